@@ -1,0 +1,28 @@
+{
+  "variables": { "werror%": "false" },
+  "targets": [
+    {
+      "target_name": "loopscope",
+      "sources": [
+        "native/addon.cpp",
+        "native/causes.cpp",
+        "native/clock.cpp",
+        "native/engine.cpp",
+        "native/hang_notice.cpp",
+        "native/hooks.cpp",
+        "native/loop_internals.cpp",
+        "native/platform.cpp",
+        "native/stall_report.cpp",
+        "native/watchdog.cpp"
+      ],
+      "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
+      "defines": ["NAPI_VERSION=9", "NAPI_DISABLE_CPP_EXCEPTIONS", "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"],
+      "cflags_cc": ["-fvisibility=hidden", "-fno-plt", "-Wall", "-Wextra"],
+      "xcode_settings": { "GCC_SYMBOLS_PRIVATE_EXTERN": "YES", "MACOSX_DEPLOYMENT_TARGET": "11.0" },
+      "conditions": [
+        ["OS=='linux'", { "ldflags": ["-Wl,-z,nodelete"], "libraries": ["-ldl"] }],
+        ["werror=='true'", { "cflags_cc": ["-Werror"] }]
+      ]
+    }
+  ]
+}

@@ -1,0 +1,87 @@
+// The memory shared with JavaScript. Every field is a double, so one Float64Array reads it all;
+// addon.cpp exports the offsets. Times are milliseconds on the thread's performance.now() timeline.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+
+namespace loopscope {
+
+enum Phase : int { kMain, kTimers, kPending, kPrepare, kPoll, kCheck, kClose, kExit, kPhaseCount };
+
+inline constexpr const char* kPhaseNames[kPhaseCount] = {"main", "timers", "pending", "prepare",
+                                                         "poll", "check",  "close",   "exit"};
+
+// Written by the loop's thread and also read by the watchdog's.
+class Published {
+ public:
+  double Get() const { return value_.load(std::memory_order_relaxed); }
+  void Set(double value) { value_.store(value, std::memory_order_relaxed); }
+  void SetAfterOtherWrites(double value) { value_.store(value, std::memory_order_release); }
+
+ private:
+  std::atomic<double> value_;
+};
+static_assert(sizeof(Published) == sizeof(double));
+
+// A double's exponent and first six mantissa bits are already a log-linear bucket number: 64
+// buckets to each doubling, from 2^-14 ms (61 ns) to 2^27 ms (37 hours). Bucket 0 is all below.
+struct Histogram {
+  static constexpr int kSubBucketBits = 6;
+  static constexpr int kLowestExponent = -14;
+  static constexpr int kHighestExponent = 27;
+  static constexpr int64_t kBuckets = ((kHighestExponent - kLowestExponent) << kSubBucketBits) + 1;
+
+  double sum;
+  double min;
+  double max;
+  double counts[kBuckets];
+
+  void Record(double value) {
+    constexpr int64_t kBucketZero = ((1023 + kLowestExponent) << kSubBucketBits) - 1;
+    int64_t bits;
+    std::memcpy(&bits, &value, sizeof bits);
+    counts[std::clamp<int64_t>((bits >> (52 - kSubBucketBits)) - kBucketZero, 0, kBuckets - 1)]++;
+    sum += value;
+    if (value < min) min = value;
+    if (value > max) max = value;
+  }
+};
+
+// The stretch start while poll may be asleep.
+inline constexpr double kWaiting = -1;
+
+struct Counters {
+  double started_at;
+  double stopped_at;  // 0 until then, and for ever if the process is killed.
+  Published phase;
+  double phase_start;
+  Published stretch_start;
+  Published iterations;
+  double wait_time;
+  double events;
+  double events_waiting;
+  Published rows_written;
+  double rows_read;
+  Histogram busy;
+  Histogram phases[kPhaseCount];
+  Histogram timers_late;
+  Histogram timers_early;
+};
+
+// A row's kind is a Phase, or one of these.
+enum TimerKind : int { kTimeout = kPhaseCount, kInterval };
+
+// One event in the ring. For a timer, `start` is when it was due, `duration` its lateness and
+// `detail` its delay; for poll, `detail` is the wait.
+struct Row {
+  double kind;
+  double iteration;
+  double start;
+  double duration;
+  double detail;
+};
+
+}  // namespace loopscope

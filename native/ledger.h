@@ -1,0 +1,117 @@
+#pragma once
+
+#include <limits>
+
+#include "layout.h"
+#include "platform.h"
+
+namespace loopscope {
+
+// Charges every instant to one phase or to the wait, and so always adds up to the time elapsed.
+class Ledger {
+ public:
+  void Open(Counters* counters, Phase phase, double now) {
+    counters_ = counters;
+    constexpr double kNoMinimum = std::numeric_limits<double>::infinity();
+    for (Histogram& histogram : counters->phases) histogram.min = kNoMinimum;
+    counters->busy.min = counters->timers_late.min = counters->timers_early.min = kNoMinimum;
+    counters->started_at = counters->phase_start = now;
+    Rename(phase);
+    BeginStretch();
+  }
+
+  // `capacity` is a power of two. Without a ring, nothing is written.
+  void SetRing(Row* rows, uint64_t capacity) {
+    rows_ = rows;
+    capacity_ = capacity;
+  }
+  void SetRowKinds(bool phases, bool timers) {
+    phase_rows_ = phases && rows_ != nullptr;
+    timer_rows_ = timers && rows_ != nullptr;
+  }
+
+  Counters& counters() const { return *counters_; }
+  Phase phase() const { return phase_; }
+  bool waiting() const { return counters_->stretch_start.Get() == kWaiting; }
+  double stretch_start() const { return counters_->stretch_start.Get(); }
+  double unread_rows() const { return counters_->rows_written.Get() - counters_->rows_read; }
+  bool ring_is_filling() const { return unread_rows() * 2 >= static_cast<double>(capacity_); }
+
+  // Time in `phase` during this stretch, up to `now`.
+  double TimeInStretch(Phase phase, double now) const {
+    return stretch_phases_[phase] + (phase == phase_ ? now - counters_->phase_start : 0);
+  }
+
+  void Enter(Phase next, double now) {
+    double start = counters_->phase_start;
+    double end = std::max(now, start);
+    double duration = end - start;
+    counters_->phases[phase_].Record(duration);
+    stretch_phases_[phase_] += duration;
+    if (LOOPSCOPE_UNLIKELY(phase_rows_)) WritePhaseRow(start, duration);
+    counters_->phase_start = end;
+    Rename(next);
+  }
+
+  // Gives the time since the last mark to another phase.
+  void Rename(Phase phase) {
+    phase_ = phase;
+    counters_->phase.Set(phase);
+  }
+
+  // Both take effect at the last mark.
+  void EndStretch() { counters_->busy.Record(counters_->phase_start - stretch_start()); }
+  void BeginStretch() {
+    std::fill(std::begin(stretch_phases_), std::end(stretch_phases_), 0);
+    counters_->stretch_start.Set(counters_->phase_start);
+  }
+
+  void CountIteration() { counters_->iterations.Set(counters_->iterations.Get() + 1); }
+
+  void BeginWait() { counters_->stretch_start.Set(kWaiting); }
+  void EndWait(double wait) {
+    unreported_wait_ = phase_rows_ ? wait : 0;
+    counters_->wait_time += wait;
+    counters_->phase_start += wait;
+    BeginStretch();
+  }
+
+  void RecordTimer(TimerKind kind, double delay, double due, double now) {
+    double lateness = now - due;
+    if (lateness >= 0) {
+      counters_->timers_late.Record(lateness);
+    } else {
+      counters_->timers_early.Record(-lateness);
+    }
+    if (timer_rows_) Write({static_cast<double>(kind), Iteration(), due, lateness, delay});
+  }
+
+ private:
+  // Pending and prepare open an iteration, which is counted when it polls.
+  double Iteration() const {
+    return counters_->iterations.Get() + (phase_ == kPending || phase_ == kPrepare);
+  }
+
+  void WritePhaseRow(double start, double duration) {
+    double wait = phase_ == kPoll ? unreported_wait_ : 0;
+    unreported_wait_ = 0;
+    Write({static_cast<double>(phase_), Iteration(), start - wait, duration, wait});
+  }
+
+  void Write(const Row& row) {
+    double written = counters_->rows_written.Get();
+    rows_[static_cast<uint64_t>(written) & (capacity_ - 1)] = row;
+    counters_->rows_written.SetAfterOtherWrites(written + 1);
+  }
+
+  Counters* counters_ = nullptr;
+  Phase phase_ = kMain;
+  bool phase_rows_ = false;
+  bool timer_rows_ = false;
+  double stretch_phases_[kPhaseCount] = {};
+  double unreported_wait_ = 0;
+  Row* rows_ = nullptr;
+  uint64_t capacity_ = 0;
+};
+
+}  // namespace loopscope

@@ -1,0 +1,111 @@
+// Every use of libuv's private fields, and of how Node lays out its own handles. The fields are
+// declared in uv.h and frozen for libuv 1.x. Only our own handles are ever moved.
+#pragma once
+
+#include <uv.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace loopscope::internals {
+
+// The handles of Node's Environment; null where they were not recognised.
+struct NodeHandles {
+  uv_timer_t* timer = nullptr;
+  uv_idle_t* idle = nullptr;
+  uv_prepare_t* prepare = nullptr;
+};
+
+NodeHandles FindNodeHandles(uv_loop_t* loop);
+
+void MoveLast(uv_prepare_t* handle);
+void MoveLast(uv_check_t* handle);
+
+// Closes `handle` so that its callback runs after those of all the handles now closing.
+void CloseLast(uv_handle_t* handle, uv_close_cb callback);
+
+// Starts `timer` so that it runs before any other in the next timers pass.
+void StartFirst(uv_timer_t* timer, uv_timer_cb callback);
+
+// Takes a stopped handle off its loop at once. uv_close would make the loop turn once more.
+void Forget(uv_handle_t* handle);
+
+inline uv_timer_cb& Callback(uv_timer_t* timer) { return timer->timer_cb; }
+
+// Changes whenever the timer is started, which is also when its callback is written.
+inline uint64_t StartId(const uv_timer_t* timer) { return timer->start_id; }
+
+// On the scale of uv_now.
+inline uint64_t DueTime(const uv_timer_t* timer) { return timer->timeout; }
+
+#ifdef _WIN32
+
+inline constexpr size_t kHeapNodeOffset = offsetof(uv_timer_t, timeout) - 4 * sizeof(void*);
+inline void* HeapTop(const uv_loop_t* loop) { return *static_cast<void**>(loop->timer_heap); }
+
+inline bool HasClosing(const uv_loop_t* loop) { return loop->endgame_handles != nullptr; }
+inline bool HasPending(const uv_loop_t* loop) { return loop->pending_reqs_tail != nullptr; }
+inline bool HasIdle(const uv_loop_t* loop) { return loop->idle_handles != nullptr; }
+inline bool RunsFirst(const uv_check_t* handle) { return handle->check_prev == nullptr; }
+inline bool RunsLast(const uv_check_t* handle) { return handle->check_next == nullptr; }
+inline bool RunsLast(const uv_prepare_t* handle) { return handle->prepare_next == nullptr; }
+
+inline bool HasIdleOtherThan(const uv_loop_t* loop, const uv_idle_t* known) {
+  const uv_idle_t* first = loop->idle_handles;
+  return (first != nullptr && first == known ? first->idle_next : first) != nullptr;
+}
+
+inline bool HasPrepareBefore(const uv_prepare_t* ours, const uv_prepare_t* known) {
+  const uv_prepare_t* first = ours->loop->prepare_handles;
+  return (first == known ? first->prepare_next : first) != ours;
+}
+
+inline void BlockProfilerSignalInPoll(uv_loop_t*, bool) {}
+
+#else
+
+inline constexpr size_t kHeapNodeOffset = offsetof(uv_timer_t, timeout) - 3 * sizeof(void*);
+inline void* HeapTop(const uv_loop_t* loop) { return loop->timer_heap.min; }
+
+inline bool IsEmpty(const uv__queue& list) { return list.next == &list; }
+inline bool HasClosing(const uv_loop_t* loop) { return loop->closing_handles != nullptr; }
+inline bool HasPending(const uv_loop_t* loop) { return !IsEmpty(loop->pending_queue); }
+inline bool HasIdle(const uv_loop_t* loop) { return !IsEmpty(loop->idle_handles); }
+
+inline bool RunsFirst(const uv_check_t* handle) {
+  return handle->loop->check_handles.next == &handle->queue;
+}
+inline bool RunsLast(const uv_check_t* handle) {
+  return handle->loop->check_handles.prev == &handle->queue;
+}
+inline bool RunsLast(const uv_prepare_t* handle) {
+  return handle->loop->prepare_handles.prev == &handle->queue;
+}
+
+template <typename Handle>
+const uv__queue* FirstOtherThan(const uv__queue& list, const Handle* known) {
+  return known != nullptr && list.next == &known->queue ? list.next->next : list.next;
+}
+
+inline bool HasIdleOtherThan(const uv_loop_t* loop, const uv_idle_t* known) {
+  return FirstOtherThan(loop->idle_handles, known) != &loop->idle_handles;
+}
+
+inline bool HasPrepareBefore(const uv_prepare_t* ours, const uv_prepare_t* known) {
+  return FirstOtherThan(ours->loop->prepare_handles, known) != &ours->queue;
+}
+
+// uv_loop_configure(UV_LOOP_BLOCK_SIGNAL) sets this flag, but nothing public clears it.
+inline void BlockProfilerSignalInPoll(uv_loop_t* loop, bool block) {
+  constexpr unsigned long kBlockSigprof = 1;
+  loop->flags = block ? loop->flags | kBlockSigprof : loop->flags & ~kBlockSigprof;
+}
+
+#endif
+
+inline uv_timer_t* NextTimer(const uv_loop_t* loop) {
+  char* node = static_cast<char*>(HeapTop(loop));
+  return node == nullptr ? nullptr : reinterpret_cast<uv_timer_t*>(node - kHeapNodeOffset);
+}
+
+}  // namespace loopscope::internals
