@@ -1,0 +1,120 @@
+import { EventEmitter } from 'node:events';
+import type { Stall } from '../stalls/stall.js';
+import { type Accounts, emptyAccounts, subtractAccounts } from './accounts.js';
+import { binding, type RawStretch } from './binding.js';
+import type { PhaseEvent, TimerEvent } from './events.js';
+import { finish } from './histogram.js';
+import { type MonitorOptions, readOptions, type Settings } from './options.js';
+import { Probe, type Subscriber } from './probe.js';
+import { Snapshot } from './snapshot.js';
+import { whyNoTimers } from './timers.js';
+
+export interface MonitorEvents {
+  phase: [event: PhaseEvent];
+  timer: [event: TimerEvent];
+  stall: [stall: Stall];
+}
+
+const kListenersChanged = Symbol('listenersChanged');
+
+export class Monitor extends EventEmitter<MonitorEvents> {
+  readonly stallThreshold: number;
+  readonly #subscriber: Subscriber;
+  readonly #baseline: Accounts;
+  /** Null once stopped. */
+  #probe: Probe | null;
+  #final: Accounts | undefined;
+  /** The serial number of the first event that is this monitor's. */
+  #firstEvent = Infinity;
+  #stalls = 0;
+  #dropped = 0;
+
+  /** @internal */
+  constructor(settings: Settings) {
+    super();
+    const probe = Probe.acquire();
+    const fromStart = emptyAccounts(probe.memory.startedAt);
+    this.#baseline = probe.hasSubscribers ? subtractAccounts(probe.accounts(), fromStart) : fromStart;
+    if (!settings.timers) this.#baseline.timers = null;
+    this.stallThreshold = settings.stallThreshold;
+    this.#probe = probe;
+    this.#subscriber = {
+      settings,
+      listensTo: (name) => this.listenerCount(name) > 0,
+      onEvent: (event, serial) => {
+        if (serial < this.#firstEvent) return;
+        if ('phase' in event) this.emit('phase', event);
+        else if (settings.timers) this.emit('timer', event);
+      },
+      onOverflow: (firstKept, lost) => {
+        this.#dropped += Math.max(0, Math.min(lost, firstKept - this.#firstEvent));
+      },
+      onStretch: (stretch, describe) => this.#onStretch(stretch, describe),
+    };
+    probe.subscribe(this.#subscriber);
+  }
+
+  /** All since `monitor()`. Reading resets nothing; use `since` for a window. */
+  snapshot(): Snapshot {
+    const accounts = this.#probe
+      ? subtractAccounts(this.#probe.accounts(), this.#baseline)
+      : { ...(this.#final as Accounts) };
+    accounts.stalls = this.#stalls;
+    accounts.dropped = this.#dropped;
+    return new Snapshot(accounts);
+  }
+
+  /** Ends the stretch in progress and delivers the last events. `snapshot()` still works. */
+  stop(): void {
+    this.#probe?.leave(this.#subscriber, (accounts) => {
+      this.#probe = null;
+      this.#final = subtractAccounts({ ...accounts, busy: finish(accounts.busy) }, this.#baseline);
+    });
+  }
+
+  [Symbol.dispose](): void {
+    this.stop();
+  }
+
+  /** @internal */
+  [kListenersChanged](): void {
+    if (this.#probe === null) return;
+    const wantsEvents = this.listenerCount('phase') + this.listenerCount('timer') > 0;
+    this.#firstEvent = wantsEvents ? Math.min(this.#firstEvent, this.#probe.memory.rowsWritten) : Infinity;
+    this.#probe.reconfigure();
+  }
+
+  #onStretch({ start, duration }: RawStretch, describe: () => Stall): void {
+    const beforeStart = Math.max(0, this.#baseline.start + this.#baseline.elapsed - start);
+    if (duration - beforeStart < this.stallThreshold) return;
+    this.#stalls++;
+    if (this.listenerCount('stall') > 0) this.emit('stall', describe());
+  }
+}
+
+// 'newListener' would not do: it comes too early, and removeAllListeners() removes it.
+for (const method of [
+  'on',
+  'addListener',
+  'prependListener',
+  'off',
+  'removeListener',
+  'removeAllListeners',
+] as const) {
+  Object.defineProperty(Monitor.prototype, method, {
+    configurable: true,
+    writable: true,
+    value(this: Monitor, ...args: unknown[]): Monitor {
+      Reflect.apply(EventEmitter.prototype[method], this, args);
+      this[kListenersChanged]();
+      return this;
+    },
+  });
+}
+
+/** Starts measuring this thread's event loop. It never keeps the process alive. */
+export function monitor(options?: MonitorOptions): Monitor {
+  const settings = readOptions(options);
+  binding();
+  return new Monitor({ ...settings, timers: settings.timers && whyNoTimers() === undefined });
+}

@@ -1,0 +1,266 @@
+// The one set of hooks that all the monitors of a thread share.
+import { performance } from 'node:perf_hooks';
+import type { StallSource } from '../stalls/source.js';
+import type { Stall } from '../stalls/stall.js';
+import type { Accounts } from './accounts.js';
+import { binding, type NativeProbe, type RawStretch } from './binding.js';
+import type { PhaseEvent, TimerEvent } from './events.js';
+import type { Settings } from './options.js';
+import { PHASES, type Phase } from './phases.js';
+import { onLoopExit } from './process-exit.js';
+import { SharedMemory } from './shared-memory.js';
+import { startingPhase } from './starting-phase.js';
+import { observeTimers } from './timers.js';
+
+const RING_ROWS = 16_384;
+
+export interface Subscriber {
+  readonly settings: Settings;
+  listensTo(name: 'phase' | 'timer' | 'stall'): boolean;
+  onEvent(event: PhaseEvent | TimerEvent, serial: number): void;
+  onOverflow(firstKept: number, lost: number): void;
+  onStretch(stretch: RawStretch, describe: () => Stall): void;
+}
+
+/** Memory that another process reads too. With a ring, every event is written, listener or not. */
+export interface Storage {
+  counters: Float64Array;
+  ring: Float64Array | null;
+}
+
+let native: NativeProbe | undefined;
+let origin = 0;
+let running: Probe | undefined;
+
+function createNative(): NativeProbe {
+  const created = binding().createProbe();
+  const readings = [0, 1, 2, 3].map(() => {
+    const before = created.now();
+    const reference = performance.now();
+    const after = created.now();
+    return { uncertainty: after - before, origin: (before + after) / 2 - reference };
+  });
+  origin = readings.reduce((best, each) => (each.uncertainty < best.uncertainty ? each : best)).origin;
+  created.setOrigin(origin);
+  return created;
+}
+
+export class Probe {
+  readonly memory: SharedMemory;
+  readonly #native: NativeProbe;
+  readonly #recordingRing: Float64Array | null;
+  readonly #stopWatchingExit: () => void;
+  #subscribers: readonly Subscriber[] = [];
+  #ring: Float64Array | null = null;
+  #deliversEvents = false;
+  #stopObservingTimers: (() => void) | undefined;
+  #stalls: StallSource | undefined;
+  #delivering = false;
+  #errors: unknown[] = [];
+
+  /** The running probe, started if need be. `storage` counts only then. */
+  static acquire(storage?: Storage): Probe {
+    native ??= createNative();
+    running ??= new Probe(native, storage);
+    return running;
+  }
+
+  private constructor(native: NativeProbe, storage: Storage | undefined) {
+    this.#native = native;
+    this.memory = new SharedMemory(binding().layout, storage?.counters);
+    this.#recordingRing = storage?.ring ?? null;
+    this.#stopWatchingExit = onLoopExit(() => this.#markExit());
+    native.start(this.memory.counters, PHASES.indexOf(startingPhase()), (hasStall) =>
+      this.#deliver(hasStall ? native.takeStall() : undefined),
+    );
+  }
+
+  /** The `uv_hrtime` of this thread's `performance.now()` zero, in milliseconds. */
+  get origin(): number {
+    return origin;
+  }
+
+  get hasSubscribers(): boolean {
+    return this.#subscribers.length > 0;
+  }
+
+  accounts(): Accounts {
+    return this.memory.accounts(this.#native.sync());
+  }
+
+  subscribe(subscriber: Subscriber): void {
+    this.#subscribers = [...this.#subscribers, subscriber];
+    try {
+      this.reconfigure();
+    } catch (error) {
+      this.#unsubscribe(subscriber);
+      throw error;
+    }
+  }
+
+  /**
+   * Hands a subscriber what is still in progress and lets it go, without disturbing the others.
+   * `finish` gets the accounts as of the call, once that subscriber's counts are complete.
+   */
+  leave(subscriber: Subscriber, finish: (accounts: Accounts) => void): void {
+    const now = this.#native.sync();
+    const { phase, iteration, phaseStart, stretchStart = now } = this.memory;
+    const stalled = now - stretchStart >= subscriber.settings.stallThreshold;
+    const stretch = stalled ? this.#native.describeStretch(now) : undefined;
+    finish(this.memory.accounts(now));
+    // From inside a listener, stopping means that no more events are wanted.
+    if (this.#delivering) {
+      this.#unsubscribe(subscriber);
+      return;
+    }
+    this.#callListeners(() => {
+      this.#drainEvents();
+      const last = { phase, iteration, start: phaseStart, duration: now - phaseStart };
+      this.#guard(() => subscriber.onEvent(phase === 'poll' ? { ...last, wait: 0 } : last, Infinity));
+      if (stretch) this.#report(stretch, [subscriber]);
+      this.#unsubscribe(subscriber);
+    });
+  }
+
+  /** Runs exactly what the subscribers' options and listeners need, and nothing else. */
+  reconfigure(): void {
+    const subscribers = this.#subscribers;
+    const settings = subscribers.map((each) => each.settings);
+    const anyListensTo = (name: 'phase' | 'timer'): boolean =>
+      subscribers.some((each) => each.listensTo(name));
+    const stallListeners = subscribers.filter((each) => each.listensTo('stall')).map((each) => each.settings);
+
+    if (settings.some((each) => each.timers)) {
+      this.#stopObservingTimers ??= observeTimers(this.#native);
+    } else {
+      this.#stopObservingTimers?.();
+      this.#stopObservingTimers = undefined;
+    }
+
+    const deliverRows = anyListensTo('phase') || anyListensTo('timer');
+    if (deliverRows && !this.#deliversEvents) this.memory.rowsRead = this.memory.rowsWritten;
+    this.#deliversEvents = deliverRows;
+    this.#ring =
+      this.#recordingRing ??
+      (deliverRows ? (this.#ring ?? new Float64Array(RING_ROWS * binding().layout.rowLength)) : null);
+
+    if (stallListeners.length > 0 || settings.some((each) => each.hang)) {
+      this.#stalls ??= new (
+        require('../stalls/source.js') as typeof import('../stalls/source.js')
+      ).StallSource(this.#native, origin);
+    }
+    this.#native.configure({
+      stallThreshold: Math.min(...settings.map((each) => each.stallThreshold)),
+      deliverRows,
+      ring: this.#ring,
+      phaseRows: this.#recordingRing !== null || anyListensTo('phase'),
+      timerRows: this.#recordingRing !== null || anyListensTo('timer'),
+      ...(this.#stalls?.configure(settings, stallListeners) ?? {
+        watchdog: null,
+        profiling: false,
+        deliverEvery: Infinity,
+      }),
+    });
+  }
+
+  #unsubscribe(subscriber: Subscriber): void {
+    this.#subscribers = this.#subscribers.filter((each) => each !== subscriber);
+    if (running !== this) return;
+    this.reconfigure();
+    if (this.hasSubscribers) return;
+    running = undefined;
+    this.#stopWatchingExit();
+    this.#native.stop();
+  }
+
+  #markExit(): void {
+    this.#native.enterExit();
+    const stretch = this.#native.takeStall();
+    try {
+      this.#deliver(stretch);
+    } finally {
+      // As in the loop, the time that a stall's listeners take is never a stall itself.
+      if (stretch && running === this) {
+        this.#native.enterExit();
+        this.#native.takeStall();
+      }
+    }
+  }
+
+  #deliver(stretch: RawStretch | undefined): void {
+    this.#callListeners(() => {
+      this.#drainEvents();
+      if (stretch) this.#report(stretch, this.#subscribers);
+      this.#stalls?.tidy(this.memory.stretchStart);
+    });
+  }
+
+  #report(stretch: RawStretch, subscribers: readonly Subscriber[]): void {
+    let stall: Stall | undefined;
+    const describe = (): Stall => {
+      stall ??= (this.#stalls as StallSource).describe(stretch);
+      return stall;
+    };
+    for (const subscriber of subscribers) this.#guard(() => subscriber.onStretch(stretch, describe));
+  }
+
+  #drainEvents(): void {
+    const { memory } = this;
+    const ring = this.#ring;
+    if (ring === null || !this.#deliversEvents) return;
+    const end = memory.rowsWritten;
+    const firstKept = end - ring.length / binding().layout.rowLength;
+    if (memory.rowsRead < firstKept) {
+      for (const subscriber of this.#subscribers)
+        subscriber.onOverflow(firstKept, firstKept - memory.rowsRead);
+      memory.rowsRead = firstKept;
+    }
+    while (memory.rowsRead < end) {
+      const serial = memory.rowsRead++;
+      for (const subscriber of this.#subscribers) {
+        try {
+          subscriber.onEvent(memory.event(ring, serial), serial);
+        } catch (error) {
+          this.#errors.push(error);
+        }
+      }
+    }
+  }
+
+  #guard(emit: () => void): void {
+    try {
+      emit();
+    } catch (error) {
+      this.#errors.push(error);
+    }
+  }
+
+  /** A listener that throws costs no other event its delivery, and every error still surfaces. */
+  #callListeners(deliver: () => void): void {
+    const wasDelivering = this.#delivering;
+    this.#delivering = true;
+    try {
+      deliver();
+    } finally {
+      this.#delivering = wasDelivering;
+    }
+    if (this.#errors.length === 0) return;
+    const [first, ...others] = this.#errors.splice(0);
+    for (const error of others) {
+      process.nextTick(() => {
+        throw error;
+      });
+    }
+    throw first;
+  }
+}
+
+/** The phase that the calling code runs in, while a monitor runs on this thread. */
+export function currentPhase(): Phase | undefined {
+  return running?.memory.phase;
+}
+
+/** Counts from 0 when the thread's first monitor starts. Undefined while none runs. */
+export function currentIteration(): number | undefined {
+  return running?.memory.iteration;
+}

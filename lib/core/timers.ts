@@ -1,0 +1,150 @@
+// The only file that leans on Node's Timeout internals. Node writes `_idleStart` each time it arms
+// a timer, and reads `_timerArgs` just before it calls one. Accessors for the two on the prototype
+// see every timer, with no wrapper around its callback and no async hook.
+import timers from 'node:timers';
+import type { NativeProbe } from './binding.js';
+
+export type TimerObserver = Pick<NativeProbe, 'now' | 'recordTimer'>;
+
+const kArgs = Symbol('timerArgs');
+const kStart = Symbol('idleStart');
+const kArmedAt = Symbol('armedAt');
+// Every copy of the package joins the one pair of accessors through this list.
+const kObservers = Symbol.for('loopscope.timerObservers.1');
+const LONGEST_DELAY = 2 ** 31 - 1;
+
+interface Timeout extends NodeJS.Timeout {
+  _idleTimeout: number;
+  _idleNext: unknown;
+  _repeat: number | null;
+  _destroyed: boolean;
+  [kArgs]: unknown;
+  [kStart]: number | null;
+  [kArmedAt]: number;
+}
+
+interface TimeoutPrototype {
+  constructor: new (
+    callback: () => void,
+    after: number,
+    args: unknown,
+    repeats: boolean,
+    refed: boolean,
+  ) => Timeout;
+  [kObservers]?: TimerObserver[];
+}
+
+let found: TimeoutPrototype | string | undefined;
+
+function isTimeout(value: unknown): value is Timeout {
+  return typeof value === 'object' && value !== null && '_idleStart' in value && '_timerArgs' in value;
+}
+
+function makeRealTimeout(): Timeout | undefined {
+  const timer = timers.setTimeout(() => {}, LONGEST_DELAY);
+  timers.clearTimeout(timer);
+  if (isTimeout(timer)) return timer;
+
+  // Fake timers are installed, but a socket's timeout is still a real one.
+  const socket = new (require('node:net') as typeof import('node:net')).Socket().setTimeout(LONGEST_DELAY);
+  return Object.getOwnPropertySymbols(socket)
+    .map((key): unknown => Reflect.get(socket, key))
+    .find(isTimeout)
+    ?.close();
+}
+
+/** Proves on a throwaway subclass that accessors would see what they need to. */
+function acceptsAccessors({ constructor: Timeout }: TimeoutPrototype): boolean {
+  const written = new Set<string>();
+  class Trial extends Timeout {
+    set _idleStart(_: unknown) {
+      written.add('start');
+    }
+    set _timerArgs(_: unknown) {
+      written.add('args');
+    }
+  }
+  const trial = new Trial(() => {}, 7, undefined, true, false);
+  return (
+    written.size === 2 &&
+    trial._idleTimeout === 7 &&
+    trial._repeat === 7 &&
+    trial._destroyed === false &&
+    '_idleNext' in trial
+  );
+}
+
+function findPrototype(): TimeoutPrototype | string {
+  const timer = makeRealTimeout();
+  const prototype: TimeoutPrototype | undefined = timer && Object.getPrototypeOf(timer);
+  if (prototype?.[kObservers]) return prototype;
+  if (!prototype || !acceptsAccessors(prototype))
+    return "This Node's timers are not built as loopscope expects.";
+  if (!Object.isExtensible(prototype) || '_idleStart' in prototype || '_timerArgs' in prototype) {
+    return "Other code has frozen or changed Node's Timeout prototype.";
+  }
+  return prototype;
+}
+
+// They stay for good, idle when nobody observes: timers made under them keep their state in them.
+function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
+  const observers: TimerObserver[] = [];
+  Object.defineProperties(prototype, {
+    [kObservers]: { value: observers },
+    _idleStart: {
+      configurable: true,
+      get(this: Timeout) {
+        return this[kStart];
+      },
+      set(this: Timeout, start: number | null) {
+        const previous = this[kStart];
+        this[kStart] = start;
+        if (start === null || observers.length === 0) {
+          this[kArmedAt] = Number.NaN;
+          return;
+        }
+        // After its callback, an interval is armed again as of when that callback began.
+        const asOfFiring =
+          this._repeat !== null && previous !== null && (this._idleNext === null || start <= previous);
+        if (!asOfFiring) this[kArmedAt] = observers[0].now();
+      },
+    },
+    _timerArgs: {
+      configurable: true,
+      get(this: Timeout) {
+        // Only a timer that is being run is alive and in no list.
+        if (this._idleNext === null && !this._destroyed) reportFiring(this, observers);
+        return this[kArgs];
+      },
+      set(this: Timeout, args: unknown) {
+        this[kArgs] = args;
+      },
+    },
+  });
+  return observers;
+}
+
+function reportFiring(timer: Timeout, observers: TimerObserver[]): void {
+  const armedAt = timer[kArmedAt];
+  const repeats = timer._repeat !== null;
+  let now = Number.NaN;
+  for (let index = 0; index < observers.length; index++) {
+    now = Number.isNaN(armedAt)
+      ? observers[index].now()
+      : observers[index].recordTimer(armedAt, Math.trunc(timer._idleTimeout), repeats);
+  }
+  timer[kArmedAt] = repeats ? now : Number.NaN;
+}
+
+export function whyNoTimers(): string | undefined {
+  found ??= findPrototype();
+  return typeof found === 'string' ? found : undefined;
+}
+
+/** Reports each timer armed from now on, until the result is called. Ask `whyNoTimers` first. */
+export function observeTimers(observer: TimerObserver): () => void {
+  const prototype = found as TimeoutPrototype;
+  const observers = prototype[kObservers] ?? installAccessors(prototype);
+  observers.push(observer);
+  return () => void observers.splice(observers.indexOf(observer), 1);
+}

@@ -1,0 +1,16 @@
+export type { Bucket, Distribution } from './core/distribution.js';
+export type { PhaseEvent, TimerEvent } from './core/events.js';
+export type { Monitor, MonitorEvents } from './core/monitor.js';
+export { monitor } from './core/monitor.js';
+export type { HangOptions, MonitorOptions } from './core/options.js';
+export type { Phase } from './core/phases.js';
+export { PHASES } from './core/phases.js';
+export { currentIteration, currentPhase } from './core/probe.js';
+export { Snapshot } from './core/snapshot.js';
+export type { SnapshotJSON } from './core/snapshot-json.js';
+export type { Support } from './core/support.js';
+export { support } from './core/support.js';
+export type { Cause } from './stalls/causes.js';
+export type { Frame } from './stalls/frames.js';
+export type { Sample } from './stalls/samples.js';
+export type { HangNotice, Stall } from './stalls/stall.js';

@@ -1,0 +1,23 @@
+import type { RawStretch } from '../core/binding.js';
+
+export type Cause = 'cpu' | 'sync-wait' | 'gc' | 'descheduled' | 'suspended' | 'unknown';
+
+/**
+ * Divides a stretch among its causes. The clocks overlap a little, so the surest are served
+ * first. What none of them claims is time that the thread chose to sleep.
+ */
+export function divideByCause({ duration, times }: RawStretch, unwatched: number): Record<Cause, number> {
+  let left = duration;
+  const take = (claimed = 0): number => {
+    const share = Math.min(Math.max(claimed || 0, 0), left);
+    left -= share;
+    return share;
+  };
+  const unknown = take(unwatched);
+  const gc = take(times?.gc);
+  const cpu = take(times?.cpu);
+  const descheduled = take(times?.runQueue);
+  const suspended = take(times?.suspended);
+  const syncWait = times && !Number.isNaN(times.runQueue) ? take(left) : 0;
+  return { cpu, 'sync-wait': syncWait, gc, descheduled, suspended, unknown: unknown + left };
+}

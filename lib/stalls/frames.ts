@@ -1,0 +1,30 @@
+import { dirname, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export interface Frame {
+  /** Empty for an anonymous function or a script's top level. */
+  function: string;
+  file: string;
+  /** Lines and columns count from 1. */
+  line: number;
+  column: number;
+}
+
+// In a bundle this directory is the application's, and says nothing about whose a frame is.
+const ownDirectory = __filename.endsWith(`${sep}stalls${sep}frames.js`)
+  ? dirname(__dirname) + sep
+  : undefined;
+
+/** Whether the frame has a source file that belongs neither to Node nor to loopscope. */
+export function isApplicationFrame({ file }: Frame): boolean {
+  return file !== '' && !/^(node|wasm):/.test(file) && !(ownDirectory && file.startsWith(ownDirectory));
+}
+
+/** V8 names an ES module by its URL. */
+export function pathOf(script: string): string {
+  try {
+    return script.startsWith('file:') ? fileURLToPath(script) : script;
+  } catch {
+    return script;
+  }
+}

@@ -1,0 +1,71 @@
+import { threadId } from 'node:worker_threads';
+import type { NativeProbe, NativeSettings, RawStretch } from '../core/binding.js';
+import type { Settings } from '../core/options.js';
+import { divideByCause } from './causes.js';
+import type { Profiler } from './profiler.js';
+import { weighSamples } from './samples.js';
+import { Stall } from './stall.js';
+
+// Telling starvation from one long callback takes several samples before the notice is due.
+const HANG_SAMPLING_SHARE = 1 / 4;
+// How old the profiler's samples get on a loop with no stall.
+const PROFILE_KEPT_FOR = 2000;
+
+/** Runs the watchdog and the profiler while they are wanted, and turns stretches into stalls. */
+export class StallSource {
+  readonly #native: NativeProbe;
+  readonly #origin: number;
+  #profiler: Profiler | undefined;
+  #watchedSince = Infinity;
+  #threshold = Infinity;
+
+  constructor(native: NativeProbe, origin: number) {
+    this.#native = native;
+    this.#origin = origin;
+  }
+
+  configure(
+    all: readonly Settings[],
+    listening: readonly Settings[],
+  ): Pick<NativeSettings, 'watchdog' | 'profiling' | 'deliverEvery'> {
+    if (listening.some((each) => each.profile)) {
+      this.#profiler ??= new (require('./profiler.js') as typeof import('./profiler.js')).Profiler(
+        this.#origin,
+      );
+    } else {
+      this.#profiler?.stop();
+      this.#profiler = undefined;
+    }
+
+    const hangs = all.flatMap((each) => each.hang ?? []);
+    this.#threshold = Math.min(...listening.map((each) => each.stallThreshold));
+    const threshold = Math.min(this.#threshold, ...hangs.map(({ after }) => after * HANG_SAMPLING_SHARE));
+    const watching = threshold < Infinity;
+    this.#watchedSince = watching ? Math.min(this.#watchedSince, this.#native.now()) : Infinity;
+    return {
+      watchdog: watching ? { threshold, threadId, hangs } : null,
+      profiling: this.#profiler !== undefined,
+      deliverEvery: this.#profiler ? PROFILE_KEPT_FOR : Infinity,
+    };
+  }
+
+  describe(stretch: RawStretch): Stall {
+    const end = stretch.start + stretch.duration;
+    const start = Math.min(Math.max(stretch.start, this.#watchedSince), end);
+    const sampled = weighSamples(stretch.samples, start, end);
+    const profiled = this.#profiler?.samplesBetween(start, end, sampled) ?? [];
+    return new Stall(
+      stretch,
+      threadId,
+      divideByCause(stretch, start - stretch.start),
+      profiled.length > 0 ? profiled : sampled,
+      this.#threshold,
+    );
+  }
+
+  /** Lets go of the profiler's samples from before the stretch in progress. */
+  tidy(stretchStart: number | undefined): void {
+    const now = this.#native.now();
+    this.#profiler?.forget(stretchStart ?? now, now - PROFILE_KEPT_FOR / 2);
+  }
+}

@@ -1,0 +1,104 @@
+import { inspect } from 'node:util';
+import type { RawStretch } from '../core/binding.js';
+import { formatDuration, formatFrame } from '../core/format.js';
+import { byPhase, type Phase } from '../core/phases.js';
+import type { Cause } from './causes.js';
+import { findCulprit } from './culprit.js';
+import type { Frame } from './frames.js';
+import type { Sample } from './samples.js';
+
+/** The line of JSON written while the loop is stuck. Its positions are the generated ones. */
+export interface HangNotice {
+  level: 'error';
+  /** Milliseconds since 1970. */
+  time: number;
+  name: 'loopscope';
+  type: 'hang';
+  msg: string;
+  pid: number;
+  threadId: number;
+  phase: Phase;
+  iteration: number;
+  start: number;
+  /** So far. */
+  duration: number;
+  /** An endless chain of `process.nextTick` or promise callbacks. */
+  starvation: boolean;
+  /** Null inside a native call. */
+  stack: Frame[] | null;
+}
+
+// Loaded with the first stall: most programs never need them.
+function toOriginal(frame: Frame): Frame {
+  return (require('./source-maps.js') as typeof import('./source-maps.js')).originalFrame(frame);
+}
+
+function largest<Key extends string>(times: Record<Key, number>): Key {
+  return (Object.keys(times) as Key[]).reduce((most, key) => (times[key] > times[most] ? key : most));
+}
+
+/** A busy stretch of at least `stallThreshold`. */
+export class Stall {
+  readonly start: number;
+  readonly duration: number;
+  /** The iteration that it began in. */
+  readonly iteration: number;
+  readonly threadId: number;
+  /** The longest of `phases`. */
+  readonly phase: Phase;
+  readonly phases: Record<Phase, number>;
+  /** The longest of `causes`. */
+  readonly cause: Cause;
+  readonly causes: Record<Cause, number>;
+  /** The innermost function outside Node that has most of the time; null if it is not known. */
+  readonly culprit: Frame | null;
+  /** False if a sample was late or no function has most of the time: `culprit` may then be a caller. */
+  readonly exact: boolean;
+  declare readonly samples: Sample[];
+
+  /** @internal */
+  constructor(
+    stretch: RawStretch,
+    threadId: number,
+    causes: Record<Cause, number>,
+    samples: Sample[],
+    threshold: number,
+  ) {
+    this.start = stretch.start;
+    this.duration = stretch.duration;
+    this.iteration = stretch.iteration;
+    this.threadId = threadId;
+    this.phases = byPhase((_, index) => stretch.phases[index]);
+    this.phase = largest(this.phases);
+    this.causes = causes;
+    this.cause = largest(causes);
+
+    // The code that happened to be running is not to blame for time taken from the process.
+    const ownTime = this.duration - causes.descheduled - causes.suspended;
+    const blameless = this.cause === 'suspended' || (this.cause === 'descheduled' && ownTime < threshold / 2);
+    const suspect = blameless ? null : findCulprit(samples);
+    this.culprit = suspect && toOriginal(suspect.frame);
+    this.exact = suspect?.hasMajority === true && !samples.some(({ late }) => late);
+
+    // Every file in every stack may have a map to read, which a listener that logs the culprit is spared.
+    let mapped: Sample[] | undefined;
+    Object.defineProperty(this, 'samples', {
+      enumerable: true,
+      get: (): Sample[] => {
+        mapped ??= samples.map((sample) => ({ ...sample, stack: sample.stack.map(toOriginal) }));
+        return mapped;
+      },
+    });
+  }
+
+  toString(): string {
+    const where = this.culprit
+      ? `${this.exact ? 'in' : 'in or under'} ${formatFrame(this.culprit)}`
+      : 'with no known culprit';
+    return `Stall of ${formatDuration(this.duration)} (${this.phase}, ${this.cause}) ${where}`;
+  }
+
+  [inspect.custom](): string {
+    return this.toString();
+  }
+}
