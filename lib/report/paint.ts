@@ -1,0 +1,3 @@
+export type Style = 'bold' | 'dim' | 'red' | 'yellow' | 'green' | 'cyan' | 'blue' | 'magenta';
+
+export type Paint = (style: Style, text: string) => string;
