@@ -88,7 +88,7 @@ class Probe final : HookObserver {
   }
 
   void SetRing(Napi::Value ring, bool phase_rows, bool timer_rows) {
-    if (ring.IsNull()) {
+    if (!ring.IsTypedArray()) {
       hooks_.ledger().SetRing(nullptr, 0);
       ring_.Reset();
     } else {
@@ -106,7 +106,7 @@ class Probe final : HookObserver {
   }
 
   void SetWatchdog(Napi::Value value) {
-    if (value.IsNull()) return watchdog_.reset();
+    if (!value.IsObject()) return watchdog_.reset();
     auto wanted = value.As<Napi::Object>();
     WatchdogSettings settings{NumberAt(wanted, "threshold"), NumberAt(wanted, "threadId"), {}};
     auto hangs = wanted.Get("hangs").As<Napi::Array>();
@@ -154,9 +154,11 @@ Napi::Value MapFile(Call call) {
   auto bytes = static_cast<size_t>(call[1].As<Napi::Number>().Int64Value());
   void* memory = platform::MapFile(call[0].As<Napi::Number>(), bytes);
   if (memory == nullptr) return call.Env().Null();
-  return Napi::ArrayBuffer::New(call.Env(), memory, bytes, [bytes](Napi::Env, void* mapped) {
-    platform::UnmapFile(mapped, bytes);
-  });
+  // A buffer's own finalizer would run at teardown before the hooks have stopped; this runs after.
+  Napi::ArrayBuffer buffer = Napi::ArrayBuffer::New(call.Env(), memory, bytes);
+  buffer.AddFinalizer([bytes](Napi::Env, char* mapped) { platform::UnmapFile(mapped, bytes); },
+                      static_cast<char*>(memory));
+  return buffer;
 }
 
 // These two run for every timer, so they do without the wrappers.
