@@ -1,0 +1,105 @@
+// A snapshot's cumulative figures are estimates that can dip by a hair, which a backend would take
+// for a restart. Totals made by adding up the windows between readings can only grow.
+import type { Distribution, Monitor, Snapshot } from '../../index.js';
+import { watchStalls } from '../stall-channel.js';
+import { CAUSES, COUNTERS, HISTOGRAMS, seconds, type Values } from './catalogue.js';
+
+export function addValues(totals: Values, more: Values): Values {
+  const sums = { ...totals };
+  for (const name of Object.keys(more)) {
+    sums[name] = more[name].map((value, index) => value + (totals[name]?.[index] ?? 0));
+  }
+  return sums;
+}
+
+function measureEach<Metric extends { name: string }>(
+  metrics: readonly Metric[],
+  measure: (metric: Metric) => number[] | null | undefined,
+): Values {
+  const values: Values = {};
+  for (const metric of metrics) {
+    const measured = measure(metric);
+    if (measured) values[metric.name] = measured;
+  }
+  return values;
+}
+
+/** Counts what is below zero as zero. */
+function sumAboveZero(distribution: Distribution): number {
+  let { sum } = distribution;
+  if (distribution.min >= 0) return sum;
+  for (const { lower, upper, count } of distribution.buckets()) {
+    if (lower >= 0) break;
+    sum -= (count * (lower + upper)) / 2;
+  }
+  return Math.max(0, sum);
+}
+
+function divide(distribution: Distribution, buckets: readonly number[]): number[] {
+  const values: number[] = [];
+  let counted = 0;
+  for (const bound of [...buckets, Infinity]) {
+    const upTo = bound >= distribution.max ? distribution.count : distribution.countUpTo(bound);
+    values.push(Math.max(0, upTo - counted));
+    counted = upTo;
+  }
+  values.push(seconds(sumAboveZero(distribution)));
+  return values;
+}
+
+/** OpenMetrics and OTLP want whole counts. The fractions stay in the totals until they add up. */
+export function splitHistogram(values: readonly number[]): { counts: number[]; sum: number } {
+  return { counts: values.slice(0, -1).map(Math.floor), sum: values[values.length - 1] };
+}
+
+export interface Wanted {
+  counters: boolean;
+  /** The histograms' upper bounds in milliseconds, or null for no histograms. */
+  buckets: readonly number[] | null;
+}
+
+export class Totals {
+  readonly #wanted: Wanted;
+  #values: Values = {};
+  #last: Snapshot;
+  readonly stop: () => void = () => {};
+
+  constructor(loop: Monitor, wanted: Wanted) {
+    this.#wanted = wanted;
+    this.#last = loop.snapshot();
+    this.#addWindow(this.#last);
+    if (!wanted.counters) return;
+
+    // Nobody asked for the causes of the stalls before now.
+    this.#add({
+      stalls: CAUSES.map((cause) => (cause === 'unknown' ? this.#last.stalls : 0)),
+      stalled: CAUSES.map(() => 0),
+    });
+    this.stop = watchStalls(loop, (stall) =>
+      this.#add(measureEach(COUNTERS, ({ ofStall }) => ofStall?.(stall))),
+    );
+  }
+
+  /** All from the monitor's start to `now`, its latest snapshot. */
+  upTo(now: Snapshot): Values {
+    this.#addWindow(now.since(this.#last));
+    this.#last = now;
+    return this.#values;
+  }
+
+  #addWindow(window: Snapshot): void {
+    const { counters, buckets } = this.#wanted;
+    if (counters) this.#add(measureEach(COUNTERS, ({ ofWindow }) => ofWindow?.(window)));
+    if (buckets === null) return;
+    this.#add(
+      measureEach(HISTOGRAMS, ({ ofWindow }) => {
+        const distribution = ofWindow(window);
+        return distribution && divide(distribution, buckets);
+      }),
+    );
+  }
+
+  #add(more: Values): void {
+    this.#values = addValues(this.#values, more);
+  }
+}

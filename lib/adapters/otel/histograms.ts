@@ -1,0 +1,83 @@
+// OpenTelemetry's API can only record a histogram's values one by one, which would be millions of
+// calls a minute. Its way in for finished buckets is a MetricProducer.
+import type { Attributes, HrTime } from '@opentelemetry/api';
+import type { Monitor } from '../../index.js';
+import { boundsInSeconds, HISTOGRAMS, type Values } from '../metrics/catalogue.js';
+import { splitHistogram, Totals } from '../metrics/totals.js';
+import { wallClockOf } from '../metrics/wall-clock.js';
+import { hrTimeOf } from './time.js';
+
+// The values of the SDK's enumerations, which is no dependency of ours.
+export const TEMPORALITIES = { delta: 0, cumulative: 1 } as const;
+const HISTOGRAM = 0;
+const DOUBLE = 1;
+
+export type Temporality = keyof typeof TEMPORALITIES;
+
+interface HistogramData {
+  descriptor: { name: string; description: string; unit: string; valueType: typeof DOUBLE };
+  aggregationTemporality: (typeof TEMPORALITIES)[Temporality];
+  dataPointType: typeof HISTOGRAM;
+  dataPoints: {
+    startTime: HrTime;
+    endTime: HrTime;
+    attributes: Attributes;
+    value: { buckets: { boundaries: number[]; counts: number[] }; count: number; sum: number };
+  }[];
+}
+
+/** Fits `metricProducers` of the SDK's readers, which use their own resource and ignore this one. */
+export interface HistogramProducer {
+  collect(): Promise<{
+    resourceMetrics: {
+      resource: never;
+      scopeMetrics: { scope: { name: string }; metrics: HistogramData[] }[];
+    };
+    errors: unknown[];
+  }>;
+}
+
+function difference(
+  later: number[],
+  earlier: number[] = later.map(() => 0),
+): { counts: number[]; sum: number } {
+  const [now, before] = [later, earlier].map(splitHistogram);
+  return {
+    counts: now.counts.map((count, index) => count - before.counts[index]),
+    sum: now.sum - before.sum,
+  };
+}
+
+export function createProducer(
+  loop: Monitor,
+  buckets: readonly number[],
+  attributes: Attributes,
+  temporality: Temporality,
+): HistogramProducer {
+  const totals = new Totals(loop, { counters: false, buckets });
+  const boundaries = boundsInSeconds(buckets);
+  let startTime = hrTimeOf(wallClockOf(loop.snapshot().start));
+  let exported: Values = {};
+
+  return {
+    async collect() {
+      const values = totals.upTo(loop.snapshot());
+      const endTime = hrTimeOf(Date.now());
+      const metrics = HISTOGRAMS.filter(({ name }) => values[name]).map(({ name, help }): HistogramData => {
+        const { counts, sum } = difference(values[name], exported[name]);
+        const count = counts.reduce((total, each) => total + each);
+        return {
+          descriptor: { name: `loopscope.${name}`, description: help, unit: 's', valueType: DOUBLE },
+          aggregationTemporality: TEMPORALITIES[temporality],
+          dataPointType: HISTOGRAM,
+          dataPoints: [
+            { startTime, endTime, attributes, value: { buckets: { boundaries, counts }, count, sum } },
+          ],
+        };
+      });
+      if (temporality === 'delta') [exported, startTime] = [values, endTime];
+      const scopeMetrics = [{ scope: { name: 'loopscope' }, metrics }];
+      return { resourceMetrics: { resource: { attributes: {} } as never, scopeMetrics }, errors: [] };
+    },
+  };
+}

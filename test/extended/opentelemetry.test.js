@@ -1,0 +1,116 @@
+const assert = require('node:assert/strict');
+const { json } = require('node:stream/consumers');
+const conventions = require('@opentelemetry/semantic-conventions/incubating');
+const { assertBetween } = require('../support/bounds.js');
+const { inChild } = require('../support/child.js');
+const { occupyPort } = require('../support/metrics.js');
+
+const CUMULATIVE = 2;
+
+async function exportOverOtlp({ monitor, dependency, sleep, input: origin }) {
+  const { MeterProvider, PeriodicExportingMetricReader } = dependency('@opentelemetry/sdk-metrics');
+  const { BasicTracerProvider, BatchSpanProcessor } = dependency('@opentelemetry/sdk-trace-base');
+  const { OTLPMetricExporter } = dependency('@opentelemetry/exporter-metrics-otlp-http');
+  const { OTLPTraceExporter } = dependency('@opentelemetry/exporter-trace-otlp-http');
+  const { histogramProducer, opentelemetry } = require('loopscope/opentelemetry');
+
+  const loop = monitor();
+  const reader = new PeriodicExportingMetricReader({
+    exporter: new OTLPMetricExporter({ url: `${origin}/v1/metrics` }),
+    metricProducers: [histogramProducer(loop)],
+  });
+  const meters = new MeterProvider({ readers: [reader] });
+  const tracers = new BasicTracerProvider({
+    spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter({ url: `${origin}/v1/traces` }))],
+  });
+  opentelemetry(loop, { meter: meters.getMeter('loopscope'), tracer: tracers.getTracer('loopscope') });
+
+  setTimeout(function renderReport() {
+    for (const end = Date.now() + 401; Date.now() < end; );
+  }, 20);
+  await sleep(25);
+  await sleep(25);
+  await Promise.all([meters.shutdown(), tracers.shutdown()]);
+  return loop.snapshot().busy.max;
+}
+
+const attributesOf = ({ attributes }) =>
+  Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]));
+
+describe('over OTLP, from the real SDK', () => {
+  const received = {};
+  let metrics;
+  let longest;
+
+  before(async () => {
+    const { port, release } = await occupyPort(async (request, response) => {
+      received[request.url] = await json(request);
+      response.end('{}');
+    });
+    longest = await inChild(exportOverOtlp, { input: `http://127.0.0.1:${port}` }).finally(release);
+    const all = received['/v1/metrics'].resourceMetrics[0].scopeMetrics.flatMap((scope) => scope.metrics);
+    metrics = Object.fromEntries(all.map((metric) => [metric.name, metric]));
+  });
+
+  it("has exactly the conventions' event loop metrics, with their kinds, units and attributes", () => {
+    const isEventLoop = (name) => typeof name === 'string' && name.startsWith('nodejs.eventloop.');
+    const defined = Object.keys(conventions).filter((key) => key.startsWith('METRIC_'));
+    const names = defined.map((key) => conventions[key]).filter(isEventLoop);
+    assert.deepEqual(Object.keys(metrics).filter(isEventLoop).sort(), names.sort());
+
+    for (const name of names.filter((each) => each !== conventions.METRIC_NODEJS_EVENTLOOP_TIME)) {
+      const unit = name === conventions.METRIC_NODEJS_EVENTLOOP_UTILIZATION ? '1' : 's';
+      assert.deepEqual([metrics[name].unit, metrics[name].gauge.dataPoints.map(attributesOf)], [unit, [{}]]);
+    }
+    const { unit, sum } = metrics[conventions.METRIC_NODEJS_EVENTLOOP_TIME];
+    assert.deepEqual([unit, sum.isMonotonic, sum.aggregationTemporality], ['s', true, CUMULATIVE]);
+    assert.deepEqual(
+      sum.dataPoints.map(attributesOf),
+      [conventions.NODEJS_EVENTLOOP_STATE_VALUE_ACTIVE, conventions.NODEJS_EVENTLOOP_STATE_VALUE_IDLE].map(
+        (state) => ({ [conventions.ATTR_NODEJS_EVENTLOOP_STATE]: state }),
+      ),
+    );
+    assertBetween(
+      metrics['nodejs.eventloop.delay.max'].gauge.dataPoints[0].asDouble * 1000,
+      400,
+      longest * 1.01,
+    );
+  });
+
+  it('has real histograms, with the block in their buckets', () => {
+    const above300ms = {};
+    for (const name of ['delay', 'busy', 'timer_lateness']) {
+      const { unit, histogram } = metrics[`loopscope.${name}`];
+      const [{ bucketCounts, explicitBounds, count, sum, startTimeUnixNano, timeUnixNano }] =
+        histogram.dataPoints;
+      const total = (counts) => counts.reduce((all, each) => all + each);
+      assert.deepEqual([unit, histogram.aggregationTemporality], ['s', CUMULATIVE]);
+      assert.deepEqual([bucketCounts.length, total(bucketCounts)], [explicitBounds.length + 1, count]);
+      assert.ok(bucketCounts.every(Number.isInteger) && sum > 0.3);
+      assert.ok(BigInt(timeUnixNano) - BigInt(startTimeUnixNano) > 400_000_000n);
+      above300ms[name] = total(bucketCounts.slice(explicitBounds.indexOf(0.3) + 1));
+    }
+    assertBetween(above300ms.delay, 94, longest * 1.01 - 300);
+    assert.equal(above300ms.busy, 1);
+    assert.ok(above300ms.timer_lateness >= 1);
+  });
+
+  it("has the stall as a root span, with its culprit under the conventions' names", () => {
+    const { spans } = received['/v1/traces'].resourceSpans[0].scopeSpans[0];
+    const span = spans.find(
+      (each) => attributesOf(each)[conventions.ATTR_CODE_FUNCTION_NAME] === 'renderReport',
+    );
+    const attributes = attributesOf(span);
+    assert.match(attributes[conventions.ATTR_CODE_FILE_PATH], /program\.js$/);
+    assert.ok(
+      attributes[conventions.ATTR_CODE_LINE_NUMBER] > 1 &&
+        attributes[conventions.ATTR_CODE_COLUMN_NUMBER] > 0,
+    );
+    assert.deepEqual([span.parentSpanId, attributes[conventions.ATTR_THREAD_ID]], [undefined, 0]);
+    assertBetween(
+      Number(BigInt(span.endTimeUnixNano) - BigInt(span.startTimeUnixNano)) / 1e6,
+      400,
+      longest + 0.01,
+    );
+  });
+});
