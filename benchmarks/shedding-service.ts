@@ -1,0 +1,30 @@
+// The Fastify service that shedding.ts loads. Its argument names the protection.
+import { createRequire } from 'node:module';
+import underPressure from '@fastify/under-pressure';
+import Fastify from 'fastify';
+
+const require = createRequire(import.meta.url);
+const { monitor } = require('../dist/index.js');
+const { pressure } = require('../dist/adapters/pressure.js');
+
+const { protection, work, maxDelay, maxUtilization } = JSON.parse(process.argv[2]);
+
+function spin(ms: number): string {
+  for (const end = performance.now() + ms; performance.now() < end; );
+  return 'done';
+}
+
+const app = Fastify();
+if (protection === 'loopscope') {
+  app.addHook('onRequest', pressure(monitor(), { maxDelay, maxUtilization }).handler);
+} else if (protection) {
+  await app.register(underPressure, {
+    maxEventLoopDelay: maxDelay,
+    maxEventLoopUtilization: maxUtilization,
+    ...protection,
+  });
+}
+app.get('/', () => spin(work));
+await app.listen({ host: '127.0.0.1', port: 0, backlog: 4096 });
+process.on('message', spin).on('disconnect', () => process.exit());
+process.send?.(app.addresses()[0].port);
