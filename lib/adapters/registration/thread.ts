@@ -1,0 +1,24 @@
+import { monitor } from '../../index.js';
+import { joinFleet } from '../fleet/member.js';
+import { DEFAULT_BUCKETS } from '../metrics/catalogue.js';
+import { createReader } from '../metrics/reader.js';
+import { DEFAULT_WINDOW } from '../metrics/recent.js';
+import { watchStalls } from '../stall-channel.js';
+import { IncidentLog } from './incidents.js';
+import type { Plan } from './plan.js';
+import { afterStartUp } from './start-up.js';
+
+export function watchThread({ settings, fleet, identity }: NonNullable<Plan>): void {
+  const { stallThreshold, timers, logLimit, lagGauges } = settings;
+  let incidents: IncidentLog | undefined;
+  // Before the monitor, which would count this timer as late by the whole of start-up.
+  afterStartUp(() => {
+    // Events come when a stretch ends, and the one in progress may still be start-up's.
+    loop.once('phase', () => incidents?.endStartUp());
+  });
+  const loop = monitor({ stallThreshold, timers });
+  if (logLimit > 0) incidents = new IncidentLog(settings);
+  watchStalls(loop, (stall) => incidents?.add(stall));
+  if (fleet)
+    joinFleet(fleet, identity, createReader(loop, DEFAULT_BUCKETS, lagGauges ? DEFAULT_WINDOW : null));
+}
