@@ -1,0 +1,182 @@
+const assert = require('node:assert/strict');
+const { execFileSync, spawnSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+const { assertBetween, assertNear } = require('../support/bounds.js');
+const { folderWith, inChild, root, start } = require('../support/child.js');
+const { clusterOfFour, eventually, occupyPort, request, startRegistered } = require('../support/metrics.js');
+
+const examples = path.join(root, 'examples/monitoring');
+const alerts = path.join(examples, 'alerts.yml');
+const RANGE = '6s';
+
+function promtool(args, input) {
+  const { status, stdout, stderr, error } = spawnSync('promtool', args, { input, encoding: 'utf8' });
+  assert.equal(status, 0, error ?? stdout + stderr);
+}
+
+describe('with the real Prometheus', () => {
+  let app;
+  let server;
+  let api;
+  const call = async (endpoint, parameters) => {
+    const answer = JSON.parse((await request(`${api}/${endpoint}?${new URLSearchParams(parameters)}`)).body);
+    assert.equal(answer.status, 'success', answer.error);
+    return answer.data;
+  };
+  const query = async (expression) =>
+    (await call('query', { query: expression })).result.map(({ value }) => Number(value[1]));
+  const assertHasData = async (expression) =>
+    assert.ok((await query(expression)).some(Number.isFinite), `no data for ${expression}`);
+
+  before(async () => {
+    execFileSync('prometheus', ['--version']);
+    const env = { LOOPSCOPE_PORT: '0', LOOPSCOPE_LAG_GAUGES: 'on', BLOCK: '500' };
+    app = startRegistered({ 'app.js': clusterOfFour }, { env });
+    await app.scrapeUntil(({ threads }) => threads().length === 5);
+    const configuration = fs
+      .readFileSync(path.join(examples, 'prometheus.yml'), 'utf8')
+      .replace('15s', '250ms')
+      .replace('alerts.yml', JSON.stringify(alerts))
+      .replace('127.0.0.1:9464', new URL(await app.url()).host);
+    const { port, release } = await occupyPort();
+    await release();
+    server = start(
+      'prometheus',
+      ['--config.file=prometheus.yml', '--storage.tsdb.path=data', `--web.listen-address=127.0.0.1:${port}`],
+      {
+        cwd: folderWith({ 'prometheus.yml': configuration }),
+      },
+    );
+    api = `http://127.0.0.1:${port}/api/v1`;
+    await server.printed(/ready to receive web requests/);
+    await eventually(async () => (await query(`up offset ${RANGE}`)).length > 0);
+  });
+
+  after(() => {
+    app?.child.stdin.end();
+    server?.child.kill();
+    return Promise.all([app?.ended, server?.ended]);
+  });
+
+  it('gets the injected delay from histogram_quantile over the sum of four workers', async () => {
+    const blocks = [];
+    const [output] = await app.printed(/^(blocked \S+\n)+/);
+    for (const [, ms] of output.matchAll(/blocked (\S+)/g)) blocks.push(+ms);
+    const block = blocks.reduce((sum, ms) => sum + ms) / blocks.length;
+    const quantile = async (share, workers) => {
+      const rate = `rate(loopscope_delay_seconds_bucket{process=~"worker-${workers}"}[${RANGE}])`;
+      return (await query(`histogram_quantile(${share}, sum by (le) (${rate}))`))[0] * 1000;
+    };
+    const rates = await query(`rate(loopscope_delay_seconds_count{process=~"worker-.*"}[${RANGE}])`);
+    assert.equal(rates.length, 4);
+    for (const rate of rates) assertNear(rate, 1000, 200, 'observations a second');
+    // In each period of four loops, the delay is above x for block − x.
+    const measured = 4 * (block + 100);
+    for (const share of [0.9, 0.95, 0.99]) {
+      assertNear(
+        await quantile(share, '.*'),
+        block - (1 - share) * measured,
+        block * 0.12,
+        `quantile ${share}`,
+      );
+    }
+    assertBetween(await quantile(0.5, '.*'), 0, 1);
+    assertBetween(await quantile(0.9, '[134]'), 0, 10);
+  });
+
+  it('sees no counter reset and no failed scrape', async () => {
+    for (const name of [
+      'delay_seconds_bucket',
+      'delay_seconds_sum',
+      'timer_lateness_seconds_sum',
+      'phase_seconds_total',
+    ]) {
+      assert.deepEqual(await query(`sum(resets(loopscope_${name}[1m]))`), [0]);
+    }
+    assertBetween((await query('avg_over_time(up[1m])'))[0], 0.9, 1);
+  });
+
+  it('has data for every query and variable of the dashboard', async () => {
+    const { panels, templating } = require(path.join(examples, 'dashboard.json'));
+    const fill = (text) => text.replaceAll('$__rate_interval', RANGE).replace(/\$(job|instance)/g, '.+');
+    const expressions = panels.flatMap(({ targets }) => targets.map(({ expr }) => fill(expr)));
+    assert.ok(expressions.length >= panels.length && panels.length > 0);
+    for (const expression of expressions) await assertHasData(expression);
+    for (const variable of templating.list.filter(({ type }) => type === 'query')) {
+      const [, selector, label] = /^label_values\((.*), (\w+)\)$/.exec(fill(variable.query));
+      assert.equal((await call(`label/${label}/values`, { 'match[]': selector })).length, 1);
+    }
+  });
+
+  it('has data for every query of the manual', async () => {
+    const manual = fs.readFileSync(path.join(root, 'docs/production.md'), 'utf8');
+    const expressions = Array.from(manual.matchAll(/```promql\n([^`]+)```/g), ([, expression]) => expression);
+    assert.ok(expressions.length > 0);
+    for (const expression of expressions) await assertHasData(expression);
+  });
+
+  it('has data for every alert, and the blocked worker alone is over the limit for delay', async () => {
+    const [{ rules }] = (await call('rules')).groups;
+    for (const rule of rules) await assertHasData(rule.query.replace(/> [\d.]+$/, ''));
+    const { result } = await call('query', {
+      query: rules.find(({ name }) => name === 'EventLoopDelayHigh').query,
+    });
+    assert.deepEqual(
+      result.map(({ metric }) => metric.process),
+      ['worker-2'],
+    );
+  });
+
+  it("passes promtool's checks of the metrics, the rules and the configuration", async () => {
+    promtool(['check', 'metrics'], (await request(await app.url())).body);
+    const alone = await inChild(({ monitor }) =>
+      require('loopscope/prometheus')
+        .prometheus(monitor(), { labels: { service: 'a"\\\nb' } })
+        .metrics(),
+    );
+    promtool(['check', 'metrics'], alone);
+    promtool(['check', 'rules', alerts]);
+    promtool(['check', 'config', path.join(examples, 'prometheus.yml')]);
+  });
+
+  it('fires each alert on its fault, and none on a healthy loop', () => {
+    const series = (instance, { stuck, fast, wait, starved }) =>
+      Object.entries({
+        'unresponsive_seconds{': `0+${stuck}x20`,
+        'delay_seconds_bucket{le="0.1",': `0+${fast}x20`,
+        'delay_seconds_bucket{le="1",': '0+60000x20',
+        'delay_seconds_bucket{le="+Inf",': '0+60000x20',
+        'elapsed_seconds_total{': '0+60x20',
+        'wait_seconds_total{': `0+${wait}x20`,
+        'stalled_seconds_total{cause="descheduled",': `0+${starved}x20`,
+      }).map(([start, values]) => ({ series: `loopscope_${start}instance="${instance}"}`, values }));
+    const healthy = { stuck: 0, fast: 59_900, wait: 30, starved: 1 };
+    const faults = {
+      EventLoopStuck: { stuck: 60 },
+      EventLoopDelayHigh: { fast: 50_000 },
+      EventLoopSaturated: { wait: 3 },
+      EventLoopStarvedOfCpu: { starved: 6 },
+    };
+    const test = {
+      interval: '1m',
+      input_series: Object.entries({ healthy: {}, ...faults }).flatMap(([name, fault]) =>
+        series(name, { ...healthy, ...fault }),
+      ),
+      promql_expr_test: [
+        {
+          expr: 'count by (alertname, instance) (ALERTS{alertstate="firing"})',
+          eval_time: '20m',
+          exp_samples: Object.keys(faults).map((name) => ({
+            labels: `{alertname="${name}",instance="${name}"}`,
+            value: 1,
+          })),
+        },
+      ],
+    };
+    const folder = folderWith({ 'test.yml': JSON.stringify({ rule_files: [alerts], tests: [test] }) });
+    promtool(['test', 'rules', path.join(folder, 'test.yml')]);
+  });
+
+  require('../support/registry-cases.js')('@prometheus-io/client');
+});
