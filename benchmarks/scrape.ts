@@ -9,9 +9,9 @@ import { printTable, quantile, withError } from './figures.ts';
 
 const require = createRequire(import.meta.url);
 const PROCESSES = 3;
-const SCRAPES = 60;
+const SCRAPES = 30;
 const EARLY = 10;
-const BETWEEN_SCRAPES = 40;
+const BETWEEN_SCRAPES = 100;
 
 type Scrape = () => string | Promise<string>;
 

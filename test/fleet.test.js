@@ -41,16 +41,29 @@ describe('one endpoint for workers and cluster', () => {
     launch(() => {
       const { Worker, isMainThread } = require('node:worker_threads');
       if (isMainThread) new Worker(__filename);
+      require('node:fs').writeSync(1, 'stuck\n');
       if (isMainThread) require('node:fs').readFileSync(0);
       else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
       process.exit();
     });
+    await app.printed(/stuck\nstuck/);
     const first = await app.scrapeUntil(({ threads }) => threads().length === 2);
     const later = await app.scrapeUntil(({ select }) =>
       select('loopscope_unresponsive_seconds').every(({ value }) => value > 0.3),
     );
     assert.match(later.threads().join(), /^main\/main,main\/worker-\d$/);
     assert.equal(later.sum('loopscope_elapsed_seconds_total'), first.sum('loopscope_elapsed_seconds_total'));
+  });
+
+  it('has recent figures for a thread that stalled before it got stuck', async () => {
+    launch(async ({ doze, inPoll }) => {
+      await inPoll(() => doze(1100));
+      await inPoll(() => require('node:fs').writeSync(1, 'stuck\n'));
+      require('node:fs').readFileSync(0);
+    });
+    await app.printed(/stuck/);
+    const { sum } = await app.scrapeUntil(({ sum }) => sum('loopscope_unresponsive_seconds') > 0);
+    assert.ok(sum('loopscope_stalled_seconds_total') > 1);
   });
 
   it('covers threads of cluster workers and plain children, and sends the application no message', async () => {
@@ -77,11 +90,14 @@ describe('one endpoint for workers and cluster', () => {
     launch(({ doze }) => {
       const { Worker, isMainThread } = require('node:worker_threads');
       if (!isMainThread) return doze(55);
-      process.stdin.on('data', () => new Worker(__filename));
+      process.stdin.on('data', (count) =>
+        new Worker(__filename).on('exit', () => console.log(`exit ${count}`)),
+      );
     });
     let metrics;
     for (let count = 1; count <= 6; count++) {
-      app.child.stdin.write('\n');
+      app.child.stdin.write(String(count));
+      await app.printed(new RegExp(`exit ${count}`));
       metrics = await app.scrapeUntil(({ select, threads }) => {
         const stalls = select('loopscope_stalls_total').filter(({ labels }) => labels.thread !== 'main');
         return stalls.reduce((sum, { value }) => sum + value, 0) >= count && threads().length === 1;

@@ -33,10 +33,11 @@ async function instrumented({ monitor, dependency, doze, sleep, inPoll, input })
   const began = Date.now();
   const blocked = await inPoll(function readsSlowly() {
     const start = performance.now();
-    for (const end = Date.now() + 151; Date.now() < end; );
+    const cpu = process.cpuUsage();
+    while (performance.now() - start < 150 || process.cpuUsage(cpu).user < 75_000);
     return performance.now() - start;
   });
-  await sleep(10);
+  await inPoll(() => {});
   const ended = Date.now();
   const first = await collect();
   await sleep(30);

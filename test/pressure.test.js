@@ -117,14 +117,14 @@ describe('loopscope/pressure', () => {
   });
 
   it('publishes each stall once on a diagnostics channel', async () => {
-    const { published, emitted } = await inChild(async ({ monitor, doze, sleep }) => {
+    const { published, emitted } = await inChild(async ({ monitor, doze, inPoll }) => {
       const [published, emitted] = [[], []];
       require('node:diagnostics_channel').subscribe('loopscope:stall', ({ start }) => published.push(start));
       const loop = monitor().on('stall', ({ start }) => emitted.push(start));
       require('loopscope/pressure').pressure(loop);
       require('loopscope/prometheus').prometheus(loop);
       doze(60);
-      await sleep(5);
+      await inPoll(() => {});
       return { published, emitted };
     });
     assert.ok(emitted.length > 0);

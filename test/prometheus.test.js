@@ -15,7 +15,6 @@ describe('loopscope/prometheus', () => {
       await sleep(30);
       exporter.metrics();
       await inPoll(() => spin(70));
-      await sleep(5);
       loop.stop();
       return { text: exporter.metrics(), json: loop.snapshot(), origin: performance.timeOrigin };
     });
@@ -55,14 +54,12 @@ describe('loopscope/prometheus', () => {
   });
 
   it('weights delay by time, and counts a stall under its cause', async () => {
-    const { before, after, blocked } = await inChild(async ({ monitor, doze, sleep }) => {
-      const { metrics } = require('loopscope/prometheus').prometheus(monitor(), { buckets: [100, 10_000] });
-      await sleep(20);
-      const before = metrics();
-      await sleep(20);
-      const blocked = doze(300);
-      await sleep(20);
-      return { before, after: metrics(), blocked };
+    const { before, after, blocked } = await inChild(async ({ monitor, doze, inPoll }) => {
+      const loop = monitor({ stallThreshold: 100 });
+      const { metrics } = require('loopscope/prometheus').prometheus(loop, { buckets: [100, 10_000] });
+      const before = await inPoll(metrics);
+      const blocked = await inPoll(() => doze(300));
+      return { before, after: await inPoll(metrics), blocked };
     });
     const growth = (...query) => parseMetrics(after).sum(...query) - parseMetrics(before).sum(...query);
     const above = (name) => growth(`${name}_count`) - growth(`${name}_bucket`, { le: '0.1' });
@@ -154,10 +151,10 @@ describe('loopscope/prometheus', () => {
     });
 
     it('counts the stalls from before it was made as of unknown cause', async () => {
-      const texts = await inChild(async ({ monitor, doze, sleep }) => {
+      const texts = await inChild(async ({ monitor, doze, inPoll }) => {
         const loop = monitor({ stallThreshold: 200 });
         doze(210);
-        await sleep(5);
+        await inPoll(() => {});
         return require('loopscope/prometheus').prometheus(loop).metrics();
       });
       assert.equal(parseMetrics(texts).sum('loopscope_stalls_total', { cause: 'unknown' }), 1);

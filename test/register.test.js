@@ -5,8 +5,9 @@ const { folderWith, root, start } = require('./support/child.js');
 const { logLines, occupyPort, request, startRegistered } = require('./support/metrics.js');
 
 const SLOW = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);';
-// Samples of running JavaScript are on time, so its innermost function can be named.
-const BUSY = 'for (const end = Date.now() + 201; Date.now() < end; );';
+// Uses real CPU time however busy the machine is, or nobody would be to blame.
+const BUSY =
+  'for (const end = Date.now() + 201, cpu = process.cpuUsage(); Date.now() < end || process.cpuUsage(cpu).user < 1e5; );';
 // Well above what a busy machine does to a trivial program.
 const THRESHOLD = { LOOPSCOPE_STALL_THRESHOLD: '150' };
 const NO_STALLS = { LOOPSCOPE_STALL_THRESHOLD: '30000' };
@@ -86,8 +87,9 @@ describe('loopscope/register', () => {
   }
 
   it('limits stalls and hangs, and says how many it left out', async () => {
-    const app = async ({ doze, sleep }) => {
-      for (let count = 0; count < 5; count++) await sleep(20).then(() => doze(200));
+    const app = async ({ doze, sleep, inPoll }) => {
+      await sleep(20);
+      for (let count = 0; count < 5; count++) await inPoll(() => doze(200));
     };
     const env = { ...THRESHOLD, LOOPSCOPE_HANG_AFTER: '100', LOOPSCOPE_LOG_LIMIT: '2' };
     const { lines } = await run({ 'app.js': app }, { env });
@@ -99,13 +101,14 @@ describe('loopscope/register', () => {
   });
 
   it('logs again in the next minute', async () => {
-    const app = async ({ doze, sleep }) => {
-      for (let count = 0; count < 3; count++) {
-        await sleep(20).then(() => doze(160));
-        if (count !== 1) continue;
-        await sleep(1);
-        const now = performance.now.bind(performance);
-        performance.now = () => now() + 60_000;
+    const app = async ({ doze, sleep, inPoll }) => {
+      const now = performance.now.bind(performance);
+      await sleep(20);
+      for (const skipped of [0, 0, 60_000]) {
+        await inPoll(() => {
+          performance.now = () => now() + skipped;
+          doze(160);
+        });
       }
     };
     const { lines } = await run({ 'app.js': app }, { env: { ...THRESHOLD, LOOPSCOPE_LOG_LIMIT: '1' } });
@@ -221,6 +224,17 @@ describe('loopscope/register', () => {
       assert.deepEqual(JSON.parse(stdout), [0, null, '42\n', '']);
     });
   }
+
+  it('warns a child whose parent, which had the port, has gone', async () => {
+    const env = { LOOPSCOPE_PORT: '0', ...NO_STALLS };
+    const parent = await run({ 'app.js': 'console.log(process.env.LOOPSCOPE_INHERITED);' }, { env });
+    const { code, lines } = await run(
+      { 'app.js': '' },
+      { env: { ...env, LOOPSCOPE_INHERITED: parent.stdout } },
+    );
+    assert.deepEqual([code, lines.length], [0, 1]);
+    assert.match(lines[0].msg, /parent process that had it cannot be reached/);
+  });
 
   it("does not change where the application's linked modules are found", async () => {
     const { stdout } = await run({ 'app.js': "console.log(require.resolve('loopscope'));" });

@@ -50,7 +50,8 @@ describe('with the real Prometheus', () => {
     );
     api = `http://127.0.0.1:${port}/api/v1`;
     await server.printed(/ready to receive web requests/);
-    await eventually(async () => (await query(`up offset ${RANGE}`)).length > 0);
+    // A second more than the range, in which the blocked worker's readings catch up.
+    await eventually(async () => (await query('up offset 7s')).length > 0);
   });
 
   after(() => {

@@ -1,5 +1,5 @@
 // Every measured thread has a local socket to the hub, which serves /metrics. The thread sends a
-// line of JSON with its Hello, then one with a Reading on each ASK and when it exits.
+// line of JSON with its Hello, then one with a Reading on each ASK, after stalls and at exit.
 import type { Reading } from '../metrics/reader.js';
 
 export const ASK = '?';

@@ -19,6 +19,7 @@ export function watchThread({ settings, fleet, identity }: NonNullable<Plan>): v
   const loop = monitor({ stallThreshold, timers });
   if (logLimit > 0) incidents = new IncidentLog(settings);
   watchStalls(loop, (stall) => incidents?.add(stall));
-  if (fleet)
-    joinFleet(fleet, identity, createReader(loop, DEFAULT_BUCKETS, lagGauges ? DEFAULT_WINDOW : null));
+  if (!fleet) return;
+  const reader = createReader(loop, DEFAULT_BUCKETS, lagGauges ? DEFAULT_WINDOW : null);
+  loop.on('stall', joinFleet(fleet, identity, reader));
 }
