@@ -1,47 +1,37 @@
-import type { Profiler as Protocol, Session } from 'node:inspector';
-import { unavailable } from '../core/binding.js';
+import type { Profiler as Protocol } from 'node:inspector';
 import type { Frame } from './frames.js';
+import { type ProfileReader, Sampler } from './sampler.js';
 import type { Sample } from './samples.js';
 import { END_OF_LINE } from './source-maps.js';
 
-const SAMPLE_EVERY_MICROSECONDS = 1000;
 const DEEPEST_STACK = 64;
 const MOST_SAMPLES = 1000;
 
-/** V8's sampling profiler, which sees through native calls, reached without opening a port. */
+/** Takes a stall's samples from V8's sampling profiler, which sees through native calls. */
 export class Profiler {
-  readonly #session: Session;
-  readonly #console: { profile(title: string): void; profileEnd(title: string): void };
+  readonly #sampler: Sampler;
   readonly #origin: number;
   /** Profiles that have ended but may cover part of the stretch in progress. */
   #ended: Protocol.Profile[] = [];
   #endedAt = 0;
 
+  readonly #keep: ProfileReader = (profile) => {
+    this.#ended.push(profile);
+    this.#endedAt = profile.endTime / 1000 - this.#origin;
+  };
+
   constructor(origin: number) {
     this.#origin = origin;
-    try {
-      const inspector = require('node:inspector');
-      this.#console = inspector.console;
-      this.#session = new inspector.Session();
-      this.#session.connect();
-    } catch (error) {
-      throw unavailable(
-        `"profile: true" needs node:inspector (${(error as Error).message})`,
-        'Leave that option out',
-      );
-    }
-    this.#session.post('Profiler.enable');
-    this.#session.post('Profiler.setSamplingInterval', { interval: SAMPLE_EVERY_MICROSECONDS });
-    this.#session.post('Profiler.start');
+    this.#sampler = Sampler.join(this.#keep);
   }
 
   stop(): void {
-    this.#session.disconnect();
+    this.#sampler.leave(this.#keep);
   }
 
   /** One sample for each distinct stack. `interrupts` give the lines that V8's profile lacks. */
   samplesBetween(start: number, end: number, interrupts: readonly Sample[]): Sample[] {
-    this.#rotate();
+    this.#sampler.rotate();
     const running = new Map<string, Frame>();
     for (const { stack } of interrupts.filter(({ late }) => !late)) {
       for (const frame of stack.toReversed())
@@ -57,21 +47,8 @@ export class Profiler {
 
   /** Drops the samples from before `keepFrom`, collecting them first if none were since `stale`. */
   forget(keepFrom: number, stale: number): void {
-    if (this.#endedAt < stale) this.#rotate();
+    if (this.#endedAt < stale) this.#sampler.rotate();
     this.#ended = this.#ended.filter(({ endTime }) => endTime / 1000 - this.#origin > keepFrom);
-  }
-
-  // With no profile running V8 drops its map of the code, and making it again takes tens of
-  // milliseconds. A console profile bridges the gap.
-  #rotate(): void {
-    this.#console.profile('loopscope');
-    this.#session.post('Profiler.stop', (error, result) => {
-      if (error) return;
-      this.#ended.push(result.profile);
-      this.#endedAt = result.profile.endTime / 1000 - this.#origin;
-    });
-    this.#session.post('Profiler.start');
-    this.#console.profileEnd('loopscope');
   }
 }
 
@@ -105,6 +82,7 @@ function cut(
   const parents = new Map(
     nodes.flatMap((node) => (node.children ?? []).map((child) => [child, node] as const)),
   );
+  const frames = new Map<number, Frame>();
   const stackOf = (id: number): Frame[] => {
     const stack: Frame[] = [];
     for (
@@ -112,7 +90,9 @@ function cut(
       node && parents.has(node.id) && stack.length < DEEPEST_STACK;
       node = parents.get(node.id)
     ) {
-      stack.push(frameOf(node, running));
+      const frame = frames.get(node.id) ?? frameOf(node, running);
+      frames.set(node.id, frame);
+      stack.push(frame);
     }
     return stack;
   };
