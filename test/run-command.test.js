@@ -47,7 +47,8 @@ describe('loopscope run', () => {
       const { code, stderr } = await run(files, args);
       assert.equal(code, 0, stderr);
       assert.match(stderr, /slowPart \(app\.\w+:2:\d+\)\n.*1 stall, .* in timers\n +2 \| for \(const end/);
-      assert.equal(stderr.match(/^loopscope: /gm).length, 1, stderr);
+      const threads = stderr.match(/^loopscope: .*\(pid \d+, (?!worker)/gm);
+      assert.equal(threads.length, 1, stderr);
     });
   }
 
@@ -61,7 +62,7 @@ describe('loopscope run', () => {
       ['app.js'],
     );
     assert.equal(stderr.match(/^loopscope: /gm).length, 3, stderr);
-    assert.match(stderr, /worker 1/);
+    assert.match(stderr, /job\.js \(pid \d+, worker 1/);
     assert.match(stderr, /slowPart .*\n +2 stalls/);
   });
 
@@ -144,6 +145,8 @@ describe('loopscope run', () => {
       [['run', '--treshold', '5', 'app.js'], /unknown option --treshold/],
       [['run', '--threshold', 'soon', 'app.js'], /--threshold must be a number above 0/],
       [['run', '--threshold'], /needs a value/],
+      [['run', '--out'], /--out needs a value/],
+      [['run', '--live=yes', 'app.js'], /--live takes no value/],
       [['walk'], /unknown command "walk"/],
     ]) {
       const { code, stdout, stderr } = await cli(args, { cwd: folderWith({ 'app.js': '' }) });

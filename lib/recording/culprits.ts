@@ -1,57 +1,61 @@
-import type { CulpritTotal } from '../report/run.js';
+import type { CulpritTotal, SourceLine, StallRecord } from '../report/run.js';
 import type { Frame } from '../stalls/frames.js';
 import { readSource, splitLines } from '../stalls/source-maps.js';
 
 const LONGEST_SOURCE_LINE = 160;
+const NEIGHBOURS = 2;
+const CULPRITS_WITH_SOURCE = 20;
 
-export interface Blame {
-  culprit: Frame | null;
-  duration: number;
-  exact: boolean;
-  cause: CulpritTotal['cause'];
-  phase: CulpritTotal['phase'];
-}
-
-/** The text at a frame; of a minified line, the part around it. Null if the file cannot be read. */
-export function sourceLine({ file, line, column }: Frame): string | null {
+/** The lines around a frame; of a minified line, only the part around it. */
+function sourceAround({ file, line, column }: Frame): SourceLine[] {
+  let lines: string[];
   try {
-    const text = splitLines(readSource(file))[line - 1];
-    const from = text.length > LONGEST_SOURCE_LINE ? Math.max(0, column - 40) : 0;
-    return text
-      .slice(from, from + LONGEST_SOURCE_LINE)
-      .trim()
-      .replaceAll('\t', ' ');
+    lines = splitLines(readSource(file));
   } catch {
-    return null;
+    return [];
   }
+  if (lines[line - 1] === undefined) return [];
+  const minified = lines[line - 1].length > LONGEST_SOURCE_LINE;
+  const reach = minified ? 0 : NEIGHBOURS;
+  const from = minified ? Math.max(0, column - 40) : 0;
+  const first = Math.max(1, line - reach);
+  return lines.slice(first - 1, line + reach).map((text, index) => ({
+    line: first + index,
+    text: text
+      .slice(from, from + LONGEST_SOURCE_LINE)
+      .replaceAll('\t', '  ')
+      .trimEnd(),
+  }));
 }
 
-/** Adds up stalls by their culprit's function. The worst of each gives the line, phase and cause. */
-export class Culprits {
-  readonly #totals = new Map<string, CulpritTotal>();
+function keyOf({ culprit, diagnosis, phase, unfinished }: StallRecord): string {
+  // Which code these happen to catch differs from one run to the next.
+  if (diagnosis === 'loading' || diagnosis === 'descheduled') return diagnosis;
+  const who = culprit ? `${culprit.file}\0${culprit.function || culprit.line}` : `${phase}\0${diagnosis}`;
+  return `${unfinished}\0${who}`;
+}
 
-  add({ culprit, duration, exact, cause, phase }: Blame): void {
-    const key = culprit ? `${culprit.file}\0${culprit.function || culprit.line}` : `${phase}\0${cause}`;
-    const total = this.#totals.get(key) ?? {
-      culprit,
-      cause,
-      phase,
-      source: null,
-      count: 0,
-      total: 0,
-      worst: 0,
-      exact: false,
-    };
-    if (duration > total.worst) Object.assign(total, { culprit, cause, phase, worst: duration });
+/** Adds up stalls by their culprit's function. */
+export class Culprits {
+  readonly #totals = new Map<string, Omit<CulpritTotal, 'source'>>();
+
+  add(stall: StallRecord): void {
+    const key = keyOf(stall);
+    const total = this.#totals.get(key) ?? { count: 0, total: 0, exact: false, worst: stall };
+    if (stall.duration > total.worst.duration) total.worst = stall;
     total.count++;
-    total.total += duration;
-    total.exact ||= exact;
+    total.total += stall.duration;
+    total.exact ||= stall.exact;
     this.#totals.set(key, total);
   }
 
   worstFirst(): CulpritTotal[] {
     return [...this.#totals.values()]
       .sort((a, b) => b.total - a.total)
-      .map((total) => ({ ...total, source: total.culprit && sourceLine(total.culprit) }));
+      .map((total, rank) => {
+        const { culprit, unfinished } = total.worst;
+        const shown = culprit && (rank < CULPRITS_WITH_SOURCE || unfinished);
+        return { ...total, source: shown ? sourceAround(culprit) : [] };
+      });
   }
 }

@@ -1,69 +1,137 @@
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import type { Run, ThreadResult } from '../report/run.js';
+import { join, resolve } from 'node:path';
+import { LIMITS, type Progress, type Run } from '../report/run.js';
 import { originalFrame } from '../stalls/source-maps.js';
 import type { HangNotice } from '../stalls/stall.js';
-import { Culprits } from './culprits.js';
-import { HANG_PRINTED_AFTER, LOG_SUFFIX, RUN_VARIABLE, type RunSettings } from './protocol.js';
-import { RecordedThread } from './thread.js';
+import { LogReader } from './log-reader.js';
+import { LOG_SUFFIX, RUN_VARIABLE, type RunSettings } from './protocol.js';
+import { RunStalls } from './run-stalls.js';
+import { hrtime, RecordedThread, type ThreadContext } from './thread.js';
 
-/** Collects what the threads of a program record, from outside it and at no cost to it. */
+// A short run needs fine windows; a long one needs us to stay off the CPU.
+const POLL_EVERY = { least: 20, most: 100, shareOfRun: 1 / 30 };
+
+interface Followed {
+  log: LogReader;
+  /** Undefined until the thread has started measuring. */
+  thread?: RecordedThread;
+}
+
+function privateFolder(parent: string): string {
+  return mkdtempSync(resolve(parent, 'loopscope-'));
+}
+
+function folderInMemory(): string | null {
+  try {
+    return process.platform === 'linux' ? privateFolder('/dev/shm') : null;
+  } catch {
+    return null;
+  }
+}
+
+/** Collects what the threads of a program record, from outside it. */
 export class Recording {
-  readonly #settings: RunSettings;
-  readonly #onHang: (hang: HangNotice) => void;
-  readonly #running = new Map<string, RecordedThread>();
-  readonly #ended: ThreadResult[] = [];
-  readonly #culprits = new Culprits();
+  readonly #context: ThreadContext;
+  readonly #startedAt = Date.now();
+  readonly #running = new Map<string, Followed>();
+  readonly #ended: RecordedThread[] = [];
+  readonly #stalls = new RunStalls();
+  #timer: NodeJS.Timeout | undefined;
 
-  constructor(settings: Omit<RunSettings, 'directory'>, onHang: (hang: HangNotice) => void) {
-    this.#settings = { ...settings, directory: mkdtempSync(join(tmpdir(), 'loopscope-')) };
-    this.#onHang = onHang;
+  constructor(
+    wanted: Omit<RunSettings, 'directory' | 'memoryDirectory'>,
+    onLongHang: (hang: HangNotice) => void,
+  ) {
+    this.#context = {
+      settings: { ...wanted, directory: privateFolder(tmpdir()), memoryDirectory: folderInMemory() },
+      origin: hrtime(),
+      eventBudget: { left: LIMITS.eventsPerRun },
+      onStall: (thread, sampled) => this.#stalls.add(thread, sampled),
+      onLongHang: (hang) => onLongHang({ ...hang, stack: hang.stack?.map(originalFrame) ?? null }),
+    };
+    this.#pollLater();
   }
 
   /** What the program's environment needs, besides the preload. */
   get env(): NodeJS.ProcessEnv {
-    return { [RUN_VARIABLE]: JSON.stringify(this.#settings) };
+    return { [RUN_VARIABLE]: JSON.stringify(this.#context.settings) };
   }
 
-  poll(last = false): void {
-    const now = Number(process.hrtime.bigint()) / 1e6;
-    const { directory, threshold } = this.#settings;
-    for (const name of readdirSync(directory)) {
-      if (!name.endsWith(LOG_SUFFIX) || this.#running.has(name)) continue;
-      this.#running.set(name, new RecordedThread(join(directory, name.slice(0, -LOG_SUFFIX.length))));
+  progress(): Progress {
+    return {
+      elapsed: this.#elapsed,
+      threads: [...this.#running.values()].flatMap(({ thread }) => thread?.progress() ?? []),
+      stallCount: this.#stalls.count,
+      latestStalls: this.#stalls.latest,
+    };
+  }
+
+  finish(program: Pick<Run, 'command' | 'directory' | 'ending'>): Run {
+    clearTimeout(this.#timer);
+    this.#poll(true);
+    const { threshold, profile } = this.#context.settings;
+    return {
+      ...program,
+      startedAt: this.#startedAt,
+      duration: this.#elapsed,
+      threshold,
+      profiled: profile,
+      threads: this.#ended
+        .map((thread) => thread.result(this.#stalls.keptOf(thread)))
+        .sort((a, b) => a.pid - b.pid || a.threadId - b.threadId),
+      culprits: this.#stalls.culprits.worstFirst(),
+      flame: this.#stalls.flame.root,
+    };
+  }
+
+  remove(): void {
+    clearTimeout(this.#timer);
+    const { directory, memoryDirectory } = this.#context.settings;
+    // A process that outlives the run may still be adding files.
+    for (const folder of [directory, memoryDirectory])
+      if (folder) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  get #elapsed(): number {
+    return hrtime() - this.#context.origin;
+  }
+
+  #pollLater(): void {
+    const { least, most, shareOfRun } = POLL_EVERY;
+    const wait = Math.round(Math.min(most, Math.max(least, this.#elapsed * shareOfRun)));
+    this.#timer = setTimeout(() => {
+      this.#poll(false);
+      this.#pollLater();
+    }, wait);
+  }
+
+  #poll(last: boolean): void {
+    const { directory } = this.#context.settings;
+    // The program may have emptied the temporary folder. Files that are open can still be read.
+    for (const name of existsSync(directory) ? readdirSync(directory) : []) {
+      if (name.endsWith(LOG_SUFFIX) && !this.#running.has(name))
+        this.#running.set(name, { log: new LogReader(join(directory, name)) });
     }
-    for (const [name, thread] of this.#running) {
-      this.#readLog(thread);
-      if (!thread.refresh() && !last) continue;
-      this.#readLog(thread);
-      if (thread.info) this.#addResult(thread.result(thread.info, now, threshold));
-      thread.remove();
+    for (const [name, followed] of this.#running) {
+      this.#readLog(followed);
+      const { log, thread } = followed;
+      if (!thread?.refresh() && !last) continue;
+      this.#readLog(followed);
+      if (thread) {
+        thread.end();
+        this.#ended.push(thread);
+      }
+      log.close();
+      rmSync(join(directory, name), { force: true });
       this.#running.delete(name);
     }
   }
 
-  finish(): Run {
-    this.poll(true);
-    const threads = this.#ended.toSorted((a, b) => a.pid - b.pid || a.threadId - b.threadId);
-    return { threshold: this.#settings.threshold, threads, culprits: this.#culprits.worstFirst() };
-  }
-
-  remove(): void {
-    rmSync(this.#settings.directory, { recursive: true, force: true });
-  }
-
-  #readLog(thread: RecordedThread): void {
-    for (const line of thread.newLines()) {
-      if (line.type === 'stall') this.#culprits.add(line);
-      if (line.type === 'hang' && line.duration >= HANG_PRINTED_AFTER) {
-        this.#onHang({ ...line, stack: line.stack?.map(originalFrame) ?? null });
-      }
+  #readLog(followed: Followed): void {
+    for (const line of followed.log.newLines()) {
+      if (line.type === 'start') followed.thread = new RecordedThread(line, this.#context);
+      else followed.thread?.read(line);
     }
-  }
-
-  #addResult(result: ThreadResult): void {
-    this.#ended.push(result);
-    if (result.unfinished) this.#culprits.add({ ...result.unfinished, exact: true, cause: 'unfinished' });
   }
 }

@@ -1,17 +1,34 @@
-import { closeSync, openSync, readSync, rmSync } from 'node:fs';
-import { StringDecoder } from 'node:string_decoder';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import type { Profiler } from 'node:inspector';
 import { emptyAccounts, subtractAccounts } from '../core/accounts.js';
-import { binding } from '../core/binding.js';
+import type { PhaseEvent } from '../core/events.js';
 import { finish } from '../core/histogram.js';
-import { SharedMemory } from '../core/shared-memory.js';
 import { Snapshot } from '../core/snapshot.js';
-import type { ThreadResult, UnfinishedStall } from '../report/run.js';
-import { findCulprit } from '../stalls/culprit.js';
-import { originalFrame } from '../stalls/source-maps.js';
+import type { Progress, StallRecord, ThreadResult } from '../report/run.js';
 import type { HangNotice } from '../stalls/stall.js';
-import { LOG_SUFFIX, type LogLine, MEMORY_SUFFIX, type ThreadInfo } from './protocol.js';
+import { JoinedProfile } from './joined-profile.js';
+import { type EventBudget, KeptEvents } from './kept-events.js';
+import { parseWhole } from './log-reader.js';
+import { MemoryReader } from './memory-reader.js';
+import { HANG_PRINTED_AFTER, type LogLine, type RunSettings, type ThreadInfo } from './protocol.js';
+import { finishedStall, type SampledStall, unfinishedStall } from './stall-records.js';
+import { Timeline } from './timeline.js';
 
-const chunk = Buffer.allocUnsafe(256 * 1024);
+// A notice rounds its start down to a microsecond.
+const NOTICE_ROUNDING = 0.002;
+
+export interface ThreadContext {
+  settings: RunSettings;
+  /** The `uv_hrtime` of the start of the run, in milliseconds. */
+  origin: number;
+  eventBudget: EventBudget;
+  onStall(thread: RecordedThread, sampled: SampledStall): void;
+  onLongHang(hang: HangNotice): void;
+}
+
+export function hrtime(): number {
+  return Number(process.hrtime.bigint()) / 1e6;
+}
 
 function isAlive(pid: number): boolean {
   try {
@@ -21,93 +38,148 @@ function isAlive(pid: number): boolean {
   }
 }
 
-/** Follows the files of one thread from outside its process. */
+/** Follows one thread from outside its process. */
 export class RecordedThread {
-  /** Undefined until the thread has started measuring. */
-  info: ThreadInfo | undefined;
-  readonly #base: string;
-  readonly #logFd: number;
-  readonly #memoryFd: number;
-  readonly #memory = new SharedMemory(binding().layout);
-  readonly #decoder = new StringDecoder();
-  #partialLine = '';
+  /** The zero of its timeline, from the start of the run. */
+  readonly origin: number;
+  readonly #info: ThreadInfo;
+  readonly #context: ThreadContext;
+  readonly #timeline: Timeline;
+  readonly #events: KeptEvents;
+  readonly #profile = new JoinedProfile();
+  /** Null once the thread has ended, when `#snapshot` takes its place. */
+  #reader: MemoryReader | null;
+  #snapshot: Snapshot | undefined;
+  #script = '';
   #stalls = 0;
+  #blocked = 0;
   #lastHang: HangNotice | undefined;
+  #lastSeenAlive = 0;
 
-  constructor(base: string) {
-    this.#base = base;
-    this.#logFd = openSync(base + LOG_SUFFIX, 'r');
-    this.#memoryFd = openSync(base + MEMORY_SUFFIX, 'r');
+  constructor(info: ThreadInfo, context: ThreadContext) {
+    this.origin = info.origin - context.origin;
+    this.#info = info;
+    this.#context = context;
+    this.#timeline = new Timeline(context.settings.threshold);
+    this.#events = new KeptEvents(context.eventBudget);
+    this.#reader = new MemoryReader(info.memoryFile);
   }
 
   /** Reads the memory again. True once nothing more will be written. */
   refresh(): boolean {
-    if (!this.info) return false;
-    const died = !isAlive(this.info.pid);
-    const { counters } = this.#memory;
-    readSync(this.#memoryFd, counters, 0, counters.byteLength, 0);
-    return died || this.#memory.stoppedAt !== undefined;
+    const reader = this.#reader as MemoryReader;
+    const { memory } = reader;
+    const now = hrtime() - this.#info.origin;
+    const alive = isAlive(this.#info.pid);
+    reader.refresh();
+    if (this.#context.settings.events) this.#events.takeNew(reader);
+    if (!alive || memory.stoppedAt !== undefined) return true;
+    // A process that is being torn down is still there, but its loop is not.
+    if (memory.phase === 'exit' && !this.#hangSince(memory.stretchStart)) return false;
+    this.#lastSeenAlive = Math.max(now, memory.phaseStart);
+    this.#timeline.extend(memory.accounts(this.#lastSeenAlive));
+    return false;
   }
 
-  *newLines(): Generator<LogLine> {
-    for (let length = readSync(this.#logFd, chunk); length > 0; length = readSync(this.#logFd, chunk)) {
-      const lines = (this.#partialLine + this.#decoder.write(chunk.subarray(0, length))).split('\n');
-      this.#partialLine = lines.pop() as string;
-      for (const text of lines) {
-        const line = parseLine(text);
-        if (line?.type === 'start') this.info = line;
-        if (line?.type === 'stall') this.#stalls++;
-        if (line?.type === 'hang') this.#lastHang = line;
-        if (line) yield line;
-      }
+  read(line: LogLine): void {
+    if (line.type === 'script') this.#script = line.script;
+    if (line.type === 'stall')
+      this.#addStall(
+        finishedStall(line, this.#context.settings.threshold, this.#hangSince(line.facts.start)),
+      );
+    if (line.type === 'surroundings') this.#events.addAround(line.stallStart, line);
+    if (line.type === 'profile' && existsSync(line.file)) {
+      const piece = parseWhole<Profiler.Profile>(readFileSync(line.file, 'utf8'));
+      rmSync(line.file);
+      if (piece) this.#profile.add(piece);
+    }
+    if (line.type === 'hang') {
+      const printed = (this.#hangSince(line.start)?.duration ?? 0) >= HANG_PRINTED_AFTER;
+      if (!printed && line.duration >= HANG_PRINTED_AFTER) this.#context.onLongHang(line);
+      this.#lastHang = line;
     }
   }
 
-  /** The whole account of a thread that was last known to run at `hrtime`, in milliseconds. */
-  result(info: ThreadInfo, hrtime: number, threshold: number): ThreadResult {
-    const memory = this.#memory;
-    const { stretchStart, phaseStart } = memory;
-    // The notice rounds its start down to a microsecond.
-    const hang =
-      stretchStart !== undefined && this.#lastHang && this.#lastHang.start + 0.002 > stretchStart
-        ? this.#lastHang
-        : undefined;
-    const exited = memory.phase === 'exit' && !hang;
-    const end = exited ? phaseStart : (memory.stoppedAt ?? Math.max(phaseStart, hrtime - info.origin));
+  forgetStall({ start }: StallRecord): void {
+    this.#events.forgetStall(start);
+  }
 
-    let unfinished: UnfinishedStall | null = null;
-    if (stretchStart !== undefined && end - stretchStart >= threshold) {
-      const suspect = findCulprit([{ time: end, duration: 1, late: false, stack: hang?.stack ?? [] }]);
-      unfinished = {
-        start: stretchStart,
-        duration: end - stretchStart,
-        phase: memory.phase,
-        culprit: suspect && originalFrame(suspect.frame),
-        stack: hang?.stack?.map(originalFrame) ?? null,
-        starvation: hang?.starvation ?? false,
-      };
-    }
+  progress(): Progress['threads'][number] {
+    const { phase, stretchStart = Infinity } = (this.#reader as MemoryReader).memory;
+    const busyFor = Math.max(0, this.#lastSeenAlive - stretchStart);
+    return { ...this.#info, script: this.#script, timeline: this.#timeline.windows, phase, busyFor };
+  }
+
+  /** Closes the account. A killed thread ends when it was last seen, so its death is no stall. */
+  end(): void {
+    const reader = this.#reader as MemoryReader;
+    const { memory } = reader;
+    const { stretchStart, phaseStart, phase, iteration } = memory;
+    const { threshold, events } = this.#context.settings;
+    const hang = this.#hangSince(stretchStart);
+    const lastSign = Math.max(phaseStart, this.#lastSeenAlive, hang ? hang.start + hang.duration : 0);
+    const end = phase === 'exit' && !hang ? phaseStart : (memory.stoppedAt ?? lastSign);
+
     const accounts = subtractAccounts(memory.accounts(end), emptyAccounts(memory.startedAt));
-    const snapshot = new Snapshot({
-      ...accounts,
-      busy: finish(accounts.busy),
-      stalls: this.#stalls + (unfinished ? 1 : 0),
-    });
-    return { pid: info.pid, threadId: info.threadId, script: info.script, snapshot, unfinished };
+    this.#timeline.extend(accounts);
+    if (stretchStart !== undefined && end - stretchStart >= threshold)
+      this.#addStall(
+        unfinishedStall(memory, { threadId: this.#info.threadId, start: stretchStart, end }, hang),
+      );
+    this.#snapshot = new Snapshot({ ...accounts, busy: finish(accounts.busy), stalls: this.#stalls });
+
+    const last: PhaseEvent = { phase, iteration, start: phaseStart, duration: end - phaseStart };
+    if (events)
+      this.#events.takeLast(
+        reader,
+        stretchStart === undefined ? { ...last, duration: 0, wait: last.duration } : last,
+      );
+    reader.close();
+    this.#reader = null;
+    rmSync(this.#info.memoryFile, { force: true });
   }
 
-  remove(): void {
-    closeSync(this.#logFd);
-    closeSync(this.#memoryFd);
-    for (const suffix of [LOG_SUFFIX, MEMORY_SUFFIX]) rmSync(this.#base + suffix, { force: true });
+  /** Once it has ended, with those of its stalls that the run kept. */
+  result(stalls: StallRecord[]): ThreadResult {
+    const { pid, threadId, node } = this.#info;
+    const snapshot = this.#snapshot as Snapshot;
+    const microseconds = (instant: number): number => (this.#info.origin + instant) * 1000;
+    const events = this.#events.inOrder();
+    const polled = new Set(
+      events.flatMap((event) => ('phase' in event && event.phase === 'poll' ? event.iteration : [])),
+    );
+    return {
+      pid,
+      threadId,
+      script: this.#script,
+      node,
+      origin: this.origin,
+      snapshot,
+      stalls,
+      blocked: this.#blocked,
+      timeline: this.#timeline.windows,
+      events,
+      foldedIterations: Math.max(0, snapshot.iterations - polled.size),
+      profile: this.#profile.result(
+        stalls.map(({ start, duration }) => ({
+          start: microseconds(start),
+          end: microseconds(start + duration),
+        })),
+      ),
+    };
   }
-}
 
-/** A full disk can cut a line short. */
-function parseLine(text: string): LogLine | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
+  #hangSince(start: number | undefined): HangNotice | undefined {
+    const hang = this.#lastHang;
+    return start !== undefined && hang && hang.start + NOTICE_ROUNDING > start ? hang : undefined;
+  }
+
+  #addStall(sampled: SampledStall): void {
+    const { start, duration } = sampled.stall;
+    this.#stalls++;
+    this.#blocked += duration;
+    this.#timeline.completeDelays(start, start + duration);
+    this.#events.expectStall(start);
+    this.#context.onStall(this, sampled);
   }
 }

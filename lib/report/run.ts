@@ -1,38 +1,115 @@
 // What a recorded run comes to. Every report is a function of this.
-import type { Cause, Frame, Phase, Snapshot } from '../index.js';
+import type { Profiler } from 'node:inspector';
+import type { Cause, Frame, Phase, PhaseEvent, Snapshot, Stall, TimerEvent } from '../index.js';
 
-/** The stall that a thread was in when it was killed. */
-export interface UnfinishedStall {
-  start: number;
-  duration: number;
-  phase: Phase;
-  culprit: Frame | null;
-  stack: Frame[] | null;
-  starvation: boolean;
+/** Where a long run is folded. docs/profiling.md states them. */
+export const LIMITS = {
+  eventsPerThread: 20_000,
+  eventsPerRun: 100_000,
+  stalls: 1000,
+  windowsPerThread: 2000,
+  samplesPerThread: 500_000,
+} as const;
+
+/** What to put right: a cause, or one of two patterns that call for advice of their own. */
+export type Diagnosis = Cause | 'starvation' | 'loading';
+
+export interface StallRecord extends Omit<Stall, 'causes' | 'samples' | 'toString' | symbol> {
+  causes: Partial<Record<Cause, number>>;
+  diagnosis: Diagnosis;
+  /** The culprit's stack that had the most time, innermost first. */
+  stack: Frame[];
+  /** The thread was still in it when it ended. */
+  unfinished: boolean;
 }
 
-export interface ThreadResult {
+/** A span of one thread's time. */
+export interface TimeWindow {
+  start: number;
+  end: number;
+  /** Time in each, in the order of PHASES. The rest is wait. */
+  phases: number[];
+  /** Of an event that arrived in the window, even if it waited past its end. */
+  longestDelay: number;
+  meanDelay: number;
+}
+
+export interface ThreadName {
   pid: number;
   threadId: number;
   script: string;
+}
+
+/** Its instants are on the thread's own timeline. */
+export interface ThreadResult extends ThreadName {
+  node: string;
+  /** The zero of that timeline, in milliseconds from the start of the run. */
+  origin: number;
   snapshot: Snapshot;
-  unfinished: UnfinishedStall | null;
+  /** Those that were kept, in order of time; `snapshot.stalls` counts all. */
+  stalls: StallRecord[];
+  /** The time in all its stalls. */
+  blocked: number;
+  timeline: TimeWindow[];
+  /** Those that were kept, in order. */
+  events: (PhaseEvent | TimerEvent)[];
+  /** Iterations that are in the totals but not among the events. */
+  foldedIterations: number;
+  profile: Profiler.Profile | null;
+}
+
+export interface SourceLine {
+  line: number;
+  text: string;
 }
 
 export interface CulpritTotal {
-  culprit: Frame | null;
-  source: string | null;
-  cause: Cause | 'unfinished';
-  phase: Phase;
   count: number;
   total: number;
-  worst: number;
+  /** Whether any of its stalls was. */
   exact: boolean;
+  /** It gives the line, the phase and the diagnosis. */
+  worst: StallRecord;
+  /** The culprit's line and its neighbours; empty if the file cannot be read. */
+  source: SourceLine[];
+}
+
+export interface CulpritFacts
+  extends Pick<CulpritTotal, 'count' | 'total' | 'exact'>,
+    Pick<StallRecord, 'phase' | 'diagnosis' | 'unfinished'> {
+  longest: number;
+  advice: string;
+}
+
+export interface FlameNode {
+  /** Time without a stack has a frame with no file, named in brackets. */
+  frame: Frame;
+  /** Its children's included. */
+  time: number;
+  children: FlameNode[];
 }
 
 export interface Run {
+  command: string[];
+  directory: string;
+  /** Milliseconds since 1970. */
+  startedAt: number;
+  duration: number;
+  ending: { code: number | null; signal: string | null };
   threshold: number;
+  profiled: boolean;
   threads: ThreadResult[];
   /** Worst first. */
   culprits: CulpritTotal[];
+  /** The time in all stalls, by stack. */
+  flame: FlameNode;
+}
+
+/** A run in progress. */
+export interface Progress {
+  elapsed: number;
+  threads: (ThreadName & { timeline: readonly TimeWindow[]; phase: Phase; busyFor: number })[];
+  stallCount: number;
+  /** Newest first; `at` counts from the start of the run. */
+  latestStalls: (StallRecord & { at: number })[];
 }

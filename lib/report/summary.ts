@@ -1,42 +1,25 @@
 // The account of a run for a terminal.
-import { isAbsolute, relative } from 'node:path';
-import {
-  formatCount,
-  formatDuration,
-  formatFrame,
-  formatPercentiles,
-  formatShare,
-  printable,
-} from '../core/format.js';
-import { type Frame, type HangNotice, PHASES } from '../index.js';
+import { basename } from 'node:path';
+import { formatCount, formatDuration, formatPercentiles, formatShare, printable } from '../core/format.js';
+import { type HangNotice, PHASES } from '../index.js';
+import { scriptName, shortFrame, threadIds } from './names.js';
+import { sum } from './numbers.js';
 import type { Paint } from './paint.js';
 import type { CulpritTotal, Run, ThreadResult } from './run.js';
+
+export { shortPath } from './names.js';
 
 const BAR_WIDTH = 30;
 const THREADS_SHOWN = 4;
 const CULPRITS_SHOWN = 10;
 const HANG_FRAMES_SHOWN = 6;
 
-/** Relative to the working directory, for a file under it. */
-export function shortPath(file: string): string {
-  const short = isAbsolute(file) ? relative(process.cwd(), file) : file;
-  return short.startsWith('..') ? file : short;
-}
-
-function shortFrame(frame: Frame): string {
-  return formatFrame({ ...frame, file: shortPath(frame.file) });
-}
-
 function bar(share: number): string {
   const eighths = Math.round(share * BAR_WIDTH * 8);
   return ('█'.repeat(eighths >> 3) + ' ▏▎▍▌▋▊▉'[eighths & 7].trim()).padEnd(BAR_WIDTH);
 }
 
-function threadName({ pid, threadId }: { pid: number; threadId: number }): string {
-  return threadId === 0 ? `pid ${pid}` : `pid ${pid}, worker ${threadId}`;
-}
-
-function describeThread(thread: ThreadResult, paint: Paint): string[] {
+function describeThread(thread: ThreadResult, directory: string, paint: Paint): string[] {
   const { elapsed, iterations, utilization, delay, timerLateness, phases, waitTime } = thread.snapshot;
   const row = (name: string, value: string): string => `  ${name.padEnd(15)}${value}`;
   const timeRow = (name: string, time: number): string => {
@@ -48,9 +31,9 @@ function describeThread(thread: ThreadResult, paint: Paint): string[] {
     : timerLateness
       ? 'no timer ran'
       : 'not measured';
-  const facts = `${threadName(thread)}, ${formatDuration(elapsed)}, ${formatCount(iterations, 'iteration')}`;
+  const facts = `${threadIds(thread)}, ${formatDuration(elapsed)}, ${formatCount(iterations, 'iteration')}`;
   return [
-    `${paint('bold', `loopscope: ${printable(shortPath(thread.script)) || 'node'}`)} ${paint('dim', `(${facts})`)}`,
+    `${paint('bold', `loopscope: ${scriptName(thread, directory)}`)} ${paint('dim', `(${facts})`)}`,
     row('utilization', formatShare(utilization)),
     row('delay', formatPercentiles(delay)),
     row('timer lateness', lateness),
@@ -62,28 +45,31 @@ function describeThread(thread: ThreadResult, paint: Paint): string[] {
 }
 
 function describeCulprit(
-  { culprit, source, cause, phase, count, total, worst, exact }: CulpritTotal,
+  { count, total, exact, worst, source }: CulpritTotal,
+  directory: string,
   paint: Paint,
 ): string[] {
+  const { culprit, diagnosis, phase, duration, unfinished } = worst;
   const who = culprit
-    ? `${exact ? '' : 'in or under '}${paint('bold', shortFrame(culprit))}`
+    ? `${exact ? '' : 'in or under '}${paint('bold', shortFrame(culprit, directory))}`
     : 'no known culprit';
-  const why = cause === 'unfinished' ? `still stuck in ${phase} when it ended` : `${cause} in ${phase}`;
+  const why = unfinished ? `still stuck in ${phase} when it ended` : `${diagnosis} in ${phase}`;
+  const code = source.find(({ line }) => line === culprit?.line);
   const indent = ' '.repeat(12);
   return [
     `  ${paint('red', formatDuration(total).padStart(8))}  ${who}`,
-    `${indent}${formatCount(count, 'stall')}, worst ${formatDuration(worst)}, ${why}`,
-    ...(source ? [indent + paint('dim', `${culprit?.line} | ${printable(source)}`)] : []),
+    `${indent}${formatCount(count, 'stall')}, worst ${formatDuration(duration)}, ${why}`,
+    ...(code ? [indent + paint('dim', `${code.line} | ${printable(code.text.trim())}`)] : []),
   ];
 }
 
-function describeStalls({ culprits, threshold }: Run, paint: Paint): string[] {
+function describeStalls({ culprits, threshold, directory }: Run, paint: Paint): string[] {
   if (culprits.length === 0) return [paint('green', `No stall of ${threshold} ms or more.`)];
-  const count = culprits.reduce((sum, each) => sum + each.count, 0);
+  const count = sum(culprits, (each) => each.count);
   const hidden = culprits.length - CULPRITS_SHOWN;
   return [
     paint('bold', `${formatCount(count, 'stall')} of ${threshold} ms or more, by culprit:`),
-    ...culprits.slice(0, CULPRITS_SHOWN).flatMap((each) => describeCulprit(each, paint)),
+    ...culprits.slice(0, CULPRITS_SHOWN).flatMap((each) => describeCulprit(each, directory, paint)),
     ...(hidden > 0 ? [`  and ${formatCount(hidden, 'lesser culprit')}`] : []),
   ];
 }
@@ -97,7 +83,9 @@ export function describeRun(run: Run, paint: Paint): string {
   const hidden = run.threads.length - busiest.size;
   return [
     '',
-    ...run.threads.filter((thread) => busiest.has(thread)).flatMap((thread) => describeThread(thread, paint)),
+    ...run.threads
+      .filter((thread) => busiest.has(thread))
+      .flatMap((thread) => describeThread(thread, run.directory, paint)),
     ...(hidden > 0
       ? [`Not shown: ${formatCount(hidden, 'less busy thread')}. Their stalls are included below.`, '']
       : []),
@@ -106,9 +94,19 @@ export function describeRun(run: Run, paint: Paint): string {
   ].join('\n');
 }
 
-export function describeHang(hang: HangNotice, paint: Paint): string {
-  const frames = hang.stack?.slice(0, HANG_FRAMES_SHOWN).map((frame) => `at ${shortFrame(frame)}`) ?? [
+export function describeHang(hang: HangNotice, directory: string, paint: Paint): string {
+  const frames = hang.stack
+    ?.slice(0, HANG_FRAMES_SHOWN)
+    .map((frame) => `at ${shortFrame(frame, directory)}`) ?? [
     'inside a native call, so there is no stack yet',
   ];
-  return `${[`${paint('red', `loopscope: ${hang.msg}`)} (${threadName(hang)})`, ...frames].join('\n    ')}\n`;
+  return `${[`${paint('red', `loopscope: ${hang.msg}`)} (${threadIds(hang)})`, ...frames].join('\n    ')}\n`;
+}
+
+export function describeFiles([report, ...others]: readonly string[], paint: Paint): string {
+  const profiles = others.filter((file) => file.endsWith('.cpuprofile'));
+  const listed = profiles.length > 1 ? others.filter((file) => !profiles.includes(file)) : others;
+  const beside = listed.map((file) => basename(file));
+  if (profiles.length > 1) beside.push(`${profiles.length} .cpuprofile files`);
+  return `\nReport: ${paint('bold', printable(report))}\n${paint('dim', `Beside it: ${beside.join(', ')}`)}\n`;
 }

@@ -1,0 +1,8 @@
+export function sum<Item>(items: readonly Item[], valueOfItem: (item: Item) => number): number {
+  return items.reduce((total, item) => total + valueOfItem(item), 0);
+}
+
+/** To three decimals, which keeps files small. */
+export function rounded(value: number): number {
+  return Math.round(value * 1000) / 1000;
+}

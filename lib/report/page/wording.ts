@@ -1,0 +1,36 @@
+import type { Diagnosis } from '../run.js';
+import type { PageFrame } from './data.js';
+
+export const DIAGNOSES: Record<Diagnosis, string> = {
+  cpu: 'CPU work',
+  'sync-wait': 'Synchronous wait',
+  gc: 'Garbage collection',
+  starvation: 'Starvation',
+  descheduled: 'Busy host',
+  suspended: 'Suspended',
+  loading: 'Module loading',
+  unknown: 'Unknown',
+};
+
+export function causeOf({ diagnosis, unfinished }: { diagnosis: Diagnosis; unfinished: boolean }): string {
+  return unfinished && diagnosis === 'unknown' ? 'Never ended' : DIAGNOSES[diagnosis];
+}
+
+export function nameOf(frame: PageFrame): string {
+  return frame.function || '(anonymous)';
+}
+
+/** A dependency's file is told from its package on. */
+export function placeOf({ file, line }: PageFrame): string {
+  return file && `${file.replace(/^.*(?=node_modules[\\/])/, '')}:${line}`;
+}
+
+/** An instant, with as many decimals as tell it from one `step` later. */
+export function formatInstant(ms: number, step: number): string {
+  const decimals = Math.min(3, Math.max(0, Math.ceil(3 - Math.log10(step) - 1e-9)));
+  const units = Math.round(ms / 10 ** (3 - decimals));
+  const perMinute = 60 * 10 ** decimals;
+  const seconds = ((units % perMinute) / 10 ** decimals).toFixed(decimals);
+  const minutes = Math.floor(units / perMinute);
+  return minutes === 0 ? `${seconds} s` : `${minutes} min ${seconds} s`;
+}

@@ -1,0 +1,59 @@
+// summary.json, described in docs/profiling.md. Removing or changing a field needs a new version.
+import type { Distribution } from '../index.js';
+import { adviceFor } from './advice.js';
+import type { CulpritFacts, CulpritTotal, Run, ThreadResult } from './run.js';
+import { verdictOn } from './verdict.js';
+
+export function percentilesOf(distribution: Distribution): Record<'p50' | 'p90' | 'p99' | 'max', number> {
+  const [p50, p90, p99] = [50, 90, 99].map((p) => distribution.percentile(p));
+  return { p50, p90, p99, max: distribution.max };
+}
+
+/** What both the summary and the page say of a culprit. */
+export function factsOf({ count, total, exact, worst }: CulpritTotal): CulpritFacts {
+  const { duration, phase, diagnosis, unfinished } = worst;
+  return { exact, count, total, longest: duration, phase, diagnosis, unfinished, advice: adviceFor(worst) };
+}
+
+function summarizeCulprit(total: CulpritTotal): object {
+  const { culprit } = total.worst;
+  return {
+    culprit,
+    ...factsOf(total),
+    source: total.source.find(({ line }) => line === culprit?.line)?.text.trim() ?? null,
+  };
+}
+
+function summarizeThread(thread: ThreadResult, profile: string | null): object {
+  const { pid, threadId, script, node, origin, snapshot, stalls, foldedIterations } = thread;
+  return {
+    pid,
+    threadId,
+    script,
+    node,
+    origin,
+    delay: percentilesOf(snapshot.delay),
+    timerLateness: snapshot.timerLateness && percentilesOf(snapshot.timerLateness),
+    folded: { iterations: foldedIterations, stalls: snapshot.stalls - stalls.length },
+    profile,
+    stalls,
+    snapshot,
+  };
+}
+
+export function summaryOf(run: Run, profileFiles: ReadonlyMap<ThreadResult, string>): object {
+  const { command, directory, startedAt, duration, ending, threshold } = run;
+  return {
+    format: 'loopscope.summary',
+    version: 1,
+    command,
+    directory,
+    startedAt: new Date(startedAt).toISOString(),
+    duration,
+    exit: ending,
+    threshold,
+    verdict: verdictOn(run),
+    culprits: run.culprits.map(summarizeCulprit),
+    threads: run.threads.map((thread) => summarizeThread(thread, profileFiles.get(thread) ?? null)),
+  };
+}

@@ -1,0 +1,160 @@
+// Runs too long to make in a test, fed straight to the parts that must stay bounded.
+const assert = require('node:assert/strict');
+const { emptyAccounts } = require('../dist/core/accounts.js');
+const { EMPTY } = require('../dist/core/histogram.js');
+const { Snapshot } = require('../dist/index.js');
+const { JoinedProfile } = require('../dist/recording/joined-profile.js');
+const { Timeline } = require('../dist/recording/timeline.js');
+const { htmlOf, readPageBundle } = require('../dist/report/html.js');
+const { LIMITS } = require('../dist/report/run.js');
+const { verdictOn } = require('../dist/report/verdict.js');
+const { assertBetween, assertNear } = require('./support/bounds.js');
+const { pageData } = require('./support/recorded.js');
+
+function stallWith(fields) {
+  return {
+    start: 0,
+    duration: 100,
+    threadId: 0,
+    phase: 'poll',
+    phases: { poll: 100 },
+    cause: 'cpu',
+    causes: { cpu: 100 },
+    diagnosis: 'cpu',
+    culprit: null,
+    stack: [],
+    unfinished: false,
+    ...fields,
+  };
+}
+
+function runWith(stalls, { waitTime = 5000, timeline = [], threads = 1 } = {}) {
+  const snapshot = new Snapshot({ ...emptyAccounts(0), elapsed: 10_000, waitTime, stalls: stalls.length });
+  const thread = {
+    threadId: 0,
+    script: 'app.js',
+    node: 'v22.0.0',
+    origin: 0,
+    blocked: 0,
+    foldedIterations: 0,
+  };
+  return {
+    command: ['node', 'app.js'],
+    directory: '/app',
+    startedAt: 0,
+    duration: 10_000,
+    ending: { code: 0, signal: null },
+    threshold: 50,
+    threads: Array.from({ length: threads }, (_, pid) => ({
+      ...thread,
+      pid,
+      snapshot,
+      timeline,
+      stalls: pid ? [] : stalls,
+    })),
+    culprits: stalls.map((worst) => ({ worst, count: 1, total: worst.duration, source: [] })),
+    flame: { frame: { function: 'all stalls', file: '' }, time: 0, children: [] },
+  };
+}
+
+describe('the limits of a recording', () => {
+  it('hold a day of windows, with every millisecond and the peak still in them', () => {
+    const timeline = new Timeline(50);
+    const day = 86_400_000;
+    for (let elapsed = 2000; elapsed <= day; elapsed += 2000) {
+      const accounts = { ...emptyAccounts(0), elapsed };
+      accounts.phases[1] = { ...EMPTY, sum: elapsed / 4 };
+      timeline.extend(accounts);
+      if (elapsed === 10_000) timeline.completeDelays(3000, 9000);
+    }
+    const { windows } = timeline;
+    assertBetween(windows.length, LIMITS.windowsPerThread / 4, LIMITS.windowsPerThread);
+    assert.deepEqual([...windows.map(({ start }) => start), day], [0, ...windows.map(({ end }) => end)]);
+    assert.equal(
+      windows.reduce((sum, { phases }) => sum + phases[1], 0),
+      day / 4,
+    );
+    assert.equal(windows[0].longestDelay, 6000);
+  });
+
+  it("thin an hour's profile evenly", () => {
+    const joined = new JoinedProfile();
+    const node = (id, functionName, children) => ({
+      id,
+      children,
+      callFrame: { functionName, scriptId: '1' },
+    });
+    const samples = Array.from({ length: 100_000 }, (_, index) => (index < 25_000 ? 2 : 3));
+    for (let startTime = 1; startTime < 3.6e9; startTime += 1e8) {
+      const nodes = [node(1, '(root)', [2, 3]), node(2, 'quarter'), node(3, 'rest')];
+      joined.add({
+        nodes,
+        samples,
+        timeDeltas: samples.map(() => 1000),
+        startTime,
+        endTime: startTime + 1e8,
+      });
+    }
+    const profile = joined.result([]);
+    assertBetween(profile.samples.length, LIMITS.samplesPerThread / 2, LIMITS.samplesPerThread);
+    const [quarter, ...copies] = profile.nodes.filter(
+      ({ callFrame }) => callFrame.functionName === 'quarter',
+    );
+    assert.equal(copies.length, 0);
+    assertNear(quarter.hitCount / profile.samples.length, 0.25, 0.001);
+  });
+
+  it('keep the page under 5 MB, whatever the names, and say what it leaves out', () => {
+    const stalls = Array.from({ length: LIMITS.stalls }, (_, index) =>
+      stallWith({
+        stack: Array.from({ length: 64 }, (_, line) => ({
+          function: '<'.repeat(20) + index,
+          file: 'ä.js',
+          line,
+          column: 1,
+        })),
+      }),
+    );
+    const window = { phases: Array(8).fill(1.234), longestDelay: 1.234, meanDelay: 0.123 };
+    const timeline = Array.from({ length: 200 }, (_, index) => ({
+      ...window,
+      start: index * 50,
+      end: index * 50 + 50,
+    }));
+    const html = htmlOf(runWith(stalls, { timeline, threads: 600 }), readPageBundle());
+    assertBetween(Buffer.byteLength(html), 1e6, 5e6);
+    const { folded, threads } = pageData(html);
+    assert.match(
+      folded.join(),
+      new RegExp(`shorter stalls.*980 lesser culprits.*${600 - threads.length} less busy threads`),
+    );
+  });
+});
+
+describe('the verdict', () => {
+  const loading = (start) => stallWith({ start, diagnosis: 'loading', duration: 900 });
+
+  it('excuses loading modules at the start, but not later', () => {
+    assert.equal(verdictOn(runWith([loading(0)])).status, 'slow-start');
+    assert.match(verdictOn(runWith([loading(5000)])).headline, /^Loading modules blocked/);
+  });
+
+  it('puts any other stall before the loading', () => {
+    const headline = (diagnosis) =>
+      verdictOn(runWith([loading(0), stallWith({ start: 900, diagnosis })])).headline;
+    assert.equal(headline('gc'), 'Garbage collection blocked the event loop for 100 ms');
+    assert.equal(headline('descheduled'), 'A busy host blocked the event loop for 100 ms');
+  });
+
+  it('does not take an ordinary stall that was cut short for a hang', () => {
+    const status = (duration) =>
+      verdictOn(runWith([stallWith({ duration: 300 }), stallWith({ duration, unfinished: true })])).status;
+    assert.deepEqual([status(80), status(400)], ['blocked', 'hung']);
+  });
+
+  it('does not call a loop with no time to spare healthy', () => {
+    assert.equal(verdictOn(runWith([], { waitTime: 100 })).status, 'saturated');
+    assert.equal(verdictOn(runWith([loading(0)], { waitTime: 100 })).status, 'saturated');
+    assert.equal(verdictOn(runWith([])).status, 'healthy');
+  });
+});

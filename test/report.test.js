@@ -1,0 +1,339 @@
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const { Snapshot } = require('../dist/index.js');
+const { assertBetween, assertNear } = require('./support/bounds.js');
+const { cli, folderWith } = require('./support/child.js');
+const {
+  assertNested,
+  busyFor,
+  HOSTILE_NAME,
+  HOSTILE_PROGRAM,
+  pageData,
+  record,
+  startRecording,
+} = require('./support/recorded.js');
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const stallOf = (thread, name) => thread.stalls.find(({ culprit }) => culprit?.function === name);
+const culpritNamed = (summary, name) => summary.culprits.find(({ culprit }) => culprit?.function === name);
+
+describe('loopscope run --out', () => {
+  describe('for a program with a worker and a child process', () => {
+    let run;
+    let threads;
+
+    // Each block starts only after the one before it has ended.
+    before(async () => {
+      run = await record({
+        'app.js': `function inMain() {
+            const start = performance.now();
+            ${busyFor(400)}
+            console.log(JSON.stringify({ start, end: performance.now() }));
+          }
+          setTimeout(inMain, 30);
+          setTimeout(() => {}, 31);
+          setTimeout(() => {
+            new (require('worker_threads').Worker)('./job.js').on('exit', () => require('child_process').fork('./job.js'));
+          }, 500);`,
+        'job.js': `function inJob() {\n${busyFor(120)}\n}\nsetTimeout(inJob, 20);`,
+      });
+      const [main] = run.summary.threads.filter(({ script }) => script.endsWith('app.js'));
+      const worker = run.summary.threads.find(({ threadId }) => threadId > 0);
+      threads = { main, worker, child: run.summary.threads.find(({ pid }) => pid !== main.pid) };
+    });
+
+    it('writes three files and says where', () => {
+      assert.deepEqual(fs.readdirSync(run.out), ['report.html', 'summary.json', 'trace.json']);
+      assert.match(run.stderr, /Report: out.report\.html/);
+    });
+
+    it('summarizes every thread, with a snapshot that can be read back', () => {
+      const { format, version, exit, command } = run.summary;
+      assert.deepEqual(
+        { format, version, exit, command },
+        {
+          format: 'loopscope.summary',
+          version: 1,
+          exit: { code: 0, signal: null },
+          command: ['node', 'app.js'],
+        },
+      );
+      assert.equal(run.summary.threads.length, 3);
+      for (const thread of run.summary.threads) {
+        const snapshot = Snapshot.fromJSON(thread.snapshot);
+        assert.equal(snapshot.stalls, thread.stalls.length);
+        assert.equal(snapshot.delay.max, thread.delay.max);
+        assert.deepEqual(thread.folded, { iterations: 0, stalls: 0 });
+      }
+    });
+
+    it('has the stall around the block that the program timed, with its source line', () => {
+      const block = JSON.parse(run.stdout);
+      const { start, duration, phase, stack } = stallOf(threads.main, 'inMain');
+      assert.ok(start <= block.start && start + duration >= block.end);
+      assert.equal(phase, 'timers');
+      assert.ok(stack.some((frame) => frame.function === 'listOnTimeout'));
+      assert.equal(culpritNamed(run.summary, 'inMain').source, busyFor(400));
+      assert.equal(culpritNamed(run.summary, 'inJob').count, 2);
+    });
+
+    it('puts all threads on named tracks and one clock, with no overlap', () => {
+      assertNested(run.events);
+      const named = (kind) => run.events.filter(({ name }) => name === kind);
+      const tracks = new Map(named('thread_name').map(({ tid, args }) => [tid, args.name]));
+      assert.deepEqual(
+        named('process_name')
+          .map(({ args }) => args.name)
+          .sort(),
+        ['app.js', 'job.js'],
+      );
+      const stalls = run.events.filter(({ name }) => /^stall: in/.test(name)).sort((a, b) => a.ts - b.ts);
+      assert.deepEqual(
+        stalls.map(({ pid, tid, name }) => [pid, tracks.get(tid), name]),
+        [
+          [threads.main.pid, 'main thread: stalls', 'stall: inMain'],
+          [threads.main.pid, `worker ${threads.worker.threadId}: stalls`, 'stall: inJob'],
+          [threads.child.pid, 'main thread: stalls', 'stall: inJob'],
+        ],
+      );
+      assert.ok(stalls[0].ts + stalls[0].dur < stalls[1].ts && stalls[1].ts + stalls[1].dur < stalls[2].ts);
+      assert.match(stalls[0].args.culprit, /^inMain \(app\.js:3:/);
+    });
+
+    it('has slices that add up to the snapshot, the late timer, and counters', () => {
+      const { pid, snapshot } = threads.child;
+      const time = (name) =>
+        sum(
+          run.events.filter((event) => event.pid === pid && event.name === name).map(({ dur }) => dur / 1000),
+        );
+      assertNear(time('wait'), snapshot.waitTime, 0.01);
+      assertNear(time('timers'), Snapshot.fromJSON(snapshot).phases.timers.sum, 0.01);
+      assert.ok(
+        run.events.some(
+          ({ name, args }) => name === 'late timeout' && args.delay === 31 && args.lateness > 390,
+        ),
+      );
+      const delays = run.events.filter(
+        (event) => event.pid === threads.main.pid && event.name === 'main thread: delay (ms)',
+      );
+      assertNear(
+        Math.max(...delays.map(({ args }) => args.longest)),
+        threads.main.delay.max,
+        threads.main.delay.max / 50,
+      );
+    });
+
+    it('gives the page a flame graph of just the time in stalls', () => {
+      const { flame, stalls } = pageData(run.read('report.html'));
+      const blocked = sum(
+        run.summary.threads.flatMap((thread) => thread.stalls.map(({ duration }) => duration)),
+      );
+      assertNear(flame.value, blocked, 0.05);
+      assertNear(sum(stalls.map(({ duration }) => duration)), blocked, 0.05);
+    });
+  });
+
+  it('gives advice that fits the cause', async () => {
+    const { summary } = await record(`
+      function shellOut() { require('child_process').execSync('sleep 0.4'); }
+      function hash() { require('crypto').pbkdf2Sync('a', 'b', 500_000, 64, 'sha512'); }
+      function compute() { ${busyFor(300)} }
+      async function starve() { for (const end = Date.now() + 700; Date.now() < end; ) await null; }
+      const jobs = [shellOut, hash, compute, starve];
+      (function next() { if (jobs.length > 0) setTimeout(async () => next(await jobs.shift()()), 30); })();`);
+    assert.equal(summary.verdict.status, 'blocked');
+    for (const [name, diagnosis, advice] of [
+      ['shellOut', 'sync-wait', /^execSync has an asynchronous form/],
+      ['hash', 'cpu', /^pbkdf2Sync has an asynchronous form/],
+      ['compute', 'cpu', /worker thread/],
+    ]) {
+      assert.equal(culpritNamed(summary, name)?.diagnosis, diagnosis, JSON.stringify(summary.culprits));
+      assert.match(culpritNamed(summary, name).advice, advice);
+    }
+    const starved = summary.culprits.filter(({ diagnosis }) => diagnosis === 'starvation');
+    assert.deepEqual(
+      starved.map(({ count, longest }) => [count, longest > 690]),
+      [[1, true]],
+    );
+    assert.match(starved[0].advice, /chain of promises/);
+  });
+
+  it('says that a healthy run is healthy', async () => {
+    const { summary } = await record('setTimeout(() => {}, 100);', ['--threshold', '5000']);
+    assert.deepEqual([summary.verdict.status, summary.culprits], ['healthy', []]);
+  });
+
+  for (const [name, ending, exit] of [
+    ['throws', "throw new Error('boom')", { code: 1, signal: null }],
+    ['calls process.exit', 'process.exit(3)', { code: 3, signal: null }],
+    ['kills itself', "process.kill(process.pid, 'SIGKILL')", { code: null, signal: 'SIGKILL' }],
+  ]) {
+    it(`names the last block of a program that ${name} in it`, async () => {
+      const { summary, code, signal } = await record(
+        `function last() {\n${busyFor(600)}\n${ending};\n}\nsetTimeout(last, 5);`,
+      );
+      assert.deepEqual([summary.exit, { code, signal }], [exit, exit]);
+      assert.equal(stallOf(summary.threads[0], 'last').unfinished, exit.signal !== null);
+    });
+  }
+
+  it('names the hang that Ctrl-C ended, first in the verdict', async () => {
+    const running = startRecording(
+      `function earlier() { ${busyFor(100)} }
+      function stuck() {
+        for (let told = false, since = Date.now(); ; ) {
+          if (!told && Date.now() - since > 700) told = require('fs').writeSync(1, 'stuck');
+        }
+      }
+      setTimeout(() => setTimeout(stuck, 20, earlier()));`,
+      [],
+      { detached: true },
+    );
+    await running.printed(/stuck/);
+    process.kill(-running.child.pid, 'SIGINT');
+    const { summary, signal, events } = await running.recorded();
+    assert.equal(signal, 'SIGINT');
+    assert.deepEqual(
+      [summary.verdict.status, summary.verdict.headline],
+      ['hung', 'The program was stuck in stuck when it ended'],
+    );
+    assert.ok(stallOf(summary.threads[0], 'earlier'));
+    assert.ok(events.some(({ name }) => name === 'hang: stuck'));
+    assertNested(events);
+  });
+
+  it('folds a long run, but not a stall or its surroundings, and says so', async () => {
+    const { summary, events, read } = await record(`let turns = 0;
+      function midway() { ${busyFor(150)} }
+      (function turn() { if (++turns === 200_000) midway(); if (turns < 400_000) setImmediate(turn); })();`);
+    const [thread] = summary.threads;
+    assertBetween(thread.folded.iterations, 380_000, thread.snapshot.iterations - 100);
+    const { iteration } = stallOf(thread, 'midway');
+    const checked = new Set(events.filter(({ name }) => name === 'check').map(({ args }) => args.iteration));
+    for (let near = iteration - 8; near <= iteration + 8; near++)
+      assert.ok(checked.has(near), `iteration ${near}`);
+    const covered = sum(
+      events.filter(({ cat }) => /^(phase|wait|folded)$/.test(cat)).map(({ dur }) => dur / 1000),
+    );
+    assertNear(covered, thread.snapshot.elapsed, 0.01);
+    assertNested(events);
+    assert.match(
+      pageData(read('report.html')).folded[0],
+      new RegExp(`${thread.folded.iterations.toLocaleString('en-US')} were folded`),
+    );
+  });
+
+  it('keeps the longest 1,000 stalls and counts them all', async () => {
+    const { summary, read } = await record(
+      `let turns = 0;
+      function longest() { ${busyFor(200)} }
+      (function turn() { if (++turns === 5) longest(); ${busyFor(0.6)} if (turns < 1100) setImmediate(turn); })();`,
+      ['--threshold', '0.5'],
+    );
+    const [thread] = summary.threads;
+    assert.equal(thread.stalls.length, 1000);
+    assert.ok(stallOf(thread, 'longest'));
+    assert.ok(thread.folded.stalls >= 90);
+    assert.equal(sum(summary.culprits.map(({ count }) => count)), 1000 + thread.folded.stalls);
+    assert.match(
+      pageData(read('report.html')).folded.join(),
+      new RegExp(`leaves out ${thread.folded.stalls} shorter`),
+    );
+  });
+
+  it('keeps markup and terminal escapes as text', async () => {
+    const { summary, stderr, read } = await record(HOSTILE_PROGRAM);
+    assert.ok(culpritNamed(summary, HOSTILE_NAME));
+    const html = read('report.html');
+    assert.equal(html.match(/<\/script/gi).length, 2);
+    assert.ok(pageData(html).culprits.some(({ subject }) => subject.startsWith('</script><img')));
+    for (const text of [stderr, html, read('trace.json'), read('summary.json')])
+      assert.ok(!text.includes('\x1b'));
+  });
+
+  it('ships the licences of what the page bundles', () => {
+    const script = fs.readFileSync(require.resolve('../dist/report/page/main.js'), 'utf8');
+    for (const notice of [
+      /^uplot \d.*\n\nThe MIT License/m,
+      /^d3-flame-graph \d.*\n\nApache License/m,
+      /^d3-selection \d.*\n\nCopyright/m,
+    ])
+      assert.match(script, notice);
+  });
+});
+
+describe('loopscope run --out --profile', () => {
+  function timeIn({ nodes, samples, timeDeltas }, name) {
+    const named = new Set(
+      nodes.filter(({ callFrame }) => callFrame.functionName === name).map(({ id }) => id),
+    );
+    for (const id of named) for (const child of nodes[id - 1].children ?? []) named.add(child);
+    return sum(timeDeltas.filter((_, index) => named.has(samples[index]))) / 1000;
+  }
+
+  it('writes one whole profile for each thread, with the waits as idle time', async () => {
+    const { summary, read } = await record(
+      {
+        'app.js': `function early() { ${busyFor(150)} }
+          function late() { ${busyFor(30)} }
+          setTimeout(early);
+          setTimeout(late, 1300);
+          new (require('worker_threads').Worker)('./job.js');`,
+        'job.js': `(function inWorker() { ${busyFor(100)} })();`,
+      },
+      ['--profile'],
+    );
+    const [main, worker] = summary.threads.map(({ profile }) => JSON.parse(read(profile)));
+    for (const { nodes, samples, timeDeltas, startTime, endTime } of [main, worker]) {
+      assert.deepEqual(
+        nodes.flatMap(({ children = [] }) => children).sort((a, b) => a - b),
+        nodes.slice(1).map(({ id }) => id),
+      );
+      assert.equal(sum(nodes.map(({ hitCount }) => hitCount)), samples.length);
+      assert.ok(timeDeltas.length === samples.length && timeDeltas.every((delta) => delta > 0));
+      assert.ok(startTime + sum(timeDeltas) <= endTime);
+    }
+    assert.ok(timeIn(main, 'early') > 0 && timeIn(main, 'late') > 0 && timeIn(worker, 'inWorker') > 0);
+    assert.equal(timeIn(main, 'inWorker'), 0);
+    assert.ok(timeIn(main, '(idle)') > summary.threads[0].snapshot.waitTime / 2);
+    assert.equal(Snapshot.fromJSON(summary.threads[0].snapshot).timerLateness.count, 2);
+  });
+
+  it('keeps the profile of a killed program', async () => {
+    const { summary, read } = await record(
+      `function brief() { ${busyFor(30)} }
+      brief();
+      setTimeout(() => process.kill(process.pid, 'SIGKILL'), 1000);`,
+      ['--profile'],
+    );
+    assert.ok(timeIn(JSON.parse(read(summary.threads[0].profile)), 'brief') > 0);
+  });
+
+  it('calls neither starting the profiler nor saving its profile a stall', async () => {
+    const cwd = folderWith({
+      'app.js': 'setTimeout(() => console.log(globalThis.slowed), 1000);',
+      // Makes both take longer than the threshold, however fast the machine is.
+      'slow.js': `const { prototype } = require('inspector').Session;
+        const { post } = prototype;
+        prototype.post = function (method, ...rest) {
+          if (method === 'Profiler.start') { globalThis.slowed = (globalThis.slowed ?? 0) + 1; ${busyFor(400)} }
+          return post.call(this, method, ...rest);
+        };`,
+    });
+    const { stdout, stderr } = await cli(
+      [
+        'run',
+        '--profile',
+        '--threshold',
+        '350',
+        '--',
+        'sh',
+        '-c',
+        `NODE_OPTIONS="-r ./slow.js $NODE_OPTIONS" "${process.execPath}" app.js`,
+      ],
+      { cwd },
+    );
+    assert.ok(Number(stdout) >= 2, stdout);
+    assert.match(stderr, /No stall of 350 ms/);
+  });
+});
