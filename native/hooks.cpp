@@ -3,11 +3,13 @@
 #include "hooks.h"
 
 #include <cerrno>
+#include <utility>
 
 namespace loopscope {
 namespace {
 
 constexpr double kUpkeepMs = 5;
+constexpr uint64_t kPollsWorthListening = 8;
 constexpr uint64_t kNever = std::numeric_limits<uint64_t>::max();
 
 // Another copy of the addon may stand in for us in turn, and then still calls us after Stop.
@@ -24,18 +26,35 @@ uv_handle_t* AsHandle(Handle* handle) {
 
 }  // namespace
 
+// Node writes its callback again each time it starts its timer. Standing in once for each start
+// lets several copies of the addon chain without ever forming a circle.
+inline void Hooks::StandInForNodeTimer() {
+  if (node_.timer == nullptr || internals::StartId(node_.timer) == seen_timer_start_) return;
+  bool never_started = internals::Callback(node_.timer) == nullptr;
+  if (never_started) return;
+  seen_timer_start_ = internals::StartId(node_.timer);
+  if (stand_in.timer_start == seen_timer_start_) return;
+  stand_in = {internals::Callback(node_.timer), seen_timer_start_};
+  internals::Callback(node_.timer) = RunNodeTimers;
+}
+
 // Nothing else runs between this and libuv's timers pass, which may find nothing due.
 inline void Hooks::BeforeTimers() {
   if (uv_timer_t* next = internals::NextTimer(loop_)) {
-    if (node_.timer != nullptr && internals::StartId(node_.timer) != seen_timer_start_) {
-      StandInForNodeTimer();
-    }
-    if (next != node_.timer) {
-      // An addon's timer gives no notice, so the phase begins here if it is due or about to be.
-      double due = static_cast<double>(internals::DueTime(next)) - clock_.origin();
-      if (clock_.Now() + 0.1 >= due) TimersBegin();
-    }
+    if (next != node_.timer && next != &timer_first_) RunFirstAt(internals::DueTime(next));
+    StandInForNodeTimer();
   }
+  BeforeIteration();
+}
+
+// An addon's timer gives no notice, nor does the pass that opens uv_run, so one of ours goes first.
+void Hooks::RunFirstAt(uint64_t due) {
+  internals::StartFirst(&timer_first_, Call<&Hooks::TimersPassBegins>, due);
+}
+
+void Hooks::TimersPassBegins() {
+  TimersBegin();
+  StandInForNodeTimer();
   BeforeIteration();
 }
 
@@ -86,13 +105,14 @@ void Hooks::PollBegins() {
     now = ReportStall(now);
     if (!running_) return;
   }
-  ledger_.Enter(kPoll, now);
-  ledger_.EndStretch();
+  ledger_.EndStretch(kPoll, now);
   ledger_.CountIteration();
   if (LOOPSCOPE_UNLIKELY(now >= next_upkeep_)) Upkeep();
 
   if (internals::HasIdle(loop_)) {
     ledger_.BeginStretch();
+    poll_needs_clock_ = internals::HasPending(loop_);
+    if (LOOPSCOPE_UNLIKELY(++polls_since_wait_ == kPollsWorthListening)) ListenToEngine(false);
   } else {
     BeginWait();
   }
@@ -105,9 +125,12 @@ void Hooks::PollBegins() {
 }
 
 void Hooks::BeginWait() {
+  // It would shorten the sleep, or outlive the timer that it stands before and wake the loop.
+  uv_timer_stop(&timer_first_);
   ledger_.BeginWait();
   ListenToEngine(true);
-  waited_since_upkeep_ = true;
+  polls_since_wait_ = 0;
+  poll_needs_clock_ = true;
   loop_count_before_wait_ = Metrics().loop_count;
   errno = 0;
 }
@@ -144,8 +167,14 @@ void Hooks::OnMicrotasksDone(engine::Isolate*, void* hooks) {
 }
 
 void Hooks::CheckBegins() {
-  if (ledger_.waiting()) EndWait(LoopTime::kEndOfWait);
-  ledger_.Enter(kCheck, clock_.Now());
+  uint64_t events = Metrics().events;
+  if (std::exchange(events_seen_, events) == events && !poll_needs_clock_) {
+    // Poll neither slept nor ran a callback.
+    ledger_.EnterAtOnce(kCheck);
+  } else {
+    EndWait(LoopTime::kEndOfWait);
+    ledger_.Enter(kCheck, clock_.Now());
+  }
   if (LOOPSCOPE_UNLIKELY(!internals::RunsLast(&prepare_last_))) internals::MoveLast(&prepare_last_);
 }
 
@@ -172,7 +201,8 @@ void Hooks::EnterExit() {
   ledger_.EndStretch();
   ledger_.BeginStretch();
   observer_.OnUpkeep();
-  AwaitLoopStart();
+  RunFirstAt(0);
+  next_upkeep_ = 0;
 }
 
 // Rows are handed over when poll may sleep, so none is held back; otherwise in batches.
@@ -200,10 +230,6 @@ double Hooks::ReportStall(double now) {
 
 void Hooks::Upkeep() {
   next_upkeep_ = Sync() + kUpkeepMs;
-  // A due timer would keep poll from sleeping.
-  uv_timer_stop(&loop_start_);
-  if (!waited_since_upkeep_) ListenToEngine(false);
-  waited_since_upkeep_ = false;
   observer_.OnUpkeep();
 }
 
@@ -221,10 +247,11 @@ void Hooks::Start(Counters* counters, Phase phase) {
   node_ = internals::FindNodeHandles(loop_);
   isolate_ = engine::MissingSymbol() ? nullptr : engine::CurrentIsolate();
   seen_timer_start_ = kNever;
+  poll_needs_clock_ = true;
   idle_time_seen_ = uv_metrics_idle_time(loop_);
   metrics_at_start_ = Metrics();
 
-  uv_timer_init(loop_, &loop_start_);
+  uv_timer_init(loop_, &timer_first_);
   uv_idle_init(loop_, &idle_first_);
   uv_prepare_init(loop_, &prepare_first_);
   uv_prepare_init(loop_, &prepare_last_);
@@ -241,17 +268,12 @@ void Hooks::Start(Counters* counters, Phase phase) {
   uv_check_start(&check_first_, Call<&Hooks::CheckBegins>);
   internals::MoveLast(&prepare_last_);
   internals::MoveLast(&check_last_);
-  AwaitLoopStart();
+  RunFirstAt(0);
+  next_upkeep_ = 0;
 
   last_delivery_ = clock_.Now();
   ledger_.Open(counters, phase, last_delivery_);
   running_ = true;
-}
-
-// uv_run opens with a timers pass that no check precedes, so a timer of ours runs first in it.
-void Hooks::AwaitLoopStart() {
-  internals::StartFirst(&loop_start_, Call<&Hooks::BeforeTimers>);
-  next_upkeep_ = 0;
 }
 
 void Hooks::Stop() {
@@ -259,7 +281,7 @@ void Hooks::Stop() {
   ledger_.counters().stopped_at = Sync();
   running_ = false;
   ListenToEngine(false);
-  uv_timer_stop(&loop_start_);
+  uv_timer_stop(&timer_first_);
   uv_idle_stop(&idle_first_);
   uv_prepare_stop(&prepare_first_);
   uv_prepare_stop(&prepare_last_);
@@ -272,16 +294,6 @@ void Hooks::Stop() {
     stand_in.timer_start = kNever;
     ForEachOnThread([](Hooks& hooks) { hooks.seen_timer_start_ = kNever; });
   }
-}
-
-// Node writes its callback again each time it starts its timer. Standing in once for each start
-// lets several copies of the addon chain without ever forming a circle.
-void Hooks::StandInForNodeTimer() {
-  if (!uv_is_active(AsHandle(node_.timer))) return;
-  seen_timer_start_ = internals::StartId(node_.timer);
-  if (stand_in.timer_start == seen_timer_start_) return;
-  stand_in = {internals::Callback(node_.timer), seen_timer_start_};
-  internals::Callback(node_.timer) = RunNodeTimers;
 }
 
 // V8's callbacks cost a little on every call, so a loop that never sleeps goes without them.

@@ -61,6 +61,8 @@ class Hooks : public PerThread<Hooks> {
   enum class LoopTime { kUnreliable, kEndOfWait };
 
   void BeforeTimers();
+  void RunFirstAt(uint64_t due);
+  void TimersPassBegins();
   void TimersBegin();
   void BeforeIteration();
   void PrepareBegins();
@@ -73,7 +75,6 @@ class Hooks : public PerThread<Hooks> {
   double ReportStall(double now);
   void Upkeep();
   void BeginWait();
-  void AwaitLoopStart();
   void StandInForNodeTimer();
   void ListenToEngine(bool listen);
   uv_metrics_t Metrics() const;
@@ -89,7 +90,7 @@ class Hooks : public PerThread<Hooks> {
 
   template <typename Visit>
   void ForEachHandle(Visit visit) {
-    visit(&loop_start_), visit(&idle_first_), visit(&prepare_first_);
+    visit(&timer_first_), visit(&idle_first_), visit(&prepare_first_);
     visit(&prepare_last_), visit(&check_first_), visit(&check_last_);
   }
 
@@ -101,6 +102,8 @@ class Hooks : public PerThread<Hooks> {
   uint64_t seen_timer_start_ = 0;
   double next_upkeep_ = 0;
   double last_delivery_ = 0;
+  uint64_t events_seen_ = 0;
+  bool poll_needs_clock_ = true;
   bool running_ = false;
 
   uint64_t idle_time_seen_ = 0;
@@ -108,7 +111,7 @@ class Hooks : public PerThread<Hooks> {
   uv_metrics_t metrics_at_start_{};
   engine::Isolate* isolate_ = nullptr;
   bool listening_to_engine_ = false;
-  bool waited_since_upkeep_ = false;
+  uint64_t polls_since_wait_ = 0;
   bool close_last_is_queued_ = false;
   HookObserver& observer_;
 
@@ -116,7 +119,7 @@ class Hooks : public PerThread<Hooks> {
   uv_check_t check_first_{};
   uv_check_t check_last_{};
   // These run only in iterations that need their mark.
-  uv_timer_t loop_start_{};
+  uv_timer_t timer_first_{};
   uv_idle_t idle_first_{};
   uv_prepare_t prepare_first_{};
   uv_idle_t close_last_{};

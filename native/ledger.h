@@ -53,10 +53,23 @@ class Ledger {
     Rename(next);
   }
 
+  // The phase that ends had nothing to run.
+  void EnterAtOnce(Phase next) {
+    counters_->phases[phase_].Record(0);
+    if (LOOPSCOPE_UNLIKELY(phase_rows_)) WritePhaseRow(counters_->phase_start, 0);
+    Rename(next);
+  }
+
   // Gives the time since the last mark to another phase.
   void Rename(Phase phase) {
     phase_ = phase;
     counters_->phase.Set(phase);
+  }
+
+  void EndStretch(Phase next, double now) {
+    double end = std::max(now, counters_->phase_start);
+    counters_->busy.Record(end - stretch_start());
+    Enter(next, end);
   }
 
   // Both take effect at the last mark.

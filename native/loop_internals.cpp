@@ -99,9 +99,11 @@ void CloseLast(uv_handle_t* handle, uv_close_cb callback) {
   *link = handle;
 }
 
-void StartFirst(uv_timer_t* timer, uv_timer_cb callback) {
+void StartFirst(uv_timer_t* timer, uv_timer_cb callback, uint64_t due) {
   uint64_t now = std::exchange(timer->loop->time, 0);
-  uv_timer_start(timer, callback, 0, 0);
+  uint64_t started = std::exchange(timer->loop->timer_counter, 0);
+  uv_timer_start(timer, callback, due, 0);
+  timer->loop->timer_counter = started;
   timer->loop->time = now;
 }
 

@@ -24,8 +24,8 @@ void MoveLast(uv_check_t* handle);
 // Closes `handle` so that its callback runs after those of all the handles now closing.
 void CloseLast(uv_handle_t* handle, uv_close_cb callback);
 
-// Starts `timer` so that it runs before any other in the next timers pass.
-void StartFirst(uv_timer_t* timer, uv_timer_cb callback);
+// Starts `timer` so that it runs before any other that is due at `due`, on the scale of uv_now.
+void StartFirst(uv_timer_t* timer, uv_timer_cb callback, uint64_t due);
 
 // Takes a stopped handle off its loop at once. uv_close would make the loop turn once more.
 void Forget(uv_handle_t* handle);
