@@ -1,5 +1,5 @@
 {
-  "variables": { "werror%": "false" },
+  "variables": { "werror%": "false", "prebuilt%": "false" },
   "targets": [
     {
       "target_name": "loopscope",
@@ -16,11 +16,17 @@
         "native/watchdog.cpp"
       ],
       "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
-      "defines": ["NAPI_VERSION=9", "NAPI_DISABLE_CPP_EXCEPTIONS", "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"],
+      "defines": [
+        "NAPI_VERSION=9",
+        "NAPI_DISABLE_CPP_EXCEPTIONS",
+        "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS",
+        "NOMINMAX"
+      ],
       "cflags_cc": ["-fvisibility=hidden", "-fno-plt", "-Wall", "-Wextra"],
       "xcode_settings": { "GCC_SYMBOLS_PRIVATE_EXTERN": "YES", "MACOSX_DEPLOYMENT_TARGET": "11.0" },
       "conditions": [
-        ["OS=='linux'", { "ldflags": ["-Wl,-z,nodelete"], "libraries": ["-ldl"] }],
+        ["OS=='linux'", { "ldflags": ["-Wl,-z,nodelete"] }],
+        ["OS=='linux' and prebuilt=='true'", { "sources": ["native/older_linux.cpp"] }],
         ["werror=='true'", { "cflags_cc": ["-Werror"] }]
       ]
     }

@@ -1,23 +1,23 @@
-// Compiles the addon. Plain JavaScript, because it runs before the TypeScript is compiled.
+// Compiles the addon into build/. Plain JavaScript, because it runs before the TypeScript is compiled.
 const { spawnSync } = require('node:child_process');
-const { existsSync } = require('node:fs');
 const path = require('node:path');
+const { preferLocalHeaders } = require('./headers.js');
 
-// Node's own headers, where it has them, spare node-gyp a download.
-const prefix = path.resolve(process.execPath, '../..');
-const headers = existsSync(path.join(prefix, 'include/node/node_api.h')) ? [`--nodedir=${prefix}`] : [];
+/** Returns whether it worked. Warnings and errors go to stderr. */
+function build() {
+  preferLocalHeaders();
+  // Package managers put a node-gyp on the PATH of scripts: the checkout's, or else their own.
+  const { status, stdout } = spawnSync('node-gyp configure build --jobs=max', {
+    cwd: path.dirname(__dirname),
+    env: { ...process.env, npm_config_loglevel: 'error' },
+    shell: true,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  // MSBuild writes its errors among its progress.
+  if (status !== 0) process.stderr.write(stdout ?? '');
+  return status === 0;
+}
 
-const { status } = spawnSync(
-  process.execPath,
-  [
-    require.resolve('node-gyp/bin/node-gyp.js'),
-    'configure',
-    'build',
-    '--jobs=max',
-    '--loglevel=error',
-    ...headers,
-    ...process.argv.slice(2),
-  ],
-  { cwd: path.dirname(__dirname), stdio: 'inherit' },
-);
-process.exitCode = status ?? 1;
+if (require.main === module && !build()) process.exitCode = 1;
+
+module.exports = { build };

@@ -2,11 +2,10 @@
 
 #include <uv.h>
 
-#include <cstdio>
+#include <charconv>
 #include <cstring>
 
 #ifndef _WIN32
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -47,8 +46,10 @@ RunQueueClock::~RunQueueClock() {
 double RunQueueClock::Read() const {
   char text[96] = {};
   if (!available() || pread(fd_, text, sizeof text - 1, 0) <= 0) return 0;
-  unsigned long long waiting_ns = 0;
-  std::sscanf(text, "%*u %llu", &waiting_ns);
+  // The second field. sscanf and strtoull would tie the binary to the glibc that built it.
+  uint64_t waiting_ns = 0;
+  const char* space = std::strchr(text, ' ');
+  if (space != nullptr) std::from_chars(space + 1, text + sizeof text, waiting_ns);
   return static_cast<double>(waiting_ns) / 1e6;
 }
 
@@ -85,6 +86,10 @@ void* MapFile(int fd, size_t bytes) {
 void UnmapFile(void* memory, size_t) { UnmapViewOfFile(memory); }
 
 bool RunDetached(void (*work)(void*), void* argument) {
+  // A worker that ends would otherwise unload the addon from under the thread.
+  HMODULE addon;
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                     reinterpret_cast<LPCWSTR>(work), &addon);
   uv_thread_t thread;
   if (!StartThread(&thread, work, argument)) return false;
   CloseHandle(thread);
@@ -99,7 +104,14 @@ double ThreadCpuTime() {
   return static_cast<double>(used.tv_sec) * 1e3 + static_cast<double>(used.tv_nsec) / 1e6;
 }
 
-void* FindSymbol(const char* name) { return dlsym(RTLD_DEFAULT, name); }
+// Through libuv, because a binary that links to dlsym on glibc 2.34 loads on no earlier one.
+void* FindSymbol(const char* name) {
+  uv_lib_t process;
+  void* address = nullptr;
+  if (uv_dlopen(nullptr, &process) == 0) uv_dlsym(&process, name, &address);
+  uv_dlclose(&process);
+  return address;
+}
 
 void* MapFile(int fd, size_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -109,9 +121,11 @@ void* MapFile(int fd, size_t bytes) {
 void UnmapFile(void* memory, size_t bytes) { munmap(memory, bytes); }
 
 bool RunDetached(void (*work)(void*), void* argument) {
+  // Looked up for the same reason as dlsym is avoided. uv_thread_detach needs libuv 1.50.
+  static auto* const detach = reinterpret_cast<int (*)(pthread_t)>(FindSymbol("pthread_detach"));
   uv_thread_t thread;
-  if (!StartThread(&thread, work, argument)) return false;
-  pthread_detach(thread);
+  if (detach == nullptr || !StartThread(&thread, work, argument)) return false;
+  detach(thread);
   return true;
 }
 

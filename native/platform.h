@@ -45,7 +45,7 @@ class RunQueueClock {
   int fd_ = -1;
 };
 
-// A C++ function of the running executable, by its Itanium name; null where there is none.
+// A function of the running process, by its C or Itanium C++ name; null where there is none.
 void* FindSymbol(const char* name);
 
 // Null on failure. The mapping outlives the descriptor.

@@ -1,0 +1,11 @@
+// Installs what test/extended needs from npm. Prometheus and Chromium come from the system.
+const { execSync } = require('node:child_process');
+const path = require('node:path');
+const { preferLocalHeaders } = require('../../native/headers.js');
+
+const here = { cwd: path.join(__dirname, '../extended'), stdio: 'inherit' };
+
+preferLocalHeaders();
+execSync('npm install --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error', here);
+// Three put their executable in place, and deasync compiles for the running Node if it must.
+execSync('npm rebuild bun deno pnpm deasync --loglevel=error', here);
