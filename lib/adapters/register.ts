@@ -1,5 +1,5 @@
 // `node --import loopscope/register app.js`. Whatever goes wrong here, the application runs on.
-import { sep } from 'node:path';
+import { isBundled } from '../core/bundled.js';
 import { isBystander } from './registration/bystanders.js';
 import { pinNodeOptions } from './registration/inheritance.js';
 import { openStderr, reasonOf, warn } from './registration/log.js';
@@ -10,8 +10,7 @@ import { watchThread } from './registration/thread.js';
 const kRegistered = Symbol.for('loopscope.registered');
 
 function register(): void {
-  // In a bundle, this file is the application.
-  if (__filename.endsWith(`${sep}adapters${sep}register.js`)) pinNodeOptions(__filename);
+  if (!isBundled) pinNodeOptions(__filename);
   if (isBystander() || Reflect.has(process, kRegistered)) return;
   Reflect.defineProperty(process, kRegistered, { value: true });
   openStderr();

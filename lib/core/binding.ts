@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Frame } from '../stalls/frames.js';
+import { isBundled } from './bundled.js';
 import { withCode } from './errors.js';
 import type { HangOptions } from './options.js';
 
@@ -101,12 +102,22 @@ function load(): Binding | Error {
       'Use Node 20.19 or later',
     );
   }
+  // Searching from a bundle could find, and load, somebody else's addon.
+  if (isBundled) {
+    return unavailable(
+      'it was bundled, which leaves its addon behind',
+      'Mark "loopscope" and its subpaths as external (esbuild: --external:loopscope; webpack: externals)',
+    );
+  }
   try {
     return require('node-gyp-build')(join(__dirname, '../..')) as Binding;
   } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
     return unavailable(
-      `its addon did not load (${(error as Error).message.trim().split('\n')[0]})`,
-      'Run "npm rebuild loopscope" with a C++ compiler installed; if the program is bundled, mark "loopscope" as external',
+      `its addon did not load (${message.trim().split('\n')[0]})`,
+      code === 'ERR_DLOPEN_DISABLED' || code === 'ERR_ACCESS_DENIED'
+        ? 'Leave out --no-addons; under the permission model, add --allow-addons and --allow-fs-read=*'
+        : 'Run "npm rebuild loopscope" with a C++ compiler installed and install scripts allowed',
     );
   }
 }

@@ -1,0 +1,206 @@
+// Packs a fresh clone of the working tree, and installs the result as a dependent would.
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { pathToFileURL } = require('node:url');
+const { root, start } = require('../support/child.js');
+const { CONSUMERS, assertMonitors, assertUnavailable, emptyProject } = require('../support/consumer.js');
+const { nodeBinary } = require('../support/other-nodes.js');
+
+const TIME_LIMIT = 300_000;
+const OLDEST_NODE = '20.19.0';
+const INSTALLED = 'node_modules/loopscope';
+
+const tool = (name) => path.join(__dirname, 'node_modules/.bin', name);
+
+// `npm run` has put this checkout's tools, node-gyp among them, on the PATH. A dependent has none.
+const searchPath = process.env.PATH.split(path.delimiter).filter(
+  (folder) => !folder.includes('node_modules'),
+);
+
+function attempt(cwd, [command, ...args], env) {
+  const settings = { PATH: searchPath.join(path.delimiter), npm_config_prefer_offline: 'true', ...env };
+  return start(command, args, { cwd, env: settings, timeout: TIME_LIMIT }).ended;
+}
+
+async function succeed(cwd, command, env) {
+  const { code, stdout, stderr } = await attempt(cwd, command, env);
+  assert.equal(code, 0, `${command.join(' ')}\n${stdout}${stderr}`);
+  return stdout;
+}
+
+/** An environment whose PATH has Node, npm and a shell: no compiler, make or Python. */
+function withoutCompiler() {
+  const PATH = emptyProject();
+  for (const name of ['node', 'npm', 'sh']) {
+    const found = searchPath.map((folder) => path.join(folder, name)).find(fs.existsSync);
+    fs.symlinkSync(found, path.join(PATH, name));
+  }
+  return { PATH };
+}
+
+async function commitWorkingTree() {
+  const repository = path.join(emptyProject(), 'repository');
+  const listed = await succeed(root, ['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard']);
+  for (const file of listed.split('\0').filter((name) => name && fs.existsSync(path.join(root, name)))) {
+    fs.cpSync(path.join(root, file), path.join(repository, file));
+  }
+  const identity = ['-c', 'user.name=test', '-c', 'user.email=test@localhost', '-c', 'commit.gpgsign=false'];
+  for (const args of [['init'], ['add', '.'], [...identity, 'commit', '--message=Snapshot']]) {
+    await succeed(repository, ['git', ...args]);
+  }
+  return repository;
+}
+
+async function assertWorks(project, env) {
+  for (const consumer of Object.keys(CONSUMERS))
+    assertMonitors(await attempt(project, ['node', consumer], env));
+
+  const loopscope = (...args) => succeed(project, ['node_modules/.bin/loopscope', ...args], env);
+  const read = (name) => fs.readFileSync(path.join(project, 'out', name), 'utf8');
+  await loopscope('run', '--out', 'out', 'app.cjs');
+  assert.match(read('summary.json'), /"blocker"/);
+  assert.match(read('report.html'), /Bundled with this page/);
+
+  fs.writeFileSync(path.join(project, 'order.js'), `setImmediate(() => console.log('hello'));`);
+  const { steps } = JSON.parse(await loopscope('explain', '--json', 'order.js'));
+  assert.equal(steps.find(({ output }) => output.includes('hello')).phase, 'check');
+
+  assert.match(await loopscope('bench', '--only', 'immediate', '--repeats', '2'), /setImmediate/);
+}
+
+const wasCompiled = (project) => fs.existsSync(path.join(project, INSTALLED, 'build/Release/loopscope.node'));
+
+/** The libraries that a binary needs, and the newest version in each family, such as GLIBC. */
+async function needsOf(binary) {
+  const headers = await succeed(root, ['objdump', '--private-headers', binary]);
+  const libraries = Array.from(headers.matchAll(/NEEDED\s+(\S+)/g), ([, name]) => name);
+  const versions = headers
+    .split('Version References:')[1]
+    .match(/\b[A-Z]+_\S+/g)
+    .sort(byVersion);
+  return { libraries, newest: new Map(versions.map((version) => [version.split('_')[0], version])) };
+}
+
+const byVersion = new Intl.Collator('en', { numeric: true }).compare;
+
+describe('the package', function () {
+  this.timeout(TIME_LIMIT);
+  let repository;
+  let tarball;
+  let unpacked;
+  let files;
+
+  before(async () => {
+    repository = await commitWorkingTree();
+    const [packed] = Object.values(JSON.parse(await succeed(repository, ['npm', 'pack', '--json'])));
+    tarball = path.join(repository, packed.filename);
+    files = packed.files.map((file) => file.path);
+    const folder = emptyProject();
+    await succeed(folder, ['tar', '-xzf', tarball]);
+    unpacked = path.join(folder, 'package');
+  });
+
+  it('has one binary, the prebuild, and nothing that only the checkout needs', () => {
+    assert.deepEqual(files.filter((file) => file.endsWith('.node')).map(path.dirname), [
+      `prebuilds/${process.platform}-${process.arch}`,
+    ]);
+    assert.deepEqual(
+      files.filter((file) => /^(build|lib|test|benchmarks|node_modules)\b/.test(file)),
+      [],
+    );
+  });
+
+  it('passes publint', () => succeed(root, [tool('publint'), 'run', '--strict', tarball]));
+
+  it('has types that resolve in every module system', () =>
+    succeed(root, [tool('attw'), '--no-definitely-typed', tarball]));
+
+  it("needs no library, nor a newer version of one, than Node's own binary does", async function () {
+    if (!process.report.getReport().header.glibcVersionRuntime) this.skip();
+    const prebuild = files.find((file) => file.endsWith('.node'));
+    const ours = await needsOf(path.join(unpacked, prebuild));
+    const nodes = await needsOf(nodeBinary(OLDEST_NODE));
+    assert.ok(ours.newest.has('GLIBC'));
+    for (const library of ours.libraries) assert.ok(nodes.libraries.includes(library), `it needs ${library}`);
+    for (const [family, version] of ours.newest) {
+      const limit = nodes.newest.get(family) ?? '';
+      assert.ok(byVersion(version, limit) <= 0, `it needs ${version}, and Node only ${limit}`);
+    }
+  });
+
+  it('works from the tarball with no compiler and no install scripts, on the oldest and newest Node', async () => {
+    const project = emptyProject();
+    const env = withoutCompiler();
+    await succeed(project, ['npm', 'install', '--ignore-scripts', tarball], env);
+    await assertWorks(project, env);
+    for (const version of [OLDEST_NODE, 26]) {
+      assertMonitors(await attempt(project, [nodeBinary(version), 'app.mjs'], env));
+    }
+  });
+
+  it('compiles nothing where the prebuild loads, unless asked to', async () => {
+    const project = emptyProject();
+    await succeed(project, ['npm', 'install', tarball]);
+    assert.equal(wasCompiled(project), false);
+    await succeed(project, ['npm', 'rebuild', 'loopscope'], { npm_config_build_from_source: 'true' });
+    assert.equal(wasCompiled(project), true);
+    assertMonitors(await attempt(project, ['node', 'app.cjs']));
+  });
+
+  it('works from a git URL', async () => {
+    const project = emptyProject();
+    await succeed(project, ['npm', 'install', `git+${pathToFileURL(repository)}`]);
+    await assertWorks(project);
+  });
+
+  describe('under pnpm', () => {
+    async function installed(file, allowBuilds) {
+      const project = emptyProject();
+      const settings = `storeDir: store\nallowBuilds:\n  loopscope@file:loopscope.tgz: ${allowBuilds}\n`;
+      fs.writeFileSync(path.join(project, 'pnpm-workspace.yaml'), settings);
+      fs.copyFileSync(file, path.join(project, 'loopscope.tgz'));
+      await succeed(project, [tool('pnpm'), 'add', './loopscope.tgz']);
+      return project;
+    }
+
+    it('works with its install script refused', async () => assertWorks(await installed(tarball, false)));
+
+    it('compiles where no prebuild fits, with the script allowed', async () => {
+      assertMonitors(await attempt(await installed(await withForeignPrebuild(), true), ['node', 'app.cjs']));
+    });
+  });
+
+  /** The tarball, with a prebuild that has the right name and does not load. */
+  async function withForeignPrebuild() {
+    const folder = emptyProject();
+    fs.cpSync(unpacked, path.join(folder, 'package'), { recursive: true });
+    const prebuild = files.find((file) => file.endsWith('.node'));
+    fs.writeFileSync(path.join(folder, 'package', prebuild), 'for another system');
+    await succeed(folder, ['tar', '-czf', 'loopscope.tgz', 'package']);
+    return path.join(folder, 'loopscope.tgz');
+  }
+
+  describe('where no prebuild fits', () => {
+    it('compiles at install', async () => {
+      const project = emptyProject();
+      await succeed(project, ['npm', 'install', await withForeignPrebuild()]);
+      await assertWorks(project);
+    });
+
+    it('says what it needs when it cannot compile', async () => {
+      const install = ['npm', 'install', await withForeignPrebuild()];
+      const { code, stderr } = await attempt(emptyProject(), install, withoutCompiler());
+      assert.notEqual(code, 0);
+      assert.match(stderr, /no prebuilt addon that loads.*C\+\+17 compiler.*--ignore-scripts/s);
+    });
+
+    it('names a fix that works, when install scripts were off', async () => {
+      const project = emptyProject();
+      await succeed(project, ['npm', 'install', '--ignore-scripts', await withForeignPrebuild()]);
+      assertUnavailable(await attempt(project, ['node', 'app.cjs']), /Run "npm rebuild loopscope"/);
+      await succeed(project, ['npm', 'rebuild', 'loopscope']);
+      assertMonitors(await attempt(project, ['node', 'app.cjs']));
+    });
+  });
+});
