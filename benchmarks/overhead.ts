@@ -1,14 +1,15 @@
 // Time added to an iteration, a timer and an `await`. Each tool has processes of its own, and all
-// take turns. A round times the work with the tool off and on, in alternating order; the figure is
-// the median of those differences. Timers are compared with the control's processes instead,
+// take turns. A round times the work with the tool off and on, in alternating order. A process gives
+// the median of its differences, and since processes differ more than rounds do, the figure is the
+// median over processes. Timers are compared with a process that never had a monitor instead,
 // because loopscope's accessors stay in place when it is off.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { benchmark, Child } from './children.ts';
 import { median, printTable, withError } from './figures.ts';
 import { TOOLS } from './tools.ts';
 
-const PROCESSES = 6;
-const ROUNDS = 20;
+const PROCESSES = 25;
+const ROUNDS = 7;
 
 /** Each resolves to nanoseconds per operation. */
 const WORK: Record<string, () => Promise<number>> = {
@@ -58,15 +59,17 @@ async function measure(tools: string[], work: string): Promise<{ bare: number; a
   for (let set = 0; set < PROCESSES; set++) {
     const children = tools.map(() => new Child());
     const baseline = new Child();
+    const differences: number[][] = tools.map(() => []);
     for (let round = -3; round < ROUNDS; round++) {
       const untouched = await baseline.ask<{ on: number }>(tools[0], work, round % 2 === 0);
       for (const [index, child] of children.entries()) {
-        if (tools[index] === 'blocked-at' && round > 1) continue;
+        if (tools[index] === 'blocked-at' && round !== 0) continue;
         const { off, on } = await child.ask<{ off: number; on: number }>(tools[index], work, round % 2 === 0);
-        if (round >= 0) added[index].push(on - (work === 'timer' ? untouched.on : off));
+        if (round >= 0) differences[index].push(on - (work === 'timer' ? untouched.on : off));
       }
       bare.push(untouched.on);
     }
+    for (const [index, values] of differences.entries()) added[index].push(median(values));
     await Promise.all([baseline, ...children].map((child) => child.end()));
   }
   return { bare: median(bare), added };

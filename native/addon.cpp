@@ -161,32 +161,19 @@ Napi::Value MapFile(Call call) {
   return buffer;
 }
 
-// These two run for every timer, so they do without the wrappers.
-napi_value Now(napi_env env, napi_callback_info call) {
-  void* probe;
-  napi_get_cb_info(env, call, nullptr, nullptr, nullptr, &probe);
-  napi_value now;
-  napi_create_double(env, static_cast<Probe*>(probe)->hooks().clock().Now(), &now);
-  return now;
+Napi::Value Now(Call call) {
+  return Napi::Number::New(call.Env(), Probe::Of(call).hooks().clock().Now());
 }
 
-napi_value RecordTimer(napi_env env, napi_callback_info call) {
+// Runs twice for every timer, so it does without the wrappers.
+template <bool kFiring>
+napi_value NoteTimer(napi_env env, napi_callback_info call) {
   void* probe;
-  napi_value arguments[3];
-  size_t count = 3;
-  napi_get_cb_info(env, call, &count, arguments, nullptr, &probe);
-  double armed = 0;
-  double delay = 0;
-  bool repeats = false;
-  napi_get_value_double(env, arguments[0], &armed);
-  napi_get_value_double(env, arguments[1], &delay);
-  napi_get_value_bool(env, arguments[2], &repeats);
+  napi_get_cb_info(env, call, nullptr, nullptr, nullptr, &probe);
   Hooks& hooks = static_cast<Probe*>(probe)->hooks();
-  double now = hooks.clock().Now();
-  hooks.ledger().RecordTimer(repeats ? kInterval : kTimeout, delay, armed + delay, now);
-  napi_value result;
-  napi_create_double(env, now, &result);
-  return result;
+  hooks.ledger().counters().clock_reading = hooks.clock().Now();
+  if (kFiring) hooks.ledger().RecordTimer();
+  return nullptr;
 }
 
 Napi::Object Layout(Napi::Env env) {
@@ -204,6 +191,10 @@ Napi::Object Layout(Napi::Env env) {
   cells("eventsWaiting", offsetof(Counters, events_waiting));
   cells("rowsWritten", offsetof(Counters, rows_written));
   cells("rowsRead", offsetof(Counters, rows_read));
+  cells("timerKind", offsetof(Counters, timer_kind));
+  cells("timerDelay", offsetof(Counters, timer_delay));
+  cells("timerDue", offsetof(Counters, timer_due));
+  cells("clockReading", offsetof(Counters, clock_reading));
   cells("busy", offsetof(Counters, busy));
   cells("phases", offsetof(Counters, phases));
   cells("timersLate", offsetof(Counters, timers_late));
@@ -242,6 +233,7 @@ Napi::Value CreateProbe(Call call) {
     functions.Set(name, Napi::Function::New(env, function, name, probe));
   };
   add("setOrigin", SetOrigin);
+  add("now", Now);
   add("start", Start);
   add("stop", Stop);
   add("configure", Configure);
@@ -255,8 +247,8 @@ Napi::Value CreateProbe(Call call) {
     napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, probe, &function);
     functions.Set(name, function);
   };
-  add_plain("now", Now);
-  add_plain("recordTimer", RecordTimer);
+  add_plain("timerArmed", NoteTimer<false>);
+  add_plain("timerFiring", NoteTimer<true>);
   return functions;
 }
 

@@ -65,6 +65,11 @@ struct Counters {
   double events_waiting;
   Published rows_written;
   double rows_read;
+  // Arguments and result of the calls made for each timer. Node-API would box each number.
+  double timer_kind;
+  double timer_delay;
+  double timer_due;
+  double clock_reading;
   Histogram busy;
   Histogram phases[kPhaseCount];
   Histogram timers_late;

@@ -89,14 +89,16 @@ class Ledger {
     BeginStretch();
   }
 
-  void RecordTimer(TimerKind kind, double delay, double due, double now) {
-    double lateness = now - due;
+  // The timer that the counters describe.
+  void RecordTimer() {
+    double due = counters_->timer_due;
+    double lateness = counters_->clock_reading - due;
     if (lateness >= 0) {
       counters_->timers_late.Record(lateness);
     } else {
       counters_->timers_early.Record(-lateness);
     }
-    if (timer_rows_) Write({static_cast<double>(kind), Iteration(), due, lateness, delay});
+    if (timer_rows_) Write({counters_->timer_kind, Iteration(), due, lateness, counters_->timer_delay});
   }
 
  private:

@@ -18,6 +18,7 @@ export type Layout = Readonly<
         | 'waitTime'
       )
     | ('events' | 'eventsWaiting' | 'rowsWritten' | 'rowsRead')
+    | ('timerKind' | 'timerDelay' | 'timerDue' | 'clockReading')
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
     | ('rowLength' | 'rowKind' | 'rowIteration' | 'rowStart' | 'rowDuration' | 'rowDetail')
@@ -68,8 +69,10 @@ export interface NativeProbe {
   enterExit(): void;
   takeStall(): RawStretch | undefined;
   describeStretch(now: number): RawStretch;
-  /** Returns the time. */
-  recordTimer(armed: number, delay: number, repeats: boolean): number;
+  /** Writes the time to `clockReading`. */
+  timerArmed(): void;
+  /** Does that too, and records the timer of `timerKind`, `timerDelay` and `timerDue`. */
+  timerFiring(): void;
 }
 
 export interface Binding {

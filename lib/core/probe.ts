@@ -131,7 +131,7 @@ export class Probe {
     const stallListeners = subscribers.filter((each) => each.listensTo('stall')).map((each) => each.settings);
 
     if (settings.some((each) => each.timers)) {
-      this.#stopObservingTimers ??= observeTimers(this.#native);
+      this.#stopObservingTimers ??= observeTimers(this.memory.timerObserver(this.#native));
     } else {
       this.#stopObservingTimers?.();
       this.#stopObservingTimers = undefined;

@@ -2,9 +2,12 @@
 // a timer, and reads `_timerArgs` just before it calls one. Accessors for the two on the prototype
 // see every timer, with no wrapper around its callback and no async hook.
 import timers from 'node:timers';
-import type { NativeProbe } from './binding.js';
 
-export type TimerObserver = Pick<NativeProbe, 'now' | 'recordTimer'>;
+/** Both return the time. */
+export interface TimerObserver {
+  now(): number;
+  recordTimer(armed: number, delay: number, repeats: boolean): number;
+}
 
 const kArgs = Symbol('timerArgs');
 const kStart = Symbol('idleStart');
