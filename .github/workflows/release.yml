@@ -1,0 +1,80 @@
+# Builds the addon for every platform and packs one tarball with all of them, to be published by hand.
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  # The oldest supported Node: what is built against its headers loads on the later ones.
+  NODE_VERSION: 20.19.0
+  PREBUILD: >-
+    npm ci --ignore-scripts && npm run build:prebuild && npm run build:lib &&
+    npx mocha test/smoke.test.js
+
+jobs:
+  prebuild:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: linux-x64-glibc, runner: ubuntu-24.04 }
+          - { name: linux-arm64-glibc, runner: ubuntu-24.04-arm }
+          - { name: linux-x64-musl, runner: ubuntu-24.04 }
+          - { name: linux-arm64-musl, runner: ubuntu-24.04-arm }
+          - { name: darwin-x64, runner: macos-15-intel }
+          - { name: darwin-arm64, runner: macos-15 }
+          - { name: win32-x64, runner: windows-2022 }
+          - { name: win32-arm64, runner: windows-11-arm }
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: ${{ env.NODE_VERSION }}
+      - name: Build and try the addon
+        if: ${{ !endsWith(matrix.name, 'musl') }}
+        run: sh -c "$PREBUILD"
+      # Not a container job, because actions do not run in Alpine on arm64.
+      - name: Build and try the addon in Alpine
+        if: ${{ endsWith(matrix.name, 'musl') }}
+        run: >-
+          docker run --rm --volume "$PWD:/loopscope" --workdir /loopscope "node:$NODE_VERSION-alpine"
+          sh -c "apk add --no-cache g++ make python3 && $PREBUILD"
+      - name: Check the package, and the library versions that the addon needs
+        if: ${{ endsWith(matrix.name, 'glibc') }}
+        run: node test/runners/extended-tools.js && npx mocha test/extended/package.test.js
+      - uses: actions/upload-artifact@v4
+        with:
+          name: prebuild-${{ matrix.name }}
+          path: prebuilds/
+          if-no-files-found: error
+
+  pack:
+    needs: prebuild
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: ${{ env.NODE_VERSION }}
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: prebuild-*
+          path: prebuilds
+          merge-multiple: true
+      # Without scripts, so that packing does not replace this platform's addon.
+      - run: npm ci --ignore-scripts && npm run build:lib && npm pack --ignore-scripts
+      - uses: actions/upload-artifact@v4
+        with:
+          name: package
+          path: loopscope-*.tgz
+          if-no-files-found: error

@@ -1,0 +1,95 @@
+// `node sanitized.js asan|tsan [mocha arguments]`: builds the addon with a sanitizer, beside the
+// ordinary build, and runs tests on it. Linux only. Node itself is not instrumented, so the
+// sanitizer's library is preloaded, and only reports about the addon count.
+const { execFileSync, spawnSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+const { root } = require('../support/child.js');
+
+const SANITIZE = { asan: 'address,undefined', tsan: 'thread' };
+const TESTS = ['test/lifecycle.test.js', 'test/hangs.test.js', 'test/stalls.test.js'];
+const REPORT_START = /^(?==+$|(?:Direct|Indirect) leak|.*: runtime error: )/m;
+const OUR_FRAME = /^\s*#\d+ .*(\bnative\/\w+\.(cpp|h):|loopscope\.node)/m;
+const REPORTS_SHOWN = 10;
+
+const [name, ...mochaArguments] = process.argv.slice(2);
+const folder = path.join(root, `build-${name}`);
+const logs = path.join(folder, 'reports');
+const compiler = process.env.CXX ?? 'g++';
+
+const output = (command, args, env) => execFileSync(command, args, { cwd: root, encoding: 'utf8', env });
+const passes = (args, env) =>
+  spawnSync(process.execPath, args, { cwd: root, stdio: 'inherit', env }).status === 0;
+
+/** Laid out like the package, so that node-gyp-build can be pointed at it. */
+function build() {
+  const settings = ['--out', path.join(folder, 'build'), `--CDSANITIZE=${SANITIZE[name]}`];
+  output(process.execPath, ['native/cmake.js', 'build', '--log-level=error', ...settings]);
+}
+
+function preloads() {
+  // An empty instrumented library starts the sanitizer. TSan crashes a shell that runs before that.
+  const starter = path.join(folder, 'starter.so');
+  output(compiler, ['-shared', '-fPIC', `-fsanitize=${SANITIZE[name]}`, '-xc++', '/dev/null', '-o', starter]);
+  return [output(compiler, [`-print-file-name=lib${name}.so`]).trim(), starter];
+}
+
+function sanitizedEnvironment() {
+  // Exit codes are left to the programs, because a report may be about Node.
+  const common = `log_path='${logs}/log':exitcode=0`;
+  return {
+    ...process.env,
+    LOOPSCOPE_PREBUILD: folder,
+    LD_PRELOAD: preloads().join(':'),
+    // Looking for leaks adds seconds to every exit on arm64, so one program does it for all.
+    ASAN_OPTIONS: `${common}:detect_leaks=0`,
+    UBSAN_OPTIONS: `${common}:print_stacktrace=1`,
+    TSAN_OPTIONS: `${common}:atexit_sleep_ms=0`,
+    SANITIZER: name,
+  };
+}
+
+function checkThatItLoads(env) {
+  const find = `require('loopscope').support(); Object.keys(require.cache).find((file) => file.endsWith('.node'))`;
+  const loaded = output(process.execPath, ['--print', find], env);
+  if (!loaded.startsWith(folder)) throw new Error(`Expected the addon in ${folder}, but loaded ${loaded}`);
+}
+
+/** TSan cannot see the atomics that order V8's own accesses, even when the addon called it. */
+function isRaceWithinV8(report) {
+  if (!report.includes('ThreadSanitizer: data race')) return false;
+  const accesses = report.split('\n\n', 2).map((stack) => /^\s*#\d+ (?!.*libtsan).*/m.exec(stack)?.[0]);
+  return accesses.every((frame) => /#\d+ v8::/.test(frame));
+}
+
+function ourReports() {
+  return fs
+    .readdirSync(logs)
+    .flatMap((file) => fs.readFileSync(path.join(logs, file), 'utf8').split(REPORT_START))
+    .filter((report) => OUR_FRAME.test(report) && !isRaceWithinV8(report));
+}
+
+build();
+fs.rmSync(logs, { recursive: true, force: true });
+fs.mkdirSync(logs);
+const env = sanitizedEnvironment();
+checkThatItLoads(env);
+
+const results = [
+  passes(
+    [require.resolve('mocha/bin/mocha.js'), ...(mochaArguments.length > 0 ? mochaArguments : TESTS)],
+    env,
+  ),
+];
+if (name === 'asan') {
+  results.push(
+    passes(['test/runners/leak-check.js'], { ...env, ASAN_OPTIONS: `${env.ASAN_OPTIONS}:detect_leaks=1` }),
+  );
+}
+
+const reports = ourReports();
+for (const report of reports.slice(0, REPORTS_SHOWN)) console.error(report);
+console.log(
+  `${name}: ${reports.length} reports about the addon. The logs are in ${path.relative(root, logs)}.`,
+);
+if (results.includes(false) || reports.length > 0) process.exitCode = 1;
