@@ -17,7 +17,7 @@ if ((wantsSource || !binaryLoads()) && !build()) {
     : `has no prebuilt addon that loads on ${process.platform}-${process.arch}`;
   console.error(`
 loopscope ${why}, and compiling failed; the errors are above.
-It needs Python 3 and a C++17 compiler: g++ or clang with make, or Visual Studio on Windows.
+It needs Python 3 and a C++ compiler: g++ or clang with make, or Visual Studio on Windows.
 To go on without the addon, install with --ignore-scripts: imports still work, and monitor() throws.`);
   process.exitCode = 1;
 }

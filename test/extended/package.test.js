@@ -192,7 +192,7 @@ describe('the package', function () {
       const install = ['npm', 'install', await withForeignPrebuild()];
       const { code, stderr } = await attempt(emptyProject(), install, withoutCompiler());
       assert.notEqual(code, 0);
-      assert.match(stderr, /no prebuilt addon that loads.*C\+\+17 compiler.*--ignore-scripts/s);
+      assert.match(stderr, /no prebuilt addon that loads.*C\+\+ compiler.*--ignore-scripts/s);
     });
 
     it('names a fix that works, when install scripts were off', async () => {

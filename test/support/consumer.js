@@ -21,11 +21,13 @@ function tryMonitoring({ monitor, support, currentPhase }, entryPoints) {
   }
   const culprits = [];
   loop.on('stall', (stall) => culprits.push(stall.culprit?.function));
-  setTimeout(function blocker() {
+  function blocker() {
     for (const end = performance.now() + 200; performance.now() < end; );
     const phase = currentPhase();
     setTimeout(() => print({ phase, culprits }), 20);
-  });
+  }
+  // In a stretch of its own, because a slow start-up would share the blame.
+  setImmediate(() => setTimeout(blocker, 20));
 }
 
 function consumerSource(load) {
