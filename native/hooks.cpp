@@ -59,6 +59,7 @@ void Hooks::TimersPassBegins() {
 }
 
 void Hooks::TimersBegin() {
+  ListenToEngine(false);
   // Pending was entered in case no timer ran; it has not begun yet.
   if (ledger_.phase() == kPending) ledger_.Rename(kTimers);
   if (ledger_.phase() != kTimers) ledger_.Enter(kTimers, clock_.Now());
@@ -296,7 +297,7 @@ void Hooks::Stop() {
   }
 }
 
-// V8's callbacks cost a little on every call, so a loop that never sleeps goes without them.
+// V8's callbacks cost a little on every call, so timers, and a loop that never sleeps, go without.
 void Hooks::ListenToEngine(bool listen) {
   if (listen == listening_to_engine_ || isolate_ == nullptr) return;
   listening_to_engine_ = listen;

@@ -65,7 +65,7 @@ struct Counters {
   double events_waiting;
   Published rows_written;
   double rows_read;
-  // Arguments and result of the calls made for each timer. Node-API would box each number.
+  // Arguments and result of the calls made for each timer.
   double timer_kind;
   double timer_delay;
   double timer_due;

@@ -98,7 +98,8 @@ class Ledger {
     } else {
       counters_->timers_early.Record(-lateness);
     }
-    if (timer_rows_) Write({counters_->timer_kind, Iteration(), due, lateness, counters_->timer_delay});
+    if (timer_rows_)
+      Write({counters_->timer_kind, Iteration(), due, lateness, counters_->timer_delay});
   }
 
  private:

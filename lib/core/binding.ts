@@ -113,7 +113,9 @@ function load(): Binding | Error {
     );
   }
   try {
-    return require('node-gyp-build')(join(__dirname, '../..')) as Binding;
+    const addon: Binding = require('node-gyp-build')(join(__dirname, '../..'));
+    // V8 keeps the addon's object as a hash table, and reads a copy of it several times faster.
+    return { ...addon, layout: { ...addon.layout } };
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     return unavailable(

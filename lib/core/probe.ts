@@ -10,6 +10,7 @@ import { PHASES, type Phase } from './phases.js';
 import { onLoopExit } from './process-exit.js';
 import { SharedMemory } from './shared-memory.js';
 import { startingPhase } from './starting-phase.js';
+import { TimerRecorder } from './timer-recorder.js';
 import { observeTimers } from './timers.js';
 
 const RING_ROWS = 16_384;
@@ -131,7 +132,9 @@ export class Probe {
     const stallListeners = subscribers.filter((each) => each.listensTo('stall')).map((each) => each.settings);
 
     if (settings.some((each) => each.timers)) {
-      this.#stopObservingTimers ??= observeTimers(this.memory.timerObserver(this.#native));
+      this.#stopObservingTimers ??= observeTimers(
+        new TimerRecorder(this.#native, binding().layout, this.memory.counters),
+      );
     } else {
       this.#stopObservingTimers?.();
       this.#stopObservingTimers = undefined;

@@ -1,10 +1,9 @@
 // Reads the memory that the addon writes, whether live or from another process's file.
 import type { Accounts } from './accounts.js';
-import type { Layout, NativeProbe } from './binding.js';
+import type { Layout } from './binding.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import { bucketOf, EMPTY, type Histogram } from './histogram.js';
 import { PHASES } from './phases.js';
-import type { TimerObserver } from './timers.js';
 
 export class SharedMemory {
   readonly counters: Float64Array;
@@ -53,24 +52,6 @@ export class SharedMemory {
   get iteration(): number {
     const { phase } = this;
     return this.counters[this.#layout.iterations] + (phase === 'pending' || phase === 'prepare' ? 1 : 0);
-  }
-
-  timerObserver({ timerArmed, timerFiring }: NativeProbe): TimerObserver {
-    const { counters } = this;
-    const { timerKind, timerDelay, timerDue, clockReading, timeout, interval } = this.#layout;
-    return {
-      now() {
-        timerArmed();
-        return counters[clockReading];
-      },
-      recordTimer(armed, delay, repeats) {
-        counters[timerKind] = repeats ? interval : timeout;
-        counters[timerDelay] = delay;
-        counters[timerDue] = armed + delay;
-        timerFiring();
-        return counters[clockReading];
-      },
-    };
   }
 
   /** All since the hooks started. The histograms are views: `subtractAccounts` copies them. */
