@@ -29,6 +29,17 @@ function folderWith(files = {}) {
   return folder;
 }
 
+/** A second installation, with a binary of its own. */
+function copyOfPackage() {
+  const copy = folderWith();
+  const addon = require('node-gyp-build').path(root);
+  fs.cpSync(addon, path.join(copy, 'build/Release/loopscope.node'));
+  for (const name of ['dist', 'package.json'])
+    fs.cpSync(path.join(root, name), path.join(copy, name), { recursive: true });
+  fs.symlinkSync(path.join(root, 'node_modules'), path.join(copy, 'node_modules'), 'junction');
+  return copy;
+}
+
 /**
  * Starts a command. `ended` resolves to { code, signal, stdout, stderr }, and `printed(pattern)`
  * to the match, once either stream has one.
@@ -89,4 +100,15 @@ kit.run(${program}, { ...require('loopscope'), ...kit, input: ${JSON.stringify(i
 /** What `program` returns or resolves to, or else passes to `report`, through JSON. */
 const inChild = (program, options) => startProgram(program, options).result();
 
-module.exports = { root, cliPath, folderWith, start, startNode, startCli, cli, startProgram, inChild };
+module.exports = {
+  root,
+  cliPath,
+  folderWith,
+  copyOfPackage,
+  start,
+  startNode,
+  startCli,
+  cli,
+  startProgram,
+  inChild,
+};
