@@ -49,4 +49,6 @@ endif()
 if(SANITIZE)
   target_compile_options(loopscope PRIVATE -fsanitize=${SANITIZE} -g -O1 -fno-omit-frame-pointer)
   target_link_options(loopscope PRIVATE -fsanitize=${SANITIZE})
+  # Beside ASan's library, GCC's shared one for UBSan ignores log_path.
+  target_link_options(loopscope PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-static-libubsan;-Wl,--exclude-libs=ALL>")
 endif()

@@ -28,23 +28,25 @@ function build() {
 }
 
 function preloads() {
-  // An empty instrumented library starts the sanitizer. TSan crashes a shell that runs before that.
+  const runtime = output(compiler, [`-print-file-name=lib${name}.so`]).trim();
+  if (name === 'asan') return runtime;
+  // An empty instrumented library starts TSan, which crashes a shell that runs before that.
   const starter = path.join(folder, 'starter.so');
-  output(compiler, ['-shared', '-fPIC', `-fsanitize=${SANITIZE[name]}`, '-xc++', '/dev/null', '-o', starter]);
-  return [output(compiler, [`-print-file-name=lib${name}.so`]).trim(), starter];
+  output(compiler, ['-shared', '-fPIC', '-fsanitize=thread', '-xc++', '/dev/null', '-o', starter]);
+  return `${runtime}:${starter}`;
 }
 
 function sanitizedEnvironment() {
   // Exit codes are left to the programs, because a report may be about Node.
-  const common = `log_path='${logs}/log':exitcode=0`;
+  const logging = (prefix) => `log_path='${logs}/${prefix}':exitcode=0`;
   return {
     ...process.env,
     LOOPSCOPE_PREBUILD: folder,
-    LD_PRELOAD: preloads().join(':'),
+    LD_PRELOAD: preloads(),
     // Looking for leaks adds seconds to every exit on arm64, so one program does it for all.
-    ASAN_OPTIONS: `${common}:detect_leaks=0`,
-    UBSAN_OPTIONS: `${common}:print_stacktrace=1`,
-    TSAN_OPTIONS: `${common}:atexit_sleep_ms=0`,
+    ASAN_OPTIONS: `${logging('asan')}:detect_leaks=0`,
+    UBSAN_OPTIONS: `${logging('ubsan')}:print_stacktrace=1`,
+    TSAN_OPTIONS: `${logging('tsan')}:atexit_sleep_ms=0`,
     SANITIZER: name,
   };
 }
