@@ -108,19 +108,19 @@ function readHistogram(path: string, value: unknown): Histogram {
   return { first, counts, sum, min, max, open, carried };
 }
 
-function parse(text: string): unknown {
+function parse(text: string | Buffer): unknown {
   if (text.length > LONGEST_TEXT)
-    throw refused(`it has ${text.length} characters, and the limit is ${LONGEST_TEXT}`);
+    throw refused(`its length is ${text.length}, and the limit is ${LONGEST_TEXT}`);
   try {
     // trimStart also drops a byte order mark.
-    return JSON.parse(text.trimStart());
+    return JSON.parse(text.toString().trimStart());
   } catch (error) {
     throw refused((error as Error).message);
   }
 }
 
 export function readAccounts(value: unknown): Accounts {
-  const fields = readRecord('it', typeof value === 'string' ? parse(value) : value);
+  const fields = readRecord('it', typeof value === 'string' || Buffer.isBuffer(value) ? parse(value) : value);
   if (fields.format !== FORMAT) throw damaged('format', `"${FORMAT}"`, fields.format);
   if (typeof fields.version === 'number' && fields.version > VERSION) {
     throw refused(

@@ -105,7 +105,7 @@ export class Snapshot {
     return json().writeAccounts(this.#accounts, this);
   }
 
-  /** Reads what `toJSON()` returned, or that as text. */
+  /** Reads what `toJSON()` returned, or that as text or a Buffer. */
   static fromJSON(value: unknown): Snapshot {
     return new Snapshot(json().readAccounts(value));
   }
