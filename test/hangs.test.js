@@ -137,12 +137,9 @@ onPosix('a hang notice', () => {
 });
 
 onPosix('a hang notice that nobody reads', () => {
-  const hangThrice = async ({ monitor, doze, sleep }) => {
+  const hangThrice = async ({ monitor, doze, inPoll }) => {
     const loop = monitor({ hang: { after: 20, fd: 3 } });
-    for (let hang = 0; hang < 3; hang++) {
-      doze(60);
-      await sleep(1);
-    }
+    for (let hang = 0; hang < 3; hang++) await inPoll(() => doze(60));
     loop.stop();
     return loop.snapshot().stalls;
   };

@@ -214,7 +214,7 @@ describe('two monitors', () => {
           input: { second: second(), stopFirst },
         });
         assert.deepEqual([stopped.timers, stopped.blocks, running.timers, phase], [1, 1, 2, null]);
-        assertBetween(stopped.time, early - 0.01, running.time - late + 1, 'timers of the stopped one');
+        assertBetween(stopped.time, early - 0.01, early + late - 1, 'timers of the stopped one');
         assert.ok(running.time >= early + late - 0.02);
       });
     }
