@@ -46,8 +46,8 @@ function sanitizedEnvironment() {
     // Looking for leaks adds seconds to every exit on arm64, so one program does it for all.
     ASAN_OPTIONS: `${logging('asan')}:detect_leaks=0`,
     UBSAN_OPTIONS: `${logging('ubsan')}:print_stacktrace=1`,
-    TSAN_OPTIONS: `${logging('tsan')}:atexit_sleep_ms=0`,
-    SANITIZER: name,
+    // A verbose log is opened at once, and not while a test is counting descriptors.
+    TSAN_OPTIONS: `${logging('tsan')}:atexit_sleep_ms=0:verbosity=1`,
   };
 }
 
