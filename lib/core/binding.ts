@@ -33,6 +33,8 @@ export interface RawSample {
   inRunQueue: number;
   inGc: number;
   stack: Frame[];
+  /** The texts of the innermost two frames' scripts, as far as they have one. */
+  sources?: string[];
 }
 
 export interface RawStretch {
@@ -42,7 +44,7 @@ export interface RawStretch {
   phases: number[];
   samples: RawSample[];
   /** Absent without a watchdog. `runQueue` is NaN where the platform cannot tell. */
-  times?: { cpu: number; gc: number; runQueue: number; suspended: number };
+  times?: { cpu: number; gc: number; gcCpu: number; runQueue: number; suspended: number };
 }
 
 export interface NativeSettings {
