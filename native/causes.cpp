@@ -23,7 +23,8 @@ CauseTimes Causes::Measure() {
   // The short stretches since the baseline are taken to have been on the CPU.
   double earlier_work = ledger.counters().busy.sum - baseline_.busy;
   double cpu = platform::ThreadCpuTime() - baseline_.cpu - earlier_work;
-  return {cpu - (collected ? gc_.cpu_in_stretch : 0), collected ? gc_.time_in_stretch : 0,
+  double gc_cpu = collected ? gc_.cpu_in_stretch : 0;
+  return {cpu - gc_cpu, collected ? gc_.time_in_stretch : 0, gc_cpu,
           run_queue_.available() ? run_queue_.Read() - baseline_.run_queue : NAN};
 }
 

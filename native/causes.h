@@ -10,6 +10,7 @@ namespace loopscope {
 struct CauseTimes {
   double cpu;  // Outside garbage collection.
   double gc;
+  double gc_cpu;     // The part of `gc` spent on the CPU.
   double run_queue;  // NaN where the platform cannot tell.
 };
 

@@ -63,6 +63,9 @@ struct Api {
       Find<Local(Local, Isolate*, unsigned)>("_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj");
   NameOf* function_name = Find<NameOf>("_ZNK2v810StackFrame15GetFunctionNameEv");
   NameOf* script_name = Find<NameOf>("_ZNK2v810StackFrame24GetScriptNameOrSourceURLEv");
+  NameOf* script_source = Find<NameOf>("_ZNK2v810StackFrame15GetScriptSourceEv");
+  Local (*array)(Isolate*, Local*, size_t) = Find<Local(Isolate*, Local*, size_t)>(
+      "_ZN2v85Array3NewEPNS_7IsolateEPNS_5LocalINS_5ValueEEEm");
   Location (*location)(Local) = Find<Location(Local)>("_ZNK2v810StackFrame11GetLocationEv");
 };
 
@@ -76,6 +79,19 @@ std::string Text(napi_env env, Local string) {
   size_t length = 0;
   if (string != nullptr) napi_get_value_string_utf8(env, string, text, sizeof text, &length);
   return {text, length};
+}
+
+Sources SourcesOf(Isolate* isolate, napi_env env, Local trace, unsigned frames) {
+  Local texts[2];
+  unsigned count = 0;
+  for (; count < frames && count < std::size(texts); count++) {
+    texts[count] = V8().script_source(V8().frame(trace, isolate, count));
+    if (texts[count] == nullptr) break;
+  }
+  napi_ref reference = nullptr;
+  if (count > 0) napi_create_reference(env, V8().array(isolate, texts, count), 1, &reference);
+  if (reference == nullptr) return nullptr;
+  return {reference, [env](napi_ref held) { napi_delete_reference(env, held); }};
 }
 
 }  // namespace
@@ -113,19 +129,23 @@ void RequestInterrupt(Isolate* isolate, DataCallback callback) {
 }
 
 // V8 opens a handle scope around each interrupt callback.
-Stack CaptureStack(Isolate* isolate, napi_env env) {
+Capture CaptureStack(Isolate* isolate, napi_env env) {
   const Api& v8 = V8();
-  Stack stack;
+  Capture capture;
   Local trace = v8.trace(isolate, kFrameLimit, kDetailedTrace);
   int count = trace == nullptr ? 0 : v8.frame_count(trace);
-  stack.reserve(count);
+  capture.stack.reserve(count);
   for (int index = 0; index < count; index++) {
     Local frame = v8.frame(trace, isolate, index);
     Location from_zero = v8.location(frame);
-    stack.push_back({Text(env, v8.function_name(frame)), Text(env, v8.script_name(frame)),
-                     from_zero.line + 1, from_zero.column + 1});
+    capture.stack.push_back({Text(env, v8.function_name(frame)), Text(env, v8.script_name(frame)),
+                             from_zero.line + 1, from_zero.column + 1});
   }
-  return stack;
+  // WebAssembly has no text, and may be interrupted with no context to make an array in.
+  if (count > 0 && capture.stack[0].file.rfind("wasm:", 0) != 0) {
+    capture.sources = SourcesOf(isolate, env, trace, count);
+  }
+  return capture;
 }
 
 double ExecutionAsyncId(Isolate* isolate) { return V8().async_id(isolate); }

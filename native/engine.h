@@ -4,6 +4,7 @@
 
 #include <node_api.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,14 @@ struct Frame {
 };
 
 using Stack = std::vector<Frame>;  // Innermost first.
+
+// An array of scripts' texts. It must be let go on the isolate's thread.
+using Sources = std::shared_ptr<napi_ref__>;
+
+struct Capture {
+  Stack stack;
+  Sources sources;  // Of the innermost two frames, as far as they have one.
+};
 
 // The first function that this Node lacks, or null. Nothing below may be called unless it is null.
 const char* MissingSymbol();
@@ -45,7 +54,7 @@ void RemoveGcListeners(Isolate*, GcCallback before, GcCallback after, void* data
 void RequestInterrupt(Isolate*, DataCallback);
 
 // These are for use inside an interrupt, and run no JavaScript.
-Stack CaptureStack(Isolate*, napi_env);
+Capture CaptureStack(Isolate*, napi_env);
 double ExecutionAsyncId(Isolate*);
 void EnqueueMicrotask(Isolate*, void (*callback)(void*));
 

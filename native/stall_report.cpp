@@ -26,8 +26,11 @@ Napi::Object SampleValue(Napi::Env env, const Sample& sample) {
   value.Set("served", sample.served);
   value.Set("inRunQueue", sample.in_run_queue);
   value.Set("inGc", sample.in_gc);
-  value.Set("stack", ArrayOf(env, sample.stack,
+  value.Set("stack", ArrayOf(env, sample.capture.stack,
                              [env](const engine::Frame& frame) { return FrameValue(env, frame); }));
+  napi_value sources = nullptr;
+  if (sample.capture.sources) napi_get_reference_value(env, sample.capture.sources.get(), &sources);
+  if (sources != nullptr) value.Set("sources", sources);
   return value;
 }
 
@@ -60,6 +63,7 @@ Napi::Value StallReport::ToValue(Napi::Env env) const {
   Napi::Object times = Napi::Object::New(env);
   times.Set("cpu", causes_.cpu);
   times.Set("gc", causes_.gc);
+  times.Set("gcCpu", causes_.gc_cpu);
   times.Set("runQueue", causes_.run_queue);
   times.Set("suspended", suspended_);
   value.Set("times", times);

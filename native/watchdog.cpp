@@ -5,20 +5,33 @@
 namespace loopscope {
 namespace {
 
-// As shares of the threshold: 29 looks a second and a sample every 5 ms at the default of 50 ms.
-constexpr double kLookEvery = 0.7;
+// As shares of the threshold: 27 looks a second and a sample every 5 ms at the default of 50 ms.
+constexpr double kLookEvery = 0.75;
 constexpr double kSampleEvery = 0.1;
+// Following a stretch that turns out to be no stall costs looks. They are rationed to this
+// interval on average, and may be saved up.
+constexpr double kLookAllowedEvery = 0.71;
+constexpr double kMostLooksSaved = 6;
+// A stretch younger than this is sampled if we are awake anyway, but is not worth waking for.
+constexpr double kFollowEvery = 0.25;
+// Most samples of a chain of promises fall between two callbacks and have no stack.
+constexpr double kSoonerAfterEmptySample = 8;
 // Samples thin out as a stretch ages, so even a day-long one has under 200.
 constexpr double kSampleEveryShareOfAge = 0.1;
 constexpr double kSamplingBudget = 0.008;
-constexpr size_t kSamplesOutsideBudget = 3;
+// The first look at a large script is dear, and must not leave the rest of a stall unseen.
+constexpr double kLongestUnsampledShare = 0.3;
 
+constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr double kShortestSleepMs = 1;
 constexpr double kLongestSleepMs = 1000;
 // Waking this late means that the watchdog was stopped along with the rest of the process.
 constexpr double kSuspendedAfterMs = 30;
-// A request unanswered for this long means that the thread is inside a native call.
-constexpr double kInNativeCallAfterMs = 20;
+// A request unanswered for this long means that the thread is inside a native call, and not
+// merely waiting for a CPU.
+constexpr double kInNativeCallAfterMs = 100;
+constexpr double kAwaitAnswerMs = 5;
+constexpr double kLateMs = 1;
 
 class Lock {
  public:
@@ -37,6 +50,15 @@ bool IsInMicrotask(const engine::Stack& stack) {
   });
 }
 
+engine::Stack LatestStack(const std::vector<Sample>& samples) {
+  auto latest = std::find_if(samples.rbegin(), samples.rend(),
+                             [](const Sample& each) { return !each.capture.stack.empty(); });
+  if (latest == samples.rend()) return {};
+  // After a native call, the top frame may be a function that has only just begun.
+  bool late = latest->served - latest->requested - latest->in_run_queue > kLateMs;
+  return {latest->capture.stack.begin() + (late ? 1 : 0), latest->capture.stack.end()};
+}
+
 }  // namespace
 
 Watchdog::Watchdog(napi_env env, Hooks& hooks, WatchdogSettings settings)
@@ -48,6 +70,7 @@ Watchdog::Watchdog(napi_env env, Hooks& hooks, WatchdogSettings settings)
       settings_(std::move(settings)) {
   uv_mutex_init(&mutex_);
   uv_cond_init(&changed_);
+  looks_saved_ = kMostLooksSaved;
   fell_asleep_ = wake_at_ = hooks.clock().Exact();
   auto run = [](void* self) { static_cast<Watchdog*>(self)->Run(); };
   thread_started_ = uv_thread_create(&thread_, run, this) == 0;
@@ -77,8 +100,13 @@ void Watchdog::Configure(WatchdogSettings settings) {
 
 void Watchdog::Run() {
   Lock lock(mutex_);
+  platform::RunQueueClock own_run_queue;
+  double queued = own_run_queue.Read();
   while (!stopping_) {
     double now = hooks_.clock().Exact();
+    // Waiting for a CPU is no oversleep.
+    double queued_before = std::exchange(queued, own_run_queue.Read());
+    wake_at_ += queued - queued_before;
     double sleep = std::clamp(Look(now) - now, kShortestSleepMs, kLongestSleepMs);
     fell_asleep_ = now;
     wake_at_ = now + sleep;
@@ -89,6 +117,8 @@ void Watchdog::Run() {
 // Returns when to look again.
 double Watchdog::Look(double now) {
   double next = now + settings_.threshold * kLookEvery;
+  double earned = (now - fell_asleep_) / (settings_.threshold * kLookAllowedEvery);
+  looks_saved_ = std::clamp(looks_saved_ + earned - 1, 0.0, kMostLooksSaved);
   double start = FindStretchStart(now);
   if (start == kWaiting) return next;
 
@@ -115,15 +145,18 @@ double Watchdog::SampleStretch(double start, double now) {
   double age = now - start;
   double interval = std::max(settings_.threshold * kSampleEvery, age * kSampleEveryShareOfAge);
   if (requested_ < start) {
-    samples_.clear();
+    samples_taken_ = 0;
     sampling_cost_ = 0;
-    starved_samples_ = 0;
+    moved_on_.reset();
   }
+  if (samples_taken_ > 0 && samples_.back().capture.stack.empty())
+    interval /= kSoonerAfterEmptySample;
 
   bool unanswered = interrupt_in_flight_ && requested_ >= start;
-  bool due = now - std::max(start, requested_) >= interval * 0.9;
+  double unsampled = now - std::max(start, requested_);
+  bool due = unsampled >= interval * 0.9;
   bool affordable =
-      samples_.size() < kSamplesOutsideBudget || sampling_cost_ < age * kSamplingBudget;
+      sampling_cost_ < age * kSamplingBudget || unsampled > age * kLongestUnsampledShare;
   if (!unanswered && due && affordable) {
     run_queue_at_request_ = causes_.run_queue().Read();
     requested_ = hooks_.clock().Exact();
@@ -133,12 +166,22 @@ double Watchdog::SampleStretch(double start, double now) {
       });
     }
   }
-  // A young stretch is sampled if we are awake anyway, but is not worth waking for.
-  return age < settings_.threshold * kLookEvery ? start + settings_.threshold : now + interval;
+  if (age < settings_.threshold) return FollowYoungStretch(start, now);
+  looks_saved_ = kMostLooksSaved;
+  return now + interval;
+}
+
+// The look at the threshold matters most, so earlier ones are only for looks to spare.
+double Watchdog::FollowYoungStretch(double start, double now) const {
+  if (looks_saved_ < 1) return kNever;
+  double stall = start + settings_.threshold;
+  double step = settings_.threshold * kFollowEvery;
+  bool follow = looks_saved_ > kMostLooksSaved / 2 && now - start >= step;
+  return follow ? std::min(stall, now + step) : stall;
 }
 
 double Watchdog::ReportHangs(double start, double now) {
-  double next = std::numeric_limits<double>::infinity();
+  double next = kNever;
   for (HangOutlet& outlet : settings_.outlets) {
     if (outlet.HasReported(start)) continue;
     double due = start + suspended_time_ + outlet.after();
@@ -147,15 +190,14 @@ double Watchdog::ReportHangs(double start, double now) {
       continue;
     }
     bool in_native_call = interrupt_in_flight_ && now - requested_ > kInNativeCallAfterMs;
-    bool has_stack = !in_native_call && !samples_.empty() && samples_.back().requested >= start;
-    engine::Stack stack = has_stack ? samples_.back().stack : engine::Stack();
-    // After a native call, the top frame may be a function that has only just begun.
-    if (!stack.empty() && samples_.back().served - samples_.back().requested >
-                              samples_.back().in_run_queue + kInNativeCallAfterMs) {
-      stack.erase(stack.begin());
+    bool has_stack = !interrupt_in_flight_ && requested_ >= start && samples_taken_ > 0;
+    if (isolate_ != nullptr && !has_stack && !in_native_call && now < due + kInNativeCallAfterMs) {
+      next = std::min(next, now + kAwaitAnswerMs);
+      continue;
     }
+    engine::Stack stack = has_stack ? LatestStack(samples_) : engine::Stack();
     outlet.Report({settings_.thread_id, start, now - start, counters_.iterations.Get(),
-                   static_cast<Phase>(counters_.phase.Get()), has_stack && starved_samples_ >= 2,
+                   static_cast<Phase>(counters_.phase.Get()), has_stack && moved_on_.count() >= 2,
                    has_stack ? &stack : nullptr});
   }
   return next;
@@ -163,6 +205,7 @@ double Watchdog::ReportHangs(double start, double now) {
 
 void Watchdog::Serve() {
   double served = hooks_.clock().Exact();
+  double cpu_before = platform::ThreadCpuTime();
   hooks_.NoticeActivity();
   Sample sample{0, served, 0, 0, {}};
   bool wants_hangs;
@@ -179,12 +222,13 @@ void Watchdog::Serve() {
     wants_hangs = !settings_.outlets.empty();
   }
   sample.in_gc = causes_.GcTimeSince(sample.requested);
-  sample.stack = engine::CaptureStack(isolate_, env_);
-  if (wants_hangs) CheckForStarvation(sample.stack);
+  sample.capture = engine::CaptureStack(isolate_, env_);
+  if (wants_hangs) CheckForStarvation(sample.capture.stack);
 
   Lock lock(mutex_);
+  if (samples_taken_++ == 0) samples_.clear();
   samples_.push_back(std::move(sample));
-  sampling_cost_ += hooks_.clock().Exact() - served;
+  sampling_cost_ += platform::ThreadCpuTime() - cpu_before;
   interrupt_in_flight_ = false;
 }
 
@@ -203,13 +247,16 @@ void Watchdog::CheckForStarvation(const engine::Stack& stack) {
     });
   }
   Lock lock(mutex_);
-  starved_samples_ = in_microtask && moved_on && !samples_.empty() ? starved_samples_ + 1 : 0;
+  moved_on_ <<= 1;
+  moved_on_[0] = moved_on && samples_taken_ > 0;
+  if (!in_microtask) moved_on_.reset();
 }
 
 std::vector<Sample> Watchdog::SamplesBetween(double start, double now) {
   Lock lock(mutex_);
   if (requested_ < start) return {};
-  std::vector<Sample> samples = samples_;
+  std::vector<Sample> samples;
+  if (samples_taken_ > 0) samples = samples_;
   if (interrupt_in_flight_ && requested_ < now) samples.push_back({requested_, now, 0, 0, {}});
   return samples;
 }

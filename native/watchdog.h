@@ -2,6 +2,7 @@
 
 #include <uv.h>
 
+#include <bitset>
 #include <vector>
 
 #include "causes.h"
@@ -18,7 +19,7 @@ struct Sample {
   // Parts of the time between the two in which the thread could not have answered.
   double in_run_queue;
   double in_gc;
-  engine::Stack stack;  // Empty if the stretch ended before the request was served.
+  engine::Capture capture;  // Empty if the stretch ended before the request was served.
 };
 
 struct WatchdogSettings {
@@ -49,6 +50,7 @@ class Watchdog : public PerThread<Watchdog> {
   double Look(double now);
   double FindStretchStart(double now);
   double SampleStretch(double start, double now);
+  double FollowYoungStretch(double start, double now) const;
   double ReportHangs(double start, double now);
 
   // The loop's thread.
@@ -77,21 +79,24 @@ class Watchdog : public PerThread<Watchdog> {
   bool probe_queued_ = false;
   bool probe_ran_ = false;
 
-  // The mutex guards all below. It is never held while calling V8.
+  // The mutex guards all below. It is never held while V8 could collect garbage.
   uv_mutex_t mutex_;
   uv_cond_t changed_;
   WatchdogSettings settings_;
   bool stopping_ = false;
   double fell_asleep_ = 0;
   double wake_at_ = 0;
+  double looks_saved_ = 0;
   double suspended_stretch_ = kWaiting;
   double suspended_time_ = 0;
   bool interrupt_in_flight_ = false;
   double requested_ = -1;
   double run_queue_at_request_ = 0;
   std::vector<Sample> samples_;
+  size_t samples_taken_ = 0;
   double sampling_cost_ = 0;
-  int starved_samples_ = 0;
+  // For the latest samples of a run inside microtasks, whether each was in a new one.
+  std::bitset<8> moved_on_;
 };
 
 }  // namespace loopscope

@@ -3,11 +3,9 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { assertBetween, assertNear } = require('./support/bounds.js');
 const { inChild, startProgram } = require('./support/child.js');
-const { stallsAt } = require('./support/stall-kit.js');
+const { functionsIn, stallsAt, withStacks } = require('./support/stall-kit.js');
 
-const withStacks = process.platform === 'win32' ? describe.skip : describe;
 const sum = (times) => Object.values(times).reduce((total, time) => total + time, 0);
-const functionsIn = ({ samples }) => samples.flatMap(({ stack }) => stack.map((frame) => frame.function));
 
 describe('a stall', () => {
   it('is reported once for a long stretch in any phase, before the loop polls again', async () => {
@@ -172,11 +170,11 @@ withStacks('the culprit of a stall', () => {
 
   it('is not exact after a late sample, which leaves out the function that came next', async () => {
     const stall = await inChild(({ dependency }) => {
-      const text = JSON.stringify(Array.from({ length: 20_000 }, (_, id) => ({ id, tags: [`${id}`] })));
-      const many = `[${Array(40).fill(text)}]`;
+      const { stallOf, largeJson } = dependency('./stall-kit.js');
+      const text = largeJson();
       const innocent = (rows) => rows.length;
-      return dependency('./stall-kit.js').stallOf(function load() {
-        innocent(JSON.parse(many));
+      return stallOf(function load() {
+        innocent(JSON.parse(text));
       });
     });
     assert.deepEqual([stall.culprit.function, stall.exact], ['load', false]);

@@ -14,10 +14,12 @@ export function divideByCause({ duration, times }: RawStretch, unwatched: number
     return share;
   };
   const unknown = take(unwatched);
-  const gc = take(times?.gc);
+  const gcCpu = take(times?.gcCpu);
   const cpu = take(times?.cpu);
   const descheduled = take(times?.runQueue);
   const suspended = take(times?.suspended);
+  // The rest of a collection is waiting for its helper threads.
+  const gc = gcCpu + take(times && times.gc - gcCpu);
   const syncWait = times && !Number.isNaN(times.runQueue) ? take(left) : 0;
   return { cpu, 'sync-wait': syncWait, gc, descheduled, suspended, unknown: unknown + left };
 }

@@ -38,7 +38,7 @@ function tallyFunctions(samples: readonly Sample[]): Tally[] {
   return [...tallies.values()];
 }
 
-function totalTime(samples: readonly Sample[]): number {
+export function totalTime(samples: readonly Sample[]): number {
   return samples.reduce((sum, { duration }) => sum + duration, 0);
 }
 

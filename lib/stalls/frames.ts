@@ -10,6 +10,8 @@ export interface Frame {
   column: number;
 }
 
+export const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/;
+
 // In a bundle this directory is the application's, and says nothing about whose a frame is.
 const ownDirectory = __filename.endsWith(`${sep}stalls${sep}frames.js`)
   ? dirname(__dirname) + sep

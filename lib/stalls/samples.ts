@@ -1,4 +1,5 @@
 import type { RawSample } from '../core/binding.js';
+import { type Checkpoint, checkpointOf, isCalledFromLoop } from './checkpoints.js';
 import type { Frame } from './frames.js';
 
 export interface Sample {
@@ -8,37 +9,97 @@ export interface Sample {
   duration: number;
   /** It was taken only after a native call or a collection, and may lack the function that blocked. */
   late: boolean;
-  /** Innermost first. Empty if no JavaScript ran again before the stall ended. */
+  /** Innermost first. Empty if no JavaScript was running when it was taken. */
   stack: Frame[];
 }
 
-// Running JavaScript answers an interrupt within microseconds.
-const LATE_AFTER = 0.1;
-
-function position(frame: Frame | undefined): string {
-  return frame ? `${frame.file}:${frame.line}:${frame.column}` : '';
+interface Answer extends RawSample {
+  checkpoint: Checkpoint;
+  /** Where the innermost frame is. */
+  spot: string;
+  lateness: number;
 }
 
-/** Weighs the watchdog's samples by time, and removes the frames that may be innocent. */
-export function weighSamples(raw: readonly RawSample[], start: number, end: number): Sample[] {
-  const lateness = ({ requested, served, inRunQueue }: RawSample): number => served - requested - inRunQueue;
-  const isLate = (sample: RawSample): boolean => sample.stack.length === 0 || lateness(sample) > LATE_AFTER;
-  const seenOnTime = new Set(raw.filter((sample) => !isLate(sample)).map(({ stack }) => position(stack[0])));
+// Running JavaScript answers within microseconds, and a loop soonest. One slower answer may be a
+// cold cache; mostly slower ones mean short native calls, whose time lands on the next checkpoint.
+const USUALLY_WITHIN: Record<Checkpoint, number> = { loop: 0.003, entry: 0.02, call: 0.1 };
+const PROMPT = 0.02;
+const LATE = 0.1;
+// The first sample speaks for at most this many times as long before it as came after it.
+const REACH_BACK = 4;
 
-  // A request left over as the stall ended was not late; it was simply not needed.
-  const usable = raw.filter((sample) => sample.stack.length > 0 || lateness(sample) > LATE_AFTER);
-  return usable.map((sample, index) => {
-    const from = index === 0 ? start : (usable[index - 1].served + sample.requested) / 2;
-    const to = index === usable.length - 1 ? end : (sample.served + usable[index + 1].requested) / 2;
-    const late = isLate(sample);
-    // V8 serves a late interrupt on entry to the next function. After a collection, though, the
-    // function that was running goes on, and it is known by having been seen at that spot.
-    const resumed = sample.inGc > lateness(sample) * 0.8 && seenOnTime.has(position(sample.stack[0]));
+function toAnswer(sample: RawSample): Answer {
+  const [top] = sample.stack;
+  return {
+    ...sample,
+    checkpoint: checkpointOf(sample),
+    spot: top ? `${top.file}:${top.line}:${top.column}` : '',
+    lateness: sample.served - sample.requested - sample.inRunQueue,
+  };
+}
+
+function isSlow({ lateness, checkpoint }: Answer, strictness = 1): boolean {
+  return lateness * strictness > USUALLY_WITHIN[checkpoint];
+}
+
+function areMostlySlow(answers: readonly Answer[], strictness = 1): boolean {
+  const slow = answers.filter((answer) => isSlow(answer, strictness));
+  // Time in the run queue is known too roughly to show that an answer was quick.
+  const quick = answers.filter((answer) => answer.inRunQueue === 0 && !slow.includes(answer));
+  return slow.length > quick.length;
+}
+
+/** Whether other answers show that the innermost function was running before the request. */
+function isCorroborated(answer: Answer, all: readonly Answer[]): boolean {
+  const wasHeldUpThere = answer.checkpoint === 'call' || answer.inGc > answer.lateness * 0.8;
+  return all.some(
+    (other) => other !== answer && other.spot === answer.spot && (wasHeldUpThere || other.lateness <= PROMPT),
+  );
+}
+
+/** Removes the innermost frame where it may be innocent. */
+function judge(answers: readonly Answer[]): Pick<Sample, 'late' | 'stack'>[] {
+  const mostlySlow = areMostlySlow(answers);
+  const somewhatSlow = areMostlySlow(answers, 2);
+  return answers.map((answer) => {
+    const { checkpoint, lateness, stack } = answer;
+    // A function that a loop keeps calling may just be the first checkpoint after that loop's own
+    // native calls. One that is being entered has done nothing yet.
+    const mayFollow = somewhatSlow && checkpoint === 'loop' && isCalledFromLoop(answer);
+    const hasJustBegun = checkpoint === 'entry' || (mayFollow && mostlySlow);
+    const wasRunning = !hasJustBegun && (lateness <= LATE || isCorroborated(answer, answers));
     return {
-      time: sample.requested,
-      duration: Math.max(0, to - from),
-      late,
-      stack: late && !resumed ? sample.stack.slice(1) : sample.stack,
+      late: (lateness > LATE && !wasRunning) || (mostlySlow && isSlow(answer)) || mayFollow,
+      stack: wasRunning ? stack : stack.slice(1),
     };
   });
+}
+
+/** In a chain of short promise callbacks many answers come from between two, and tell nothing. */
+function insidePromiseChain(answers: readonly Answer[]): Answer[] | undefined {
+  const inside = answers.filter(({ stack, lateness }) => stack.length > 0 || lateness > PROMPT);
+  const spots = inside.flatMap(({ spot }) => spot || []);
+  const repeats = new Set(spots).size < spots.length;
+  return repeats && inside.length < answers.length * 0.8 ? inside : undefined;
+}
+
+/** Turns the watchdog's samples into ones that add up to the time from `start` to `end`. */
+export function weighSamples(raw: readonly RawSample[], start: number, end: number): Sample[] {
+  // A request left over as the stall ended was not late; it was simply not needed.
+  const all = raw.map(toAnswer).filter(({ served, lateness }) => served < end || lateness > LATE);
+  if (all.length === 0) return [];
+  const chain = insidePromiseChain(all);
+  const answers = chain ?? all;
+  const verdicts =
+    chain?.map(({ stack, lateness }) => ({ late: true, stack: stack.slice(lateness > LATE ? 1 : 0) })) ??
+    judge(all);
+
+  const seenFrom = Math.max(start, all[0].requested - REACH_BACK * (end - all[0].requested));
+  const unseen = seenFrom > start ? [{ time: start, duration: seenFrom - start, late: true, stack: [] }] : [];
+  const seen = answers.map(({ requested, served }, index) => {
+    const from = index === 0 ? seenFrom : (answers[index - 1].served + requested) / 2;
+    const to = index === answers.length - 1 ? end : (served + answers[index + 1].requested) / 2;
+    return { time: requested, duration: Math.max(0, to - from), ...verdicts[index] };
+  });
+  return [...unseen, ...seen];
 }

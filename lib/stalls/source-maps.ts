@@ -2,7 +2,8 @@ import { readFileSync, statSync } from 'node:fs';
 import { findSourceMap, SourceMap, type SourceMapping } from 'node:module';
 import { isAbsolute } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { type Frame, isApplicationFrame, pathOf } from './frames.js';
+import { cache } from './cache.js';
+import { type Frame, isApplicationFrame, LINE_BREAK, pathOf } from './frames.js';
 
 // Reading happens on the loop that is being measured, so it is bounded, and done once.
 const LARGEST_FILE = 32 * 1024 * 1024;
@@ -20,17 +21,9 @@ interface MappedScript {
   lines: string[];
 }
 
-const scripts = new Map<string, MappedScript | null>();
-const positions = new Map<string, Frame>();
-
-function cached<Value>(cache: Map<string, Value>, limit: number, key: string, make: () => Value): Value {
-  const value = cache.has(key) ? (cache.get(key) as Value) : make();
-  // Inserting again keeps the least recently used first.
-  cache.delete(key);
-  cache.set(key, value);
-  if (cache.size > limit) cache.delete(cache.keys().next().value as string);
-  return value;
-}
+const scripts = cache<MappedScript | null>(MOST_SCRIPTS);
+const sourceLines = cache<string>(MOST_SCRIPTS);
+const positions = cache<Frame>(MOST_POSITIONS);
 
 /** Throws for anything but a regular file of a bearable size: a pipe would block the reader. */
 export function readSource(file: string | URL): string {
@@ -40,7 +33,24 @@ export function readSource(file: string | URL): string {
 }
 
 export function splitLines(text: string): string[] {
-  return text.split(/\r\n|[\n\r\u2028\u2029]/);
+  return text.split(LINE_BREAK);
+}
+
+/** The text of a frame's line as it is on disk, or nothing. */
+export function sourceLine({ file, line }: Frame): string {
+  return sourceLines(`${file}:${line}`, () => {
+    try {
+      // A copy, because a slice would keep the whole file in memory.
+      return structuredClone(splitLines(readSource(pathOf(file)))[line - 1] ?? '');
+    } catch {
+      return '';
+    }
+  });
+}
+
+function readDataUrl(url: string): string {
+  const data = url.slice(url.indexOf(',') + 1);
+  return /^[^,]*;base64,/.test(url) ? Buffer.from(data, 'base64').toString() : decodeURIComponent(data);
 }
 
 function loadScript(script: string): MappedScript | null {
@@ -59,9 +69,7 @@ function loadScript(script: string): MappedScript | null {
 
     const inline = link.startsWith('data:');
     const base = inline ? url : new URL(link, url);
-    const payload = JSON.parse(
-      inline ? Buffer.from(link.slice(link.indexOf(',') + 1), 'base64').toString() : readSource(base),
-    );
+    const payload = JSON.parse(inline ? readDataUrl(link) : readSource(base));
     return {
       map: new SourceMap(payload),
       base: payload.sourceRoot ? new URL(payload.sourceRoot.replace(/\/?$/, '/'), base) : base,
@@ -78,7 +86,9 @@ function mappingAt(
   column: number,
 ): (SourceMapping & { name?: string }) | undefined {
   const entry = map.findEntry(line, column) as Partial<SourceMapping>;
-  return entry.generatedLine === line && entry.originalSource ? (entry as SourceMapping) : undefined;
+  return entry.generatedLine === line && typeof entry.originalSource === 'string'
+    ? (entry as SourceMapping)
+    : undefined;
 }
 
 /** A map names identifiers, not functions, so look back for where this one was given its name. */
@@ -104,18 +114,24 @@ function originalName({ map, lines }: MappedScript, frame: Frame): string {
   return frame.function;
 }
 
+/** A map's sources are URLs by its specification, and plain paths in practice. */
+function sourceFile(source: string, base: URL): string | undefined {
+  if (isAbsolute(source)) return source;
+  if (/^[a-z][\w+.-]+:/i.test(source)) return pathOf(source);
+  const relative = source.replace(/[#?]|%(?![\da-f]{2})/gi, encodeURIComponent);
+  // A root such as "webpack:app" is one that no URL can be resolved against.
+  return URL.canParse(relative, base.href) ? pathOf(new URL(relative, base).href) : undefined;
+}
+
 function resolve(frame: Frame): Frame {
-  const script = cached(scripts, MOST_SCRIPTS, frame.file, () => loadScript(frame.file));
+  const script = scripts(frame.file, () => loadScript(frame.file));
   const entry = script && mappingAt(script.map, frame.line - 1, frame.column - 1);
+  const file = entry && sourceFile(entry.originalSource, script.base);
   const lineOnly = frame.column === END_OF_LINE;
-  if (!entry) return { ...frame, file: pathOf(frame.file), column: lineOnly ? 1 : frame.column };
-  const source = entry.originalSource;
-  const isUrl = /^[a-z][\w+.-]+:/i.test(source);
+  if (!file) return { ...frame, file: pathOf(frame.file), column: lineOnly ? 1 : frame.column };
   return {
     function: originalName(script, frame),
-    file: isAbsolute(source)
-      ? source
-      : pathOf(isUrl ? source : new URL(source.replace(/[#?]/g, encodeURIComponent), script.base).href),
+    file,
     line: entry.originalLine + 1,
     column: lineOnly ? 1 : entry.originalColumn + 1,
   };
@@ -125,5 +141,5 @@ function resolve(frame: Frame): Frame {
 export function originalFrame(frame: Frame): Frame {
   if (!isApplicationFrame(frame)) return frame;
   const key = `${frame.file}\0${frame.line}:${frame.column}\0${frame.function}`;
-  return { ...cached(positions, MOST_POSITIONS, key, () => resolve(frame)) };
+  return { ...positions(key, () => resolve(frame)) };
 }

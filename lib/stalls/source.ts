@@ -2,6 +2,7 @@ import { threadId } from 'node:worker_threads';
 import type { NativeProbe, NativeSettings, RawStretch } from '../core/binding.js';
 import type { Settings } from '../core/options.js';
 import { divideByCause } from './causes.js';
+import { findCulprit } from './culprit.js';
 import type { Profiler } from './profiler.js';
 import { weighSamples } from './samples.js';
 import { Stall } from './stall.js';
@@ -53,14 +54,17 @@ export class StallSource {
     const end = stretch.start + stretch.duration;
     const start = Math.min(Math.max(stretch.start, this.#watchedSince), end);
     const sampled = weighSamples(stretch.samples, start, end);
-    const profiled = this.#profiler?.samplesBetween(start, end, sampled) ?? [];
-    return new Stall(
-      stretch,
-      threadId,
-      divideByCause(stretch, start - stretch.start),
-      profiled.length > 0 ? profiled : sampled,
-      this.#threshold,
-    );
+    const causes = divideByCause(stretch, start - stretch.start);
+    const profiled = this.#profiler?.samplesBetween(start, end, causes.gc, sampled);
+    const samples = profiled ?? sampled;
+    // The code that happened to be running is not to blame for time taken from the process, nor
+    // for time before anyone was watching.
+    const ownTime = end - start - causes.descheduled - causes.suspended;
+    const blameless = ownTime < Math.max(this.#threshold / 2, causes.suspended);
+    const suspect = blameless ? null : findCulprit(samples);
+    const reliable = profiled !== undefined || (sampled.length > 1 && !sampled.some(({ late }) => late));
+    const verdict = suspect && { frame: suspect.frame, exact: suspect.hasMajority && reliable };
+    return new Stall(stretch, threadId, causes, samples, verdict);
   }
 
   /** Lets go of the profiler's samples from before the stretch in progress. */

@@ -3,7 +3,6 @@ import type { RawStretch } from '../core/binding.js';
 import { formatDuration, formatFrame } from '../core/format.js';
 import { byPhase, type Phase } from '../core/phases.js';
 import type { Cause } from './causes.js';
-import { findCulprit } from './culprit.js';
 import type { Frame } from './frames.js';
 import type { Sample } from './samples.js';
 
@@ -52,7 +51,7 @@ export class Stall {
   readonly causes: Record<Cause, number>;
   /** The innermost function outside Node that has most of the time; null if it is not known. */
   readonly culprit: Frame | null;
-  /** False if a sample was late or no function has most of the time: `culprit` may then be a caller. */
+  /** False if samples were late or too few, or no function has most of the time: `culprit` may then be a caller. */
   readonly exact: boolean;
   declare readonly samples: Sample[];
 
@@ -62,7 +61,7 @@ export class Stall {
     threadId: number,
     causes: Record<Cause, number>,
     samples: Sample[],
-    threshold: number,
+    verdict: { frame: Frame; exact: boolean } | null,
   ) {
     this.start = stretch.start;
     this.duration = stretch.duration;
@@ -73,12 +72,8 @@ export class Stall {
     this.causes = causes;
     this.cause = largest(causes);
 
-    // The code that happened to be running is not to blame for time taken from the process.
-    const ownTime = this.duration - causes.descheduled - causes.suspended;
-    const blameless = this.cause === 'suspended' || (this.cause === 'descheduled' && ownTime < threshold / 2);
-    const suspect = blameless ? null : findCulprit(samples);
-    this.culprit = suspect && toOriginal(suspect.frame);
-    this.exact = suspect?.hasMajority === true && !samples.some(({ late }) => late);
+    this.culprit = verdict && toOriginal(verdict.frame);
+    this.exact = verdict?.exact ?? false;
 
     // Every file in every stack may have a map to read, which a listener that logs the culprit is spared.
     let mapped: Sample[] | undefined;

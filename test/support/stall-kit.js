@@ -1,5 +1,6 @@
-// For test programs that block on purpose. They load it with `dependency('./stall-kit.js')`.
-const { monitor } = require('../../dist/index.js');
+// For tests of stalls. Their programs load it with `dependency('./stall-kit.js')`.
+const fs = require('node:fs');
+const { monitor, support } = require('../../dist/index.js');
 
 /** A busy machine adds stalls of its own, so tests pick theirs by an instant inside it. */
 function stallsAt(stalls, instant) {
@@ -33,4 +34,31 @@ async function exactStallOf(block, options) {
   }
 }
 
-module.exports = { stallsAt, stallOf, exactStallOf };
+/** Text that takes JSON.parse well over the default threshold. */
+function largeJson() {
+  const part = JSON.stringify(Array.from({ length: 20_000 }, (_, id) => ({ id, tags: [`${id}`] })));
+  let fastest = Infinity;
+  for (let round = 0; round < 3; round++) {
+    const began = performance.now();
+    JSON.parse(part);
+    fastest = Math.min(fastest, performance.now() - began);
+  }
+  return `[${Array(Math.max(20, Math.ceil(100 / fastest))).fill(part)}]`;
+}
+
+/** Spins until the kernel has given the main thread `ms` on a CPU, and returns how much it gave. */
+function burn(ms) {
+  const used = () => Number.parseInt(fs.readFileSync('/proc/self/schedstat', 'utf8'), 10) / 1e6;
+  const before = used();
+  while (used() - before < ms);
+  return used() - before;
+}
+
+const functionsIn = ({ samples }) => samples.flatMap(({ stack }) => stack.map((frame) => frame.function));
+
+/** `describe`, where there are stacks. */
+function withStacks(title, tests) {
+  (support().stacks ? describe : describe.skip)(title, tests);
+}
+
+module.exports = { stallsAt, stallOf, exactStallOf, largeJson, burn, functionsIn, withStacks };
