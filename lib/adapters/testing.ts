@@ -1,4 +1,5 @@
 import { AssertionError } from 'node:assert';
+import { performance } from 'node:perf_hooks';
 import { checkDuration, checkKeys, invalidArgument } from '../core/errors.js';
 import { monitor, type Stall } from '../index.js';
 
@@ -11,9 +12,9 @@ export interface NoStallOptions {
 
 const STALLS_LISTED = 5;
 
-/** Time in which the machine did not let the process run is no fault of the code under test. */
-function ownTime({ duration, causes }: Stall): number {
-  return duration - causes.descheduled - causes.suspended;
+/** The code under test is not to blame for time before it began, or that the machine took away. */
+function ownTime({ start, duration, causes }: Stall, began: number): number {
+  return duration - Math.max(0, began - start) - causes.descheduled - causes.suspended;
 }
 
 /**
@@ -30,11 +31,14 @@ export async function assertNoStall<Result>(
   checkDuration('threshold', threshold);
 
   const stalls: Stall[] = [];
-  const loop = monitor({ stallThreshold: threshold, timers: false, profile }).on('stall', (stall) => {
-    if (ownTime(stall) >= threshold) stalls.push(stall);
-  });
+  const loop = monitor({ stallThreshold: threshold, timers: false, profile });
+  let began = Infinity;
   let result: Awaited<Result>;
   try {
+    loop.on('stall', (stall) => {
+      if (ownTime(stall, began) >= threshold) stalls.push(stall);
+    });
+    began = performance.now();
     result = await fn();
   } finally {
     loop.stop();
