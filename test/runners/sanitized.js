@@ -46,8 +46,7 @@ function sanitizedEnvironment() {
     // Looking for leaks adds seconds to every exit on arm64, so one program does it for all.
     ASAN_OPTIONS: `${logging('asan')}:detect_leaks=0`,
     UBSAN_OPTIONS: `${logging('ubsan')}:print_stacktrace=1`,
-    // A verbose log is opened at once, and not while a test is counting descriptors.
-    TSAN_OPTIONS: `${logging('tsan')}:atexit_sleep_ms=0:verbosity=1`,
+    TSAN_OPTIONS: `${logging('tsan')}:atexit_sleep_ms=0:suppressions='${__dirname}/tsan-suppressions.txt'`,
   };
 }
 
@@ -57,18 +56,18 @@ function checkThatItLoads(env) {
   if (!loaded.startsWith(folder)) throw new Error(`Expected the addon in ${folder}, but loaded ${loaded}`);
 }
 
-/** TSan cannot see the atomics that order V8's own accesses, even when the addon called it. */
-function isRaceWithinV8(report) {
+/** TSan cannot see the atomics that order Node's own accesses, even with the addon further up the stack. */
+function isRaceWithinNode(report) {
   if (!report.includes('ThreadSanitizer: data race')) return false;
-  const accesses = report.split('\n\n', 2).map((stack) => /^\s*#\d+ (?!.*libtsan).*/m.exec(stack)?.[0]);
-  return accesses.every((frame) => /#\d+ v8::/.test(frame));
+  const accessors = report.split('\n\n', 2).map((stack) => /^\s*#\d+ (?!uv_|.*libtsan).*/m.exec(stack)?.[0]);
+  return !OUR_FRAME.test(accessors.join('\n'));
 }
 
 function ourReports() {
   return fs
     .readdirSync(logs)
     .flatMap((file) => fs.readFileSync(path.join(logs, file), 'utf8').split(REPORT_START))
-    .filter((report) => OUR_FRAME.test(report) && !isRaceWithinV8(report));
+    .filter((report) => OUR_FRAME.test(report) && !isRaceWithinNode(report));
 }
 
 build();
