@@ -6,17 +6,12 @@
 #include <optional>
 
 #include "hooks.h"
+#include "settings.h"
 #include "stall_report.h"
 #include "watchdog.h"
 
 namespace loopscope {
 namespace {
-
-double NumberAt(Napi::Object object, const char* key) {
-  return object.Get(key).As<Napi::Number>().DoubleValue();
-}
-
-bool FlagAt(Napi::Object object, const char* key) { return object.Get(key).As<Napi::Boolean>(); }
 
 // Lives as long as its Node environment.
 class Probe final : HookObserver {
@@ -45,12 +40,13 @@ class Probe final : HookObserver {
     deliver_.Reset();
   }
 
-  void Configure(Napi::Object settings) {
-    hooks_.Configure({NumberAt(settings, "stallThreshold"), NumberAt(settings, "deliverEvery"),
-                      FlagAt(settings, "deliverRows")});
-    SetRing(settings.Get("ring"), FlagAt(settings, "phaseRows"), FlagAt(settings, "timerRows"));
-    BlockProfilerSignal(FlagAt(settings, "profiling"));
-    SetWatchdog(settings.Get("watchdog"));
+  void Configure(ProbeSettings settings) {
+    hooks_.Configure(settings.hooks);
+    SetRing(settings.ring, settings.phase_rows, settings.timer_rows);
+    BlockProfilerSignal(settings.profiling);
+    if (!settings.watchdog) return watchdog_.reset();
+    if (watchdog_) return watchdog_->Configure(std::move(*settings.watchdog));
+    watchdog_ = std::make_unique<Watchdog>(env_, hooks_, std::move(*settings.watchdog));
   }
 
   Napi::Value DescribeStretch(double now) {
@@ -105,20 +101,6 @@ class Probe final : HookObserver {
     internals::BlockProfilerSignalInPoll(hooks_.loop(), block);
   }
 
-  void SetWatchdog(Napi::Value value) {
-    if (!value.IsObject()) return watchdog_.reset();
-    auto wanted = value.As<Napi::Object>();
-    WatchdogSettings settings{NumberAt(wanted, "threshold"), NumberAt(wanted, "threadId"), {}};
-    auto hangs = wanted.Get("hangs").As<Napi::Array>();
-    for (uint32_t index = 0; index < hangs.Length(); index++) {
-      auto hang = hangs.Get(index).As<Napi::Object>();
-      settings.outlets.emplace_back(NumberAt(hang, "after"),
-                                    static_cast<int>(NumberAt(hang, "fd")));
-    }
-    if (watchdog_) return watchdog_->Configure(std::move(settings));
-    watchdog_ = std::make_unique<Watchdog>(env_, hooks_, std::move(settings));
-  }
-
   Napi::Env env_;
   Hooks hooks_;
   std::unique_ptr<Watchdog> watchdog_;
@@ -139,7 +121,12 @@ void Start(Call call) {
 }
 
 void Stop(Call call) { Probe::Of(call).Stop(); }
-void Configure(Call call) { Probe::Of(call).Configure(call[0].As<Napi::Object>()); }
+
+void Configure(Call call) {
+  std::optional<ProbeSettings> settings = SettingsReader(call.Env()).Read(call[0]);
+  if (settings) Probe::Of(call).Configure(std::move(*settings));
+}
+
 void EnterExit(Call call) { Probe::Of(call).hooks().EnterExit(); }
 Napi::Value TakeStall(Call call) { return Probe::Of(call).TakeStall(); }
 Napi::Value Sync(Call call) {

@@ -56,14 +56,14 @@ describe('beside other tools', () => {
 
   it('a debugger under --inspect can pause, look and go on', async () => {
     const program = startProgram(
-      async ({ monitor, sleep }) => {
+      async ({ monitor, inPoll, turn }) => {
         const stalls = [];
         monitor({ hang: { after: 50 } }).on('stall', ({ duration }) => stalls.push(duration));
         await require('node:events').once(process.stdin, 'data');
         const secret = { answer: 42 };
         // biome-ignore lint/suspicious/noDebugger: the breakpoint is the subject
         debugger;
-        await sleep(1);
+        await turn().then(() => inPoll(() => {}));
         return { answer: secret.answer, longest: Math.max(...stalls) };
       },
       { flags: ['--inspect=127.0.0.1:0'] },

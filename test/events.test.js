@@ -152,7 +152,10 @@ describe('a listener that throws', () => {
 
     it(`on ${name} reaches uncaughtException each time, and leaves the figures right`, async () => {
       const result = await inChild(program, { input: { name, caught: true } });
-      assert.ok(result.thrown > 0 && result.stalls > 0 && result.seen >= result.took - 0.01);
+      assert.ok(
+        result.thrown > 0 && result.stalls > 0 && result.seen >= result.took - 0.01,
+        JSON.stringify(result),
+      );
       assert.deepEqual([result.errors, result.timers], [result.thrown, 3]);
       assertNear(result.total, result.elapsed, 1e-6, 'phases and wait');
     });

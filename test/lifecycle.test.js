@@ -38,7 +38,8 @@ describe('a monitored program', () => {
         () => { ready(); (function turn() { setImmediate(turn); })(); },
         () => { loop.on('phase', () => { ready(); for (;;); }); setTimeout(() => {}, 1000); },
         () => { ready(); for (;;) require('loopscope').monitor().on('stall', () => {}).stop(); },
-      ][workerData % 5]();`;
+        () => { ready(); for (;;) loop.on('timer', ready).off('timer', ready); },
+      ][workerData % 6]();`;
     const terminated = await inChild(
       async ({ monitor }) => {
         const { once } = require('node:events');
@@ -117,18 +118,19 @@ describe('a monitored program', () => {
           for (let count = 0; count < 3; count++) gc();
           const { heapUsed, arrayBuffers } = process.memoryUsage();
           const counts = {
-            handles: process.report.getReport().libuv.length,
             threads: readdirSync('/proc/self/task').length,
             descriptors: readdirSync('/proc/self/fd').length,
             listeners: process.listenerCount('exit') + process.listenerCount('beforeExit'),
           };
-          return { counts, bytes: heapUsed + arrayBuffers };
+          return { counts, handles: process.report.getReport().libuv.length, bytes: heapUsed + arrayBuffers };
         };
         return [await cycle(50), await cycle(1000)];
       },
       { flags: ['--expose-gc'] },
     );
     assert.deepEqual(after.counts, before.counts);
+    // V8's delayed tasks have a timer each, and come and go. One monitor has six handles.
+    assert.ok(after.handles - before.handles < 6);
     // One monitor's buffers alone are nearly 1 MB.
     assert.ok(after.bytes - before.bytes < 1e6, `${after.bytes - before.bytes} bytes were left`);
   });
