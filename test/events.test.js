@@ -126,7 +126,7 @@ describe('a listener that throws', () => {
         throw new Error('from the listener');
       };
       const loop = monitor().on(name, fail);
-      const took = await sleep(1).then(() => doze(60));
+      const took = await new Promise((resolve) => setTimeout(() => resolve(doze(60)), 1));
       await sleep(1);
       await inPoll(() => loop.off(name, fail));
       await sleep(1);
