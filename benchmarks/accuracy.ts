@@ -8,15 +8,20 @@ import { loopscope, require, TOOLS } from './tools.ts';
 const { spin, sleep, turn, inPoll } = require('../test/support/kit.js');
 const { receivePackets } = require('../test/support/packets.js');
 
+// New Relic's addon reports CPU time for each iteration, not delay.
 const COMPARED = [
   'loopscope',
   'monitorEventLoopDelay()',
   'with samplePerIteration',
   '@datadog/native-metrics',
-  '@newrelic/native-metrics',
 ];
 const REPEATS = 3;
 const PERCENTILES = [50, 80, 90, 95, 99];
+
+/** Gives the tools that sample on a timer their samples, without leaving the loop idle. */
+async function keepTurning(): Promise<void> {
+  for (const end = performance.now() + 25; performance.now() < end; ) await turn();
+}
 
 const SCENARIOS: Record<string, (start: () => void) => Promise<unknown>> = {
   'Idle for 500 ms after start': (start) => {
@@ -30,14 +35,17 @@ const SCENARIOS: Record<string, (start: () => void) => Promise<unknown>> = {
   },
   '200 ms block in a timer': async (start) => {
     start();
-    await sleep(30).then(() => spin(200));
+    await keepTurning();
+    await sleep(1).then(() => spin(200));
   },
   '200 ms block in an I/O callback': async (start) => {
     start();
-    await turn().then(() => inPoll(() => spin(200)));
+    await keepTurning();
+    await inPoll(() => spin(200));
   },
   '5 ms block in a timer': async (start) => {
     start();
+    await keepTurning();
     await sleep(1).then(() => spin(5));
   },
   '100 ms block right after start': async (start) => {
@@ -47,15 +55,14 @@ const SCENARIOS: Record<string, (start: () => void) => Promise<unknown>> = {
 };
 
 async function largestDelay(tool: string, scenario: string): Promise<number> {
-  // Loading a tool is no part of the scenario.
-  TOOLS[tool]().stop();
+  // Compiling the benchmark's own code is no part of the scenario.
+  await keepTurning();
   await sleep(5);
   let maxDelay = (): number => Number.NaN;
   await SCENARIOS[scenario](() => {
     maxDelay = TOOLS[tool]().maxDelay ?? maxDelay;
   });
-  // Gives the tools that sample on a timer their next sample, without leaving the loop idle.
-  for (const end = performance.now() + 25; performance.now() < end; ) await turn();
+  await keepTurning();
   return maxDelay();
 }
 
