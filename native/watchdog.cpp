@@ -42,9 +42,11 @@ class Lock {
   uv_mutex_t& mutex_;
 };
 
+bool IsNodesOwn(const engine::Frame& frame) { return frame.file.rfind("node:", 0) == 0; }
+
 bool IsInMicrotask(const engine::Stack& stack) {
   // V8 calls a promise reaction with none of Node's frames below it.
-  if (stack.empty() || stack.back().file.rfind("node:", 0) != 0) return true;
+  if (stack.empty() || !IsNodesOwn(stack.back())) return true;
   return std::any_of(stack.begin(), stack.end(), [](const engine::Frame& frame) {
     return frame.function == "processTicksAndRejections";
   });
@@ -238,6 +240,7 @@ void Watchdog::CheckForStarvation(const engine::Stack& stack) {
   double async_id = engine::ExecutionAsyncId(isolate_);
   bool moved_on = std::exchange(last_async_id_, async_id) != async_id;
   moved_on |= std::exchange(probe_ran_, false);
+  bool between_callbacks = std::all_of(stack.begin(), stack.end(), IsNodesOwn);
   bool in_microtask = IsInMicrotask(stack);
   if (in_microtask && !std::exchange(probe_queued_, true)) {
     engine::EnqueueMicrotask(isolate_, [](void*) {
@@ -248,7 +251,7 @@ void Watchdog::CheckForStarvation(const engine::Stack& stack) {
   }
   Lock lock(mutex_);
   moved_on_ <<= 1;
-  moved_on_[0] = moved_on && samples_taken_ > 0;
+  moved_on_[0] = (moved_on || between_callbacks) && samples_taken_ > 0;
   if (!in_microtask) moved_on_.reset();
 }
 

@@ -53,7 +53,7 @@ onLinux('the cause of a stall', () => {
     const hog = ['-c', cpu, 'sh', '-c', 'read go; while :; do :; done'];
     const hogs = [1, 2, 3].map(() => start('taskset', hog, { timeout: 10_000 }));
     const running = startProgram(
-      async ({ dependency, input }) => {
+      async ({ dependency, spin, input }) => {
         const { stallOf, burn } = dependency('./stall-kit.js');
         require('node:child_process').execFileSync('taskset', ['-pc', input, `${process.pid}`]);
         console.log('pinned');
@@ -61,16 +61,19 @@ onLinux('the cause of a stall', () => {
         const stall = await stallOf(() => {
           used = burn(100);
         });
-        return { stall, used };
+        const brief = await stallOf(() => spin(250), { stallThreshold: 240 });
+        return { stall, used, brief };
       },
       { input: cpu },
     );
     try {
       await running.printed(/pinned/);
       for (const { child } of hogs) child.stdin.end('\n');
-      const { stall, used } = await running.result();
+      const { stall, used, brief } = await running.result();
       assert.equal(stall.cause, 'descheduled');
       assertCpu(stall, used);
+      assert.notEqual(stall.culprit, null);
+      assert.equal(brief.culprit, null, 'code that would have made no stall is not blamed');
     } finally {
       for (const { child } of hogs) child.kill('SIGKILL');
     }

@@ -129,7 +129,7 @@ withStacks('the culprit of a stall', () => {
   it('prints in one line with its place, and survives JSON', async () => {
     const running = startProgram(async ({ dependency }) => {
       const stall = await dependency('./stall-kit.js').exactStallOf(function crunch() {
-        for (const end = Date.now() + 150; Date.now() < end; ) for (let step = 0; step < 1e4; step++);
+        for (const end = Date.now() + 250; Date.now() < end; ) for (let step = 0; step < 1e4; step++);
       });
       const { isDeepStrictEqual, inspect } = require('node:util');
       const survives = isDeepStrictEqual(JSON.parse(JSON.stringify(stall)), { ...stall });

@@ -42,11 +42,12 @@ function isSlow({ lateness, checkpoint }: Answer, strictness = 1): boolean {
   return lateness * strictness > USUALLY_WITHIN[checkpoint];
 }
 
-function areMostlySlow(answers: readonly Answer[], strictness = 1): boolean {
+/** How many more of the answers were slow than quick. */
+function slowMajority(answers: readonly Answer[], strictness = 1): number {
   const slow = answers.filter((answer) => isSlow(answer, strictness));
   // Time in the run queue is known too roughly to show that an answer was quick.
   const quick = answers.filter((answer) => answer.inRunQueue === 0 && !slow.includes(answer));
-  return slow.length > quick.length;
+  return slow.length - quick.length;
 }
 
 /** Whether other answers show that the innermost function was running before the request. */
@@ -59,13 +60,13 @@ function isCorroborated(answer: Answer, all: readonly Answer[]): boolean {
 
 /** Removes the innermost frame where it may be innocent. */
 function judge(answers: readonly Answer[]): Pick<Sample, 'late' | 'stack'>[] {
-  const mostlySlow = areMostlySlow(answers);
-  const somewhatSlow = areMostlySlow(answers, 2);
+  const mostlySlow = slowMajority(answers) > 0;
+  const clearlyQuick = slowMajority(answers, 2) < 0;
   return answers.map((answer) => {
     const { checkpoint, lateness, stack } = answer;
     // A function that a loop keeps calling may just be the first checkpoint after that loop's own
     // native calls. One that is being entered has done nothing yet.
-    const mayFollow = somewhatSlow && checkpoint === 'loop' && isCalledFromLoop(answer);
+    const mayFollow = !clearlyQuick && checkpoint === 'loop' && isCalledFromLoop(answer);
     const hasJustBegun = checkpoint === 'entry' || (mayFollow && mostlySlow);
     const wasRunning = !hasJustBegun && (lateness <= LATE || isCorroborated(answer, answers));
     return {

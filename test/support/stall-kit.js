@@ -10,11 +10,14 @@ function stallsAt(stalls, instant) {
 // Compiled without a file name, so that it is never taken for the application's code.
 const calling = new Function('...steps', 'for (const step of steps) step();');
 
-/** Calls `block` from a timer of an idle loop, and resolves to the stall that it makes. */
+/**
+ * Calls `block` from a timer of an idle loop, and resolves to the stall that it makes. The low
+ * threshold leaves a culprit to a spin that a busy machine gives little time.
+ */
 function stallOf(block, options) {
   return new Promise((resolve) => {
     let began = Infinity;
-    const loop = monitor(options).on('stall', (stall) => {
+    const loop = monitor({ stallThreshold: 10, ...options }).on('stall', (stall) => {
       if (stallsAt([stall], began).length === 0) return;
       loop.stop();
       resolve(stall);
@@ -27,9 +30,9 @@ function stallOf(block, options) {
 }
 
 /** Whether a sample is late depends on the machine, so this tries for one stall with none. */
-async function exactStallOf(block, options) {
+async function exactStallOf(block) {
   for (let tries = 1; ; tries++) {
-    const stall = await stallOf(block, options);
+    const stall = await stallOf(block, { stallThreshold: 50 });
     if (stall.exact || tries === 20) return stall;
   }
 }
