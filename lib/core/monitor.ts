@@ -2,10 +2,11 @@ import { EventEmitter } from 'node:events';
 import type { Stall } from '../stalls/stall.js';
 import { type Accounts, emptyAccounts, subtractAccounts } from './accounts.js';
 import { binding, type RawStretch } from './binding.js';
+import type { Subscriber } from './delivery.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import { finish } from './histogram.js';
 import { type MonitorOptions, readOptions, type Settings } from './options.js';
-import { Probe, type Subscriber } from './probe.js';
+import { Probe } from './probe.js';
 import { Snapshot } from './snapshot.js';
 import { whyNoTimers } from './timers.js';
 

@@ -4,8 +4,7 @@ import type { StallSource } from '../stalls/source.js';
 import type { Stall } from '../stalls/stall.js';
 import type { Accounts } from './accounts.js';
 import { binding, type NativeProbe, type RawStretch } from './binding.js';
-import type { PhaseEvent, TimerEvent } from './events.js';
-import type { Settings } from './options.js';
+import { Delivery, type Subscriber } from './delivery.js';
 import { PHASES, type Phase } from './phases.js';
 import { onLoopExit } from './process-exit.js';
 import { SharedMemory } from './shared-memory.js';
@@ -14,14 +13,6 @@ import { TimerRecorder } from './timer-recorder.js';
 import { observeTimers } from './timers.js';
 
 const RING_ROWS = 16_384;
-
-export interface Subscriber {
-  readonly settings: Settings;
-  listensTo(name: 'phase' | 'timer' | 'stall'): boolean;
-  onEvent(event: PhaseEvent | TimerEvent, serial: number): void;
-  onOverflow(firstKept: number, lost: number): void;
-  onStretch(stretch: RawStretch, describe: () => Stall): void;
-}
 
 /** Memory that another process reads too. With a ring, every event is written, listener or not. */
 export interface Storage {
@@ -51,13 +42,11 @@ export class Probe {
   readonly #native: NativeProbe;
   readonly #recordingRing: Float64Array | null;
   readonly #stopWatchingExit: () => void;
-  #subscribers: readonly Subscriber[] = [];
+  readonly #delivery = new Delivery();
   #ring: Float64Array | null = null;
   #deliversEvents = false;
   #stopObservingTimers: (() => void) | undefined;
   #stalls: StallSource | undefined;
-  #delivering = false;
-  #errors: unknown[] = [];
 
   /** The running probe, started if need be. `storage` counts only then. */
   static acquire(storage?: Storage): Probe {
@@ -82,7 +71,7 @@ export class Probe {
   }
 
   get hasSubscribers(): boolean {
-    return this.#subscribers.length > 0;
+    return this.#delivery.subscribers.length > 0;
   }
 
   accounts(): Accounts {
@@ -90,7 +79,7 @@ export class Probe {
   }
 
   subscribe(subscriber: Subscriber): void {
-    this.#subscribers = [...this.#subscribers, subscriber];
+    this.#delivery.subscribers = [...this.#delivery.subscribers, subscriber];
     try {
       this.reconfigure();
     } catch (error) {
@@ -110,14 +99,14 @@ export class Probe {
     const stretch = stalled ? this.#native.describeStretch(now) : undefined;
     finish(this.memory.accounts(now));
     // From inside a listener, stopping means that no more events are wanted.
-    if (this.#delivering) {
+    if (this.#delivery.underWay) {
       this.#unsubscribe(subscriber);
       return;
     }
-    this.#callListeners(() => {
+    this.#delivery.run(() => {
       this.#drainEvents();
       const last = { phase, iteration, start: phaseStart, duration: now - phaseStart };
-      this.#guard(() => subscriber.onEvent(phase === 'poll' ? { ...last, wait: 0 } : last, Infinity));
+      this.#delivery.sendEvent(subscriber, phase === 'poll' ? { ...last, wait: 0 } : last, Infinity);
       if (stretch) this.#report(stretch, [subscriber]);
       this.#unsubscribe(subscriber);
     });
@@ -125,7 +114,7 @@ export class Probe {
 
   /** Runs exactly what the subscribers' options and listeners need, and nothing else. */
   reconfigure(): void {
-    const subscribers = this.#subscribers;
+    const subscribers = this.#delivery.subscribers;
     const settings = subscribers.map((each) => each.settings);
     const anyListensTo = (name: 'phase' | 'timer'): boolean =>
       subscribers.some((each) => each.listensTo(name));
@@ -167,7 +156,7 @@ export class Probe {
   }
 
   #unsubscribe(subscriber: Subscriber): void {
-    this.#subscribers = this.#subscribers.filter((each) => each !== subscriber);
+    this.#delivery.subscribers = this.#delivery.subscribers.filter((each) => each !== subscriber);
     if (running !== this) return;
     this.reconfigure();
     if (this.hasSubscribers) return;
@@ -191,9 +180,9 @@ export class Probe {
   }
 
   #deliver(stretch: RawStretch | undefined): void {
-    this.#callListeners(() => {
+    this.#delivery.run(() => {
       this.#drainEvents();
-      if (stretch) this.#report(stretch, this.#subscribers);
+      if (stretch) this.#report(stretch, this.#delivery.subscribers);
       this.#stalls?.tidy(this.memory.stretchStart);
     });
   }
@@ -204,57 +193,11 @@ export class Probe {
       stall ??= (this.#stalls as StallSource).describe(stretch);
       return stall;
     };
-    for (const subscriber of subscribers) this.#guard(() => subscriber.onStretch(stretch, describe));
+    for (const subscriber of subscribers) this.#delivery.sendStretch(subscriber, stretch, describe);
   }
 
   #drainEvents(): void {
-    const { memory } = this;
-    const ring = this.#ring;
-    if (ring === null || !this.#deliversEvents) return;
-    const end = memory.rowsWritten;
-    const firstKept = end - ring.length / binding().layout.rowLength;
-    if (memory.rowsRead < firstKept) {
-      for (const subscriber of this.#subscribers)
-        subscriber.onOverflow(firstKept, firstKept - memory.rowsRead);
-      memory.rowsRead = firstKept;
-    }
-    while (memory.rowsRead < end) {
-      const serial = memory.rowsRead++;
-      for (const subscriber of this.#subscribers) {
-        try {
-          subscriber.onEvent(memory.event(ring, serial), serial);
-        } catch (error) {
-          this.#errors.push(error);
-        }
-      }
-    }
-  }
-
-  #guard(emit: () => void): void {
-    try {
-      emit();
-    } catch (error) {
-      this.#errors.push(error);
-    }
-  }
-
-  /** A listener that throws costs no other event its delivery, and every error still surfaces. */
-  #callListeners(deliver: () => void): void {
-    const wasDelivering = this.#delivering;
-    this.#delivering = true;
-    try {
-      deliver();
-    } finally {
-      this.#delivering = wasDelivering;
-    }
-    if (this.#errors.length === 0) return;
-    const [first, ...others] = this.#errors.splice(0);
-    for (const error of others) {
-      process.nextTick(() => {
-        throw error;
-      });
-    }
-    throw first;
+    if (this.#ring && this.#deliversEvents) this.#delivery.sendUnread(this.memory, this.#ring);
   }
 }
 

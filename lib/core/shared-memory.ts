@@ -83,6 +83,10 @@ export class SharedMemory {
     };
   }
 
+  rowsIn(ring: Float64Array): number {
+    return ring.length / this.#layout.rowLength;
+  }
+
   /** The event with this serial number, which the ring must still hold. */
   event(ring: Float64Array, serial: number): PhaseEvent | TimerEvent {
     const layout = this.#layout;
