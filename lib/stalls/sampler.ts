@@ -3,6 +3,9 @@ import { unavailable } from '../core/binding.js';
 
 export const SAMPLE_EVERY_MICROSECONDS = 1000;
 
+// V8 keeps about 150 bytes of every profile until none is running.
+const ROTATIONS_BETWEEN_RESTARTS = 30_000;
+
 export type ProfileReader = (profile: Protocol.Profile) => void;
 
 let running: Sampler | undefined;
@@ -12,6 +15,7 @@ export class Sampler {
   readonly #session: Session;
   readonly #console: { profile(title: string): void; profileEnd(title: string): void };
   readonly #readers = new Set<ProfileReader>();
+  #rotations = 0;
 
   /** From now on, `reader` gets the profile that each `rotate` ends. */
   static join(reader: ProfileReader): Sampler {
@@ -48,12 +52,13 @@ export class Sampler {
   // milliseconds. A console profile bridges the gap.
   rotate(): void {
     let ended: Protocol.Profile | undefined;
-    this.#console.profile('loopscope');
+    const bridged = ++this.#rotations % ROTATIONS_BETWEEN_RESTARTS !== 0;
+    if (bridged) this.#console.profile('loopscope');
     this.#session.post('Profiler.stop', (error, result) => {
       if (!error) ended = result.profile;
     });
     this.#session.post('Profiler.start');
-    this.#console.profileEnd('loopscope');
+    if (bridged) this.#console.profileEnd('loopscope');
     if (ended) for (const reader of this.#readers) reader(ended);
   }
 }
