@@ -80,7 +80,8 @@ async function tryBlocker(name: string): Promise<Verdict[]> {
       await sleep(10 + Math.random() * 35);
       findings.length = 0;
       const took = await run(block);
-      await sleep(15);
+      // A collection can keep the stretch going past the timer, so wait for a poll as well.
+      await sleep(15).then(() => stat('.'));
       fits = took >= SHORTEST && (took < SHORTEST * 1.5 || tries >= 4);
       if (fits) verdicts.push(judge(findings, block, CORPUS[name]));
       else size *= Math.min(8, (SHORTEST * 1.15) / took);
