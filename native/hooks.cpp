@@ -59,7 +59,7 @@ void Hooks::TimersPassBegins() {
 }
 
 void Hooks::TimersBegin() {
-  ListenToEngine(false);
+  StopListeningToEngine();
   // Pending was entered in case no timer ran; it has not begun yet.
   if (ledger_.phase() == kPending) ledger_.Rename(kTimers);
   if (ledger_.phase() != kTimers) ledger_.Enter(kTimers, clock_.Now());
@@ -113,7 +113,7 @@ void Hooks::PollBegins() {
   if (internals::HasIdle(loop_)) {
     ledger_.BeginStretch();
     poll_needs_clock_ = internals::HasPending(loop_);
-    if (LOOPSCOPE_UNLIKELY(++polls_since_wait_ == kPollsWorthListening)) ListenToEngine(false);
+    if (LOOPSCOPE_UNLIKELY(++polls_since_wait_ == kPollsWorthListening)) StopListeningToEngine();
   } else {
     BeginWait();
   }
@@ -129,7 +129,7 @@ void Hooks::BeginWait() {
   // It would shorten the sleep, or outlive the timer that it stands before and wake the loop.
   uv_timer_stop(&timer_first_);
   ledger_.BeginWait();
-  ListenToEngine(true);
+  ListenToEngine();
   polls_since_wait_ = 0;
   poll_needs_clock_ = true;
   loop_count_before_wait_ = Metrics().loop_count;
@@ -152,7 +152,7 @@ void Hooks::EndWait(LoopTime loop_time) {
   double start = ledger_.counters().phase_start;
   double woke = static_cast<double>(uv_now(loop_)) - clock_.origin();
   interrupted |= loop_time == LoopTime::kEndOfWait && woke > start + wait + 0.1;
-  if (LOOPSCOPE_UNLIKELY(interrupted && listening_to_engine_)) {
+  if (LOOPSCOPE_UNLIKELY(interrupted && listening_to_calls_)) {
     wait = std::max(wait, std::min(clock_.Now(), woke + 1) - start);
   }
   ledger_.EndWait(wait);
@@ -164,7 +164,10 @@ void Hooks::OnCallIntoJavaScript(engine::Isolate*) {
 
 // V8 resolves some promises itself (Atomics.waitAsync), and their reactions run with no call.
 void Hooks::OnMicrotasksDone(engine::Isolate*, void* hooks) {
-  static_cast<Hooks*>(hooks)->NoticeActivity();
+  auto& self = *static_cast<Hooks*>(hooks);
+  if (!self.listening_to_calls_) return;
+  self.NoticeActivity();
+  if (!self.ledger_.waiting()) self.StopListeningToCalls();
 }
 
 void Hooks::CheckBegins() {
@@ -281,7 +284,7 @@ void Hooks::Stop() {
   if (!running_) return;
   ledger_.counters().stopped_at = Sync();
   running_ = false;
-  ListenToEngine(false);
+  StopListeningToEngine();
   uv_timer_stop(&timer_first_);
   uv_idle_stop(&idle_first_);
   uv_prepare_stop(&prepare_first_);
@@ -297,19 +300,27 @@ void Hooks::Stop() {
   }
 }
 
-// V8's callbacks cost a little on every call, so timers, and a loop that never sleeps, go without.
-void Hooks::ListenToEngine(bool listen) {
-  if (listen == listening_to_engine_ || isolate_ == nullptr) return;
-  listening_to_engine_ = listen;
-  if (listen) {
-    engine::AddCallListener(isolate_, OnCallIntoJavaScript);
-    engine::AddMicrotasksListener(isolate_, OnMicrotasksDone, this);
-    return;
-  }
-  engine::RemoveMicrotasksListener(isolate_, OnMicrotasksDone, this);
+void Hooks::ListenToEngine() {
+  if (isolate_ == nullptr) return;
+  listening_to_calls_ = true;
+  engine::AddCallListener(isolate_, OnCallIntoJavaScript);
+  if (std::exchange(listening_to_microtasks_, true)) return;
+  engine::AddMicrotasksListener(isolate_, OnMicrotasksDone, this);
+}
+
+// V8's listeners cost a little in every callback, so they go once the wait is over. Neither can
+// safely remove itself.
+void Hooks::StopListeningToCalls() {
+  if (!std::exchange(listening_to_calls_, false)) return;
   bool still_needed = false;
-  ForEachOnThread([&](Hooks& hooks) { still_needed |= hooks.listening_to_engine_; });
+  ForEachOnThread([&](Hooks& hooks) { still_needed |= hooks.listening_to_calls_; });
   if (!still_needed) engine::RemoveCallListener(isolate_, OnCallIntoJavaScript);
+}
+
+void Hooks::StopListeningToEngine() {
+  StopListeningToCalls();
+  if (!std::exchange(listening_to_microtasks_, false)) return;
+  engine::RemoveMicrotasksListener(isolate_, OnMicrotasksDone, this);
 }
 
 uv_metrics_t Hooks::Metrics() const {

@@ -76,7 +76,9 @@ class Hooks : public PerThread<Hooks> {
   void Upkeep();
   void BeginWait();
   void StandInForNodeTimer();
-  void ListenToEngine(bool listen);
+  void ListenToEngine();
+  void StopListeningToCalls();
+  void StopListeningToEngine();
   uv_metrics_t Metrics() const;
 
   static void RunNodeTimers(uv_timer_t* timer);
@@ -110,7 +112,8 @@ class Hooks : public PerThread<Hooks> {
   uint64_t loop_count_before_wait_ = 0;
   uv_metrics_t metrics_at_start_{};
   engine::Isolate* isolate_ = nullptr;
-  bool listening_to_engine_ = false;
+  bool listening_to_calls_ = false;
+  bool listening_to_microtasks_ = false;
   uint64_t polls_since_wait_ = 0;
   bool close_last_is_queued_ = false;
   HookObserver& observer_;
