@@ -13,7 +13,7 @@ import { median, printTable, withError } from './figures.ts';
 import { TOOLS } from './tools.ts';
 
 const COMPARED = Object.keys(TOOLS).filter((name) => name !== 'blocked-at');
-const PROCESSES = 3;
+const PROCESSES = 5;
 const ROUNDS = 30;
 const SETTLE = 5;
 const SLICE = 35;

@@ -30,6 +30,18 @@ describe('without a usable addon', () => {
     assertUnavailable(await startNode(['--no-addons', 'app.cjs'], { cwd }).ended, /--no-addons/);
   });
 
+  it('a Node with another libuv is told so', async () => {
+    const cwd = projectWithCopy({ addon: true });
+    fs.writeFileSync(
+      path.join(cwd, 'uv.cjs'),
+      "Object.defineProperty(process.versions, 'uv', { value: '2.0.0' });",
+    );
+    assertUnavailable(
+      await startNode(['--require=./uv.cjs', 'app.cjs'], { cwd }).ended,
+      /libuv 1\.45.*2\.0\.0/,
+    );
+  });
+
   for (const args of [['run', 'plain.js'], ['explain', 'plain.js'], ['bench']]) {
     it(`loopscope ${args[0]} fails with the reason, and no stack`, async () => {
       const cwd = projectWithCopy({ addon: false });

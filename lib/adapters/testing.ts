@@ -48,5 +48,6 @@ export async function assertNoStall<Result>(
   const worst = stalls.toSorted((a, b) => b.duration - a.duration).slice(0, STALLS_LISTED);
   const rest = stalls.length > worst.length ? [`and ${stalls.length - worst.length} more`] : [];
   const message = [`The event loop was blocked for ${threshold} ms or more:`, ...worst, ...rest].join('\n  ');
-  throw Object.assign(new AssertionError({ message, operator: 'assertNoStall' }), { stalls });
+  // For any other operator, Jest adds a comparison of two undefined values.
+  throw Object.assign(new AssertionError({ message, operator: 'fail' }), { stalls });
 }

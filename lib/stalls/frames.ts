@@ -12,14 +12,11 @@ export interface Frame {
 
 export const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/;
 
-// In a bundle this directory is the application's, and says nothing about whose a frame is.
-const ownDirectory = __filename.endsWith(`${sep}stalls${sep}frames.js`)
-  ? dirname(__dirname) + sep
-  : undefined;
+const ownDirectory = dirname(__dirname) + sep;
 
 /** Whether the frame has a source file that belongs neither to Node nor to loopscope. */
 export function isApplicationFrame({ file }: Frame): boolean {
-  return file !== '' && !/^(node|wasm):/.test(file) && !(ownDirectory && file.startsWith(ownDirectory));
+  return file !== '' && !/^(node|wasm):/.test(file) && !file.startsWith(ownDirectory);
 }
 
 /** V8 names an ES module by its URL. */
