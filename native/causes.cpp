@@ -14,14 +14,15 @@ Causes::~Causes() {
 }
 
 void Causes::TakeBaseline() {
-  baseline_ = {platform::ThreadCpuTime(), run_queue_.Read(), hooks_.ledger().counters().busy.sum};
+  baseline_ = {platform::ThreadCpuTime(), run_queue_.Read(),
+               hooks_.ledger().TimeInEndedStretches()};
 }
 
 CauseTimes Causes::Measure() {
   Ledger& ledger = hooks_.ledger();
   bool collected = gc_.stretch == ledger.stretch_start();
   // The short stretches since the baseline are taken to have been on the CPU.
-  double earlier_work = ledger.counters().busy.sum - baseline_.busy;
+  double earlier_work = ledger.TimeInEndedStretches() - baseline_.busy;
   double cpu = platform::ThreadCpuTime() - baseline_.cpu - earlier_work;
   double gc_cpu = collected ? gc_.cpu_in_stretch : 0;
   return {cpu - gc_cpu, collected ? gc_.time_in_stretch : 0, gc_cpu,

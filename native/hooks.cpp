@@ -106,7 +106,7 @@ void Hooks::PollBegins() {
     now = ReportStall(now);
     if (!running_) return;
   }
-  ledger_.EndStretch(kPoll, now);
+  ledger_.EnterPoll(now);
   ledger_.CountIteration();
   if (LOOPSCOPE_UNLIKELY(now >= next_upkeep_)) Upkeep();
 
@@ -239,6 +239,7 @@ void Hooks::Upkeep() {
 
 double Hooks::Sync() {
   NoticeActivity();
+  ledger_.Settle();
   Counters& counters = ledger_.counters();
   uv_metrics_t metrics = Metrics();
   counters.events = static_cast<double>(metrics.events - metrics_at_start_.events);

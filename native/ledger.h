@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <utility>
 
 #include "layout.h"
 #include "platform.h"
@@ -66,10 +67,32 @@ class Ledger {
     counters_->phase.Set(phase);
   }
 
-  void EndStretch(Phase next, double now) {
-    double end = std::max(now, counters_->phase_start);
-    counters_->busy.Record(end - stretch_start());
-    Enter(next, end);
+  // Ends the stretch too. The CPU's counter is slow to answer, so the two durations are held, and
+  // go into their histograms while the next reading is awaited, or at Settle.
+  void EnterPoll(double now) {
+    Settle();
+    double start = counters_->phase_start;
+    double end = std::max(now, start);
+    held_ = {&counters_->phases[phase_], end - start, end - stretch_start()};
+    if (LOOPSCOPE_UNLIKELY(phase_rows_)) {
+      WritePhaseRow(start, end - start);
+      // Another process may be reading along.
+      Settle();
+    }
+    counters_->phase_start = end;
+    Rename(kPoll);
+  }
+
+  // Must come before the histograms are read.
+  void Settle() {
+    if (held_.phase == nullptr) return;
+    std::exchange(held_.phase, nullptr)->Record(held_.duration);
+    counters_->busy.Record(held_.stretch);
+  }
+
+  double TimeInEndedStretches() {
+    Settle();
+    return counters_->busy.sum;
   }
 
   // Both take effect at the last mark.
@@ -81,7 +104,10 @@ class Ledger {
 
   void CountIteration() { counters_->iterations.Set(counters_->iterations.Get() + 1); }
 
-  void BeginWait() { counters_->stretch_start.Set(kWaiting); }
+  void BeginWait() {
+    Settle();
+    counters_->stretch_start.Set(kWaiting);
+  }
   void EndWait(double wait) {
     unreported_wait_ = phase_rows_ ? wait : 0;
     counters_->wait_time += wait;
@@ -125,6 +151,10 @@ class Ledger {
   bool phase_rows_ = false;
   bool timer_rows_ = false;
   double stretch_phases_[kPhaseCount] = {};
+  struct {
+    Histogram* phase;
+    double duration, stretch;
+  } held_{};
   double unreported_wait_ = 0;
   Row* rows_ = nullptr;
   uint64_t capacity_ = 0;
