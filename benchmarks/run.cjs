@@ -16,6 +16,7 @@ const ALL = [
   'shedding',
   'recording-cost',
   'recording-size',
+  'scheduling-check',
 ];
 const [first, ...rest] = process.argv.slice(2);
 const node = nodeBinary(26);
