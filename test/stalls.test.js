@@ -138,10 +138,16 @@ withStacks('the culprit of a stall', () => {
     const { stall, survives, text, inspected } = await running.result();
     const file = path.join(running.cwd, 'program.js');
     assert.ok(survives);
-    assert.deepEqual([stall.culprit.function, stall.culprit.file, stall.exact], ['crunch', file, true]);
+    assert.deepEqual([stall.culprit.function, stall.culprit.file], ['crunch', file]);
+    // A sanitizer can slow every answer down until it counts as late.
+    assert.ok(stall.exact || process.env.SANITIZER);
     const line = fs.readFileSync(file, 'utf8').split('\n')[stall.culprit.line - 1];
     assert.match(line.slice(stall.culprit.column - 1), /^(for|now)\b/);
-    assert.match(text, /^Stall of [\d.]+ m?s \(timers, [\w-]+\) in crunch \(.*program\.js:\d+:\d+\)$/);
+    assert.match(
+      text,
+      /^Stall of [\d.]+ m?s \(timers, [\w-]+\) in (or under )?crunch \(.*program\.js:\d+:\d+\)$/,
+    );
+    assert.equal(text.includes('or under'), !stall.exact);
     assert.equal(inspected, text);
   });
 
