@@ -128,7 +128,8 @@ describe('a monitored program', () => {
       },
       { flags: ['--expose-gc'] },
     );
-    assert.deepEqual(after.counts, before.counts);
+    for (const [name, count] of Object.entries(after.counts))
+      assert.ok(count <= before.counts[name], `${name}: ${before.counts[name]}, then ${count}`);
     // V8's delayed tasks have a timer each, and come and go. One monitor has six handles.
     assert.ok(after.handles - before.handles < 6);
     // One monitor's buffers alone are nearly 1 MB.

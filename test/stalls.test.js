@@ -129,7 +129,8 @@ withStacks('the culprit of a stall', () => {
   it('prints in one line with its place, and survives JSON', async () => {
     const running = startProgram(async ({ dependency }) => {
       const stall = await dependency('./stall-kit.js').exactStallOf(function crunch() {
-        for (const end = Date.now() + 250; Date.now() < end; ) for (let step = 0; step < 1e4; step++);
+        // An answer from a loop must come within microseconds to be exact. One from a call has longer.
+        for (const end = Date.now() + 250; Date.now() < end; ) /^(a+)+$/.test(`${'a'.repeat(22)}!`);
       });
       const { isDeepStrictEqual, inspect } = require('node:util');
       const survives = isDeepStrictEqual(JSON.parse(JSON.stringify(stall)), { ...stall });
@@ -138,16 +139,10 @@ withStacks('the culprit of a stall', () => {
     const { stall, survives, text, inspected } = await running.result();
     const file = path.join(running.cwd, 'program.js');
     assert.ok(survives);
-    assert.deepEqual([stall.culprit.function, stall.culprit.file], ['crunch', file]);
-    // A sanitizer can slow every answer down until it counts as late.
-    assert.ok(stall.exact || process.env.SANITIZER);
+    assert.deepEqual([stall.culprit.function, stall.culprit.file, stall.exact], ['crunch', file, true]);
     const line = fs.readFileSync(file, 'utf8').split('\n')[stall.culprit.line - 1];
-    assert.match(line.slice(stall.culprit.column - 1), /^(for|now)\b/);
-    assert.match(
-      text,
-      /^Stall of [\d.]+ m?s \(timers, [\w-]+\) in (or under )?crunch \(.*program\.js:\d+:\d+\)$/,
-    );
-    assert.equal(text.includes('or under'), !stall.exact);
+    assert.match(line.slice(stall.culprit.column - 1), /^test\b/);
+    assert.match(text, /^Stall of [\d.]+ m?s \(timers, [\w-]+\) in crunch \(.*program\.js:\d+:\d+\)$/);
     assert.equal(inspected, text);
   });
 

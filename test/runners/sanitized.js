@@ -42,7 +42,6 @@ function sanitizedEnvironment() {
   return {
     ...process.env,
     LOOPSCOPE_PREBUILD: folder,
-    SANITIZER: name,
     LD_PRELOAD: preloads(),
     // Looking for leaks adds seconds to every exit on arm64, so one program does it for all.
     ASAN_OPTIONS: `${logging('asan')}:detect_leaks=0`,
