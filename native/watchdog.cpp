@@ -31,7 +31,8 @@ constexpr double kSuspendedAfterMs = 30;
 // merely waiting for a CPU.
 constexpr double kInNativeCallAfterMs = 100;
 constexpr double kAwaitAnswerMs = 5;
-constexpr double kLateMs = 1;
+// A busy host can hold an answer up for a time slice or two that the run queue does not show.
+constexpr double kLateMs = 20;
 
 class Lock {
  public:
@@ -56,9 +57,17 @@ engine::Stack LatestStack(const std::vector<Sample>& samples) {
   auto latest = std::find_if(samples.rbegin(), samples.rend(),
                              [](const Sample& each) { return !each.capture.stack.empty(); });
   if (latest == samples.rend()) return {};
-  // After a native call, the top frame may be a function that has only just begun.
-  bool late = latest->served - latest->requested - latest->in_run_queue > kLateMs;
-  return {latest->capture.stack.begin() + (late ? 1 : 0), latest->capture.stack.end()};
+  // After a native call, the top frame may be a function that has only just begun. It stands if
+  // this sample or an earlier one found it running, on time.
+  const engine::Stack& stack = latest->capture.stack;
+  bool was_running = std::any_of(samples.begin(), samples.end(), [&](const Sample& each) {
+    if (each.capture.stack.empty()) return false;
+    const engine::Frame& top = each.capture.stack[0];
+    return each.served - each.requested - each.in_run_queue <= kLateMs &&
+           top.line == stack[0].line && top.function == stack[0].function &&
+           top.file == stack[0].file;
+  });
+  return {stack.begin() + (was_running ? 0 : 1), stack.end()};
 }
 
 }  // namespace
