@@ -37,10 +37,21 @@ bool CpuCounterIsSafe() {
          (std::strcmp(name, "tsc\n") == 0 || std::strcmp(name, "arch_sys_counter\n") == 0);
 }
 
-RunQueueClock::RunQueueClock() : fd_(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)) {}
+RunQueueClock::RunQueueClock()
+    : fd_(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)),
+      state_fd_(open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC)) {}
 
 RunQueueClock::~RunQueueClock() {
   if (available()) close(fd_);
+  if (state_fd_ >= 0) close(state_fd_);
+}
+
+bool RunQueueClock::IsRunnable() const {
+  char text[64] = {};
+  if (pread(state_fd_, text, sizeof text - 1, 0) <= 0) return false;
+  // The state follows the thread's name, which is in brackets and may hold any itself.
+  const char* name_end = std::strrchr(text, ')');
+  return name_end != nullptr && std::strncmp(name_end, ") R", 3) == 0;
 }
 
 double RunQueueClock::Read() const {
@@ -59,6 +70,7 @@ bool CpuCounterIsSafe() { return false; }
 RunQueueClock::RunQueueClock() = default;
 RunQueueClock::~RunQueueClock() = default;
 double RunQueueClock::Read() const { return 0; }
+bool RunQueueClock::IsRunnable() const { return false; }
 
 #endif
 

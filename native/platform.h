@@ -40,9 +40,12 @@ class RunQueueClock {
 
   bool available() const { return fd_ >= 0; }
   double Read() const;  // Milliseconds; always 0 where unavailable.
+  // Whether the thread is running or ready to; false where that cannot be told.
+  bool IsRunnable() const;
 
  private:
   int fd_ = -1;
+  int state_fd_ = -1;
 };
 
 // A function of the running process, by its C or Itanium C++ name; null where there is none.

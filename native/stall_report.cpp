@@ -47,6 +47,7 @@ StallReport::StallReport(Hooks& hooks, Watchdog* watchdog, double now)
   if (!watched_) return;
   causes_ = watchdog->causes().Measure();
   suspended_ = watchdog->SuspendedTime(start_, now);
+  runnable_ = watchdog->RunnableTime(start_);
   samples_ = watchdog->SamplesBetween(start_, now);
 }
 
@@ -66,6 +67,7 @@ Napi::Value StallReport::ToValue(Napi::Env env) const {
   times.Set("gcCpu", causes_.gc_cpu);
   times.Set("runQueue", causes_.run_queue);
   times.Set("suspended", suspended_);
+  times.Set("runnable", runnable_);
   value.Set("times", times);
   return value;
 }

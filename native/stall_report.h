@@ -26,6 +26,7 @@ class StallReport {
   bool watched_;
   CauseTimes causes_{};
   double suspended_ = 0;
+  double runnable_ = 0;
   std::vector<Sample> samples_;
 };
 

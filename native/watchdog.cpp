@@ -133,8 +133,14 @@ double Watchdog::Look(double now) {
   double start = FindStretchStart(now);
   if (start == kWaiting) return next;
 
-  if (suspended_stretch_ != start) suspended_time_ = 0;
-  suspended_stretch_ = start;
+  bool runnable = causes_.run_queue().IsRunnable();
+  bool was_runnable = std::exchange(runnable_, runnable);
+  if (watched_stretch_ != start) {
+    suspended_time_ = runnable_time_ = 0;
+  } else if (runnable && was_runnable) {
+    runnable_time_ += now - fell_asleep_;
+  }
+  watched_stretch_ = start;
   suspended_time_ += Oversleep(start, now);
   next = std::min(next, ReportHangs(start, now));
   return isolate_ == nullptr ? next : std::min(next, SampleStretch(start, now));
@@ -277,7 +283,12 @@ std::vector<Sample> Watchdog::SamplesBetween(double start, double now) {
 double Watchdog::SuspendedTime(double start, double now) {
   Lock lock(mutex_);
   if (!thread_started_) return 0;
-  return (suspended_stretch_ >= start ? suspended_time_ : 0) + Oversleep(start, now);
+  return (watched_stretch_ >= start ? suspended_time_ : 0) + Oversleep(start, now);
+}
+
+double Watchdog::RunnableTime(double start) {
+  Lock lock(mutex_);
+  return watched_stretch_ >= start ? runnable_time_ : 0;
 }
 
 double Watchdog::Oversleep(double start, double now) const {

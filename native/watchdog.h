@@ -43,6 +43,8 @@ class Watchdog : public PerThread<Watchdog> {
   std::vector<Sample> SamplesBetween(double start, double now);
   // How long the whole process may have stood still in the stretch that began at `start`.
   double SuspendedTime(double start, double now);
+  // The time in that stretch between looks that both found the thread runnable.
+  double RunnableTime(double start);
 
  private:
   // The watchdog's thread.
@@ -87,8 +89,10 @@ class Watchdog : public PerThread<Watchdog> {
   double fell_asleep_ = 0;
   double wake_at_ = 0;
   double looks_saved_ = 0;
-  double suspended_stretch_ = kWaiting;
+  double watched_stretch_ = kWaiting;
   double suspended_time_ = 0;
+  double runnable_time_ = 0;
+  bool runnable_ = false;
   bool interrupt_in_flight_ = false;
   double requested_ = -1;
   double run_queue_at_request_ = 0;

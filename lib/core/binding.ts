@@ -44,7 +44,7 @@ export interface RawStretch {
   phases: number[];
   samples: RawSample[];
   /** Absent without a watchdog. `runQueue` is NaN where the platform cannot tell. */
-  times?: { cpu: number; gc: number; gcCpu: number; runQueue: number; suspended: number };
+  times?: { cpu: number; gc: number; gcCpu: number; runQueue: number; suspended: number; runnable: number };
 }
 
 export interface NativeSettings {

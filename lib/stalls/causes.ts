@@ -4,7 +4,8 @@ export type Cause = 'cpu' | 'sync-wait' | 'gc' | 'descheduled' | 'suspended' | '
 
 /**
  * Divides a stretch among its causes. The clocks overlap a little, so the surest are served
- * first. What none of them claims is time that the thread chose to sleep.
+ * first. What none of them claims is time that the thread chose to sleep, unless it was seen awake:
+ * a hypervisor takes the CPU without the kernel's clocks showing it.
  */
 export function divideByCause({ duration, times }: RawStretch, unwatched: number): Record<Cause, number> {
   let left = duration;
@@ -16,10 +17,11 @@ export function divideByCause({ duration, times }: RawStretch, unwatched: number
   const unknown = take(unwatched);
   const gcCpu = take(times?.gcCpu);
   const cpu = take(times?.cpu);
-  const descheduled = take(times?.runQueue);
+  let descheduled = take(times?.runQueue);
   const suspended = take(times?.suspended);
   // The rest of a collection is waiting for its helper threads.
   const gc = gcCpu + take(times && times.gc - gcCpu);
+  descheduled += take(times && left - (duration - times.runnable));
   const syncWait = times && !Number.isNaN(times.runQueue) ? take(left) : 0;
   return { cpu, 'sync-wait': syncWait, gc, descheduled, suspended, unknown: unknown + left };
 }
