@@ -3,11 +3,10 @@
 // the first ones are shown apart, and each exporter is timed in several fresh processes.
 import { execFileSync } from 'node:child_process';
 import { stat } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { setTimeout as sleep, setImmediate as turn } from 'node:timers/promises';
 import { printTable, quantile, withError } from './figures.ts';
+import { require } from './tools.ts';
 
-const require = createRequire(import.meta.url);
 const PROCESSES = 3;
 const SCRAPES = 30;
 const EARLY = 10;

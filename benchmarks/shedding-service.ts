@@ -1,9 +1,9 @@
 // The Fastify service that shedding.ts loads. Its argument names the protection.
-import { createRequire } from 'node:module';
+
 import underPressure from '@fastify/under-pressure';
 import Fastify from 'fastify';
+import { require } from './tools.ts';
 
-const require = createRequire(import.meta.url);
 const { monitor } = require('../dist/index.js');
 const { pressure } = require('../dist/adapters/pressure.js');
 

@@ -4,10 +4,10 @@
 // protection has the same limits. The last table times the handler's path for an accepted request.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { createRequire } from 'node:module';
 import { connect, type Socket } from 'node:net';
 import { setTimeout as sleep, setImmediate as turn } from 'node:timers/promises';
 import { printTable, quantile, withError } from './figures.ts';
+import { require } from './tools.ts';
 
 const SERVICE = { work: 4, maxDelay: 100, maxUtilization: 0.98 };
 const CONNECTIONS = 2000;
@@ -88,7 +88,6 @@ async function offer({ request }: Service, perSecond: number, duration: number):
 }
 
 async function timeHandler(): Promise<number[]> {
-  const require = createRequire(import.meta.url);
   const loop = require('../dist/index.js').monitor();
   const { handler } = require('../dist/adapters/pressure.js').pressure(loop, { maxDelay: 10_000 });
   const calls = 200_000;

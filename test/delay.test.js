@@ -26,10 +26,9 @@ describe('an idle loop', () => {
     await once(process.stdin, 'data');
     const before = loop.snapshot();
     stalled = 0;
-    const cpu = process.cpuUsage();
     await once(process.stdin, 'end');
     const { delay, elapsed, busyTime } = loop.snapshot().since(before);
-    return { p99: delay.percentile(99), elapsed, busyTime, stalled, cpu: process.cpuUsage(cpu) };
+    return { p99: delay.percentile(99), elapsed, busyTime, stalled };
   }
 
   async function run(input) {

@@ -4,6 +4,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { folderWith, inChild, root, start } = require('../support/child.js');
+const { blocksIn } = require('../support/docs.js');
 const { clusterOfFour, eventually, occupyPort, request, startRegistered } = require('../support/metrics.js');
 
 const examples = path.join(root, 'examples/monitoring');
@@ -111,8 +112,7 @@ describe('with the real Prometheus', () => {
   });
 
   it('has data for every query of the manual', async () => {
-    const manual = fs.readFileSync(path.join(root, 'docs/production.md'), 'utf8');
-    const expressions = Array.from(manual.matchAll(/```promql\n([^`]+)```/g), ([, expression]) => expression);
+    const expressions = blocksIn('promql').map(({ code }) => code);
     assert.ok(expressions.length > 0);
     for (const expression of expressions) await assertHasData(expression);
   });
