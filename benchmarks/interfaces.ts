@@ -32,8 +32,8 @@ async function work(rounds: number, longest: number): Promise<void> {
 
 async function timeCalls(rounds: number, longest: number): Promise<Record<string, number>> {
   const { monitor, currentPhase, Snapshot } = loopscope();
-  const { prometheus } = require('../dist/adapters/prometheus.js');
-  const { pressure } = require('../dist/adapters/pressure.js');
+  const { prometheus } = require('../dist/exporters/prometheus.js');
+  const { pressure } = require('../dist/pressure.js');
   const startAndStop = microseconds(() => monitor().stop());
   const loop: Monitor = monitor();
   await work(rounds, longest);

@@ -15,7 +15,10 @@ const BETWEEN_SCRAPES = 100;
 type Scrape = () => string | Promise<string>;
 
 function loopscope(options: object = {}): { metrics: Scrape } {
-  return require('../dist/adapters/prometheus.js').prometheus(require('../dist/index.js').monitor(), options);
+  return require('../dist/exporters/prometheus.js').prometheus(
+    require('../dist/index.js').monitor(),
+    options,
+  );
 }
 
 function promClient(fill: (registry: object) => void): Scrape {

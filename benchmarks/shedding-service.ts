@@ -5,7 +5,7 @@ import Fastify from 'fastify';
 import { require } from './tools.ts';
 
 const { monitor } = require('../dist/index.js');
-const { pressure } = require('../dist/adapters/pressure.js');
+const { pressure } = require('../dist/pressure.js');
 
 const { protection, work, maxDelay, maxUtilization } = JSON.parse(process.argv[2]);
 

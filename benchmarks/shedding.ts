@@ -89,7 +89,7 @@ async function offer({ request }: Service, perSecond: number, duration: number):
 
 async function timeHandler(): Promise<number[]> {
   const loop = require('../dist/index.js').monitor();
-  const { handler } = require('../dist/adapters/pressure.js').pressure(loop, { maxDelay: 10_000 });
+  const { handler } = require('../dist/pressure.js').pressure(loop, { maxDelay: 10_000 });
   const calls = 200_000;
   const times: number[] = [];
   let passed = 0;

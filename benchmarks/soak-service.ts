@@ -20,7 +20,7 @@ export interface Reading {
 
 const { spin, doze } = require('../test/support/kit.js');
 const { MeterProvider, PeriodicExportingMetricReader } = require('@opentelemetry/sdk-metrics');
-const { histogramProducer, opentelemetry } = require('../dist/adapters/opentelemetry.js');
+const { histogramProducer, opentelemetry } = require('../dist/exporters/opentelemetry.js');
 
 const WORKER = `require(${JSON.stringify(require.resolve('../dist/index.js'))}).monitor().on('stall', String);
   require('node:worker_threads').parentPort.postMessage('ready');
@@ -28,7 +28,7 @@ const WORKER = `require(${JSON.stringify(require.resolve('../dist/index.js'))}).
 
 const loop = loopscope().monitor({ profile: true, hang: {} });
 loop.on('stall', JSON.stringify).on('phase', Object.keys).on('timer', Object.keys);
-const guard = require('../dist/adapters/pressure.js').pressure(loop, { maxDelay: 500 });
+const guard = require('../dist/pressure.js').pressure(loop, { maxDelay: 500 });
 const exporter = { export: (_: unknown, done: (result: object) => void) => done({ code: 0 }) };
 const reader = new PeriodicExportingMetricReader({
   exporter,

@@ -16,7 +16,7 @@ const MB = 2 ** 20;
 const ALLOWED = { rss: 10 * MB, heap: MB, threads: 0, descriptors: 2 };
 
 const service = fork('soak-service.ts', {
-  execArgv: ['--expose-gc', '--require', require.resolve('../dist/adapters/register.js')],
+  execArgv: ['--expose-gc', '--require', require.resolve('../dist/register.js')],
   env: { ...process.env, LOOPSCOPE_PORT: '0' },
   stdio: ['ignore', 'inherit', 'pipe', 'ipc'],
 });

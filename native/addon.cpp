@@ -1,4 +1,4 @@
-// The functions that lib/core/binding.ts describes. JavaScript has already checked every argument.
+// The functions that lib/monitor/binding.ts describes. JavaScript has already checked every argument.
 #include <napi.h>
 
 #include <cstddef>

@@ -6,7 +6,7 @@
 
 namespace loopscope {
 
-// Raw milliseconds for the stretch in progress. They can overlap; lib/stalls/causes.ts divides.
+// Raw milliseconds for the stretch in progress. They can overlap; lib/analysis/causes.ts divides.
 struct CauseTimes {
   double cpu;  // Outside garbage collection.
   double gc;

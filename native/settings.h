@@ -1,4 +1,4 @@
-// Reads the NativeSettings of lib/core/binding.ts.
+// Reads the NativeSettings of lib/monitor/binding.ts.
 #pragma once
 
 #include <napi.h>

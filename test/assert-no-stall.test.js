@@ -50,7 +50,7 @@ describe('assertNoStall', () => {
   });
 
   it('names a bad argument', async () => {
-    const { assertNoStall } = require('../dist/adapters/testing.js');
+    const { assertNoStall } = require('../dist/testing.js');
     await assert.rejects(assertNoStall(Promise.resolve()), /"fn".*a function/);
     await assert.rejects(
       assertNoStall(() => {}, { threshold: '50' }),

@@ -203,7 +203,7 @@ describe('loopscope/register', () => {
       const copy = folderWith();
       fs.cpSync(path.join(root, 'dist'), path.join(copy, 'dist'), { recursive: true });
       fs.symlinkSync(path.join(root, 'node_modules'), path.join(copy, 'node_modules'), 'junction');
-      return assertWarns(/is not measured/, {}, ['-r', path.join(copy, 'dist/adapters/register.js')]);
+      return assertWarns(/is not measured/, {}, ['-r', path.join(copy, 'dist/register.js')]);
     });
   });
 

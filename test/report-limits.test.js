@@ -1,13 +1,13 @@
 // Runs too long to make in a test, fed straight to the parts that must stay bounded.
 const assert = require('node:assert/strict');
-const { emptyAccounts } = require('../dist/core/accounts.js');
-const { EMPTY } = require('../dist/core/histogram.js');
+const { emptyCounters } = require('../dist/model/counters.js');
+const { EMPTY } = require('../dist/model/histogram.js');
 const { Snapshot } = require('../dist/index.js');
-const { JoinedProfile } = require('../dist/recording/joined-profile.js');
-const { Timeline } = require('../dist/recording/timeline.js');
+const { JoinedProfile } = require('../dist/collector/run/joined-profile.js');
+const { Timeline } = require('../dist/collector/run/timeline.js');
 const { htmlOf, readPageBundle } = require('../dist/report/html.js');
-const { LIMITS } = require('../dist/report/run.js');
-const { verdictOn } = require('../dist/report/verdict.js');
+const { LIMITS } = require('../dist/model/run.js');
+const { verdictOn } = require('../dist/analysis/verdict.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
 const { pageData } = require('./support/recorded.js');
 
@@ -29,7 +29,7 @@ function stallWith(fields) {
 }
 
 function runWith(stalls, { waitTime = 5000, timeline = [], threads = 1 } = {}) {
-  const snapshot = new Snapshot({ ...emptyAccounts(0), elapsed: 10_000, waitTime, stalls: stalls.length });
+  const snapshot = new Snapshot({ ...emptyCounters(0), elapsed: 10_000, waitTime, stalls: stalls.length });
   const thread = {
     threadId: 0,
     script: 'app.js',
@@ -62,7 +62,7 @@ describe('the limits of a recording', () => {
     const timeline = new Timeline(50);
     const day = 86_400_000;
     for (let elapsed = 2000; elapsed <= day; elapsed += 2000) {
-      const accounts = { ...emptyAccounts(0), elapsed };
+      const accounts = { ...emptyCounters(0), elapsed };
       accounts.phases[1] = { ...EMPTY, sum: elapsed / 4 };
       timeline.extend(accounts);
       if (elapsed === 10_000) timeline.completeDelays(3000, 9000);

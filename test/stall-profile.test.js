@@ -58,7 +58,7 @@ describe('with profile: true', () => {
       async ({ monitor, doze, turn, dependency }) => {
         const profiles = [];
         const loop = monitor({ profile: true, stallThreshold: 2 }).on('stall', () => {});
-        dependency('../../dist/stalls/sampler.js').Sampler.join((profile) =>
+        dependency('../../dist/monitor/sampler.js').Sampler.join((profile) =>
           profiles.push(new WeakRef(profile)),
         );
         for (let stall = 0; stall < 50; stall++) await turn(doze(3));

@@ -2,7 +2,7 @@
 import { stat } from 'node:fs';
 import { performance } from 'node:perf_hooks';
 import { currentIteration, currentPhase, monitor, type Phase } from '../index.js';
-import type { Behaviour } from '../report/bench.js';
+import type { Behaviour } from '../model/bench.js';
 import { drive } from './drive.js';
 import { socketPair } from './loopback.js';
 import type { Mechanism } from './mechanisms.js';

@@ -1,5 +1,5 @@
 // The main script of each process that `loopscope bench` starts. It does one job and prints JSON.
-import type { Behaviour, Load } from '../report/bench.js';
+import type { Behaviour, Load } from '../model/bench.js';
 import { CALLERS, observeBehaviour } from './behaviour.js';
 import { spin, startLoad } from './load.js';
 import { MECHANISMS, type MechanismId } from './mechanisms.js';

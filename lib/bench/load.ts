@@ -1,6 +1,6 @@
 // Keeps the loop busy until the process exits.
 import { performance } from 'node:perf_hooks';
-import { CPU_LOAD_SLICE, IO_LOAD_CONNECTIONS, type Load } from '../report/bench.js';
+import { CPU_LOAD_SLICE, IO_LOAD_CONNECTIONS, type Load } from '../model/bench.js';
 import { socketPair } from './loopback.js';
 
 export function spin(ms: number): void {

@@ -1,4 +1,4 @@
-import type { Estimate, Spread } from '../report/bench.js';
+import type { Estimate, Spread } from '../model/bench.js';
 
 const Z = 1.96;
 /** Student's t at 97.5%, from one degree of freedom up. */

@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { cpus } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import { promisify } from 'node:util';
-import type { Behaviour, Bench, CaseResult, Load, RaceResult } from '../report/bench.js';
+import type { Behaviour, Bench, CaseResult, Load, RaceResult } from '../model/bench.js';
 import type { CallerId, Job, Sample } from './child.js';
 import { MECHANISMS, type MechanismId } from './mechanisms.js';
 import { estimateMean, estimateShare, spreadOf } from './statistics.js';

@@ -1,6 +1,6 @@
 // The timed measurements. No monitor runs during them.
 import { performance } from 'node:perf_hooks';
-import { BATCH } from '../report/bench.js';
+import { BATCH } from '../model/bench.js';
 import { drive } from './drive.js';
 import type { Mechanism } from './mechanisms.js';
 

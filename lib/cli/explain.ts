@@ -1,12 +1,12 @@
 import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { binding } from '../core/binding.js';
-import { printable } from '../core/format.js';
 import { interpret } from '../explain/interpret.js';
 import { type Launch, launch } from '../explain/launch.js';
 import { countOrders } from '../explain/orders.js';
 import { EXPLAIN_VARIABLE, type TraceSettings } from '../explain/protocol.js';
-import type { Orders, Outcome, Timeline } from '../report/timeline.js';
+import type { Orders, Outcome, Timeline } from '../model/explanation.js';
+import { printable } from '../model/format.js';
+import { binding } from '../monitor/binding.js';
 import { describeOrders, describeTimeline } from '../report/timeline-text.js';
 import { checkScript, endLike, preloading } from './program.js';
 import { showProgress } from './progress.js';

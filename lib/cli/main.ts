@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { printable } from '../core/format.js';
+import { printable } from '../model/format.js';
 import { type Command, UsageError } from './usage.js';
 
 const COMMANDS = new Map<string, () => { command: Command }>([

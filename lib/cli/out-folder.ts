@@ -15,8 +15,8 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
+import type { Run, ThreadResult } from '../model/run.js';
 import { htmlOf, readPageBundle } from '../report/html.js';
-import type { Run, ThreadResult } from '../report/run.js';
 import { summaryOf } from '../report/summary-json.js';
 import { traceOf } from '../report/trace.js';
 import { UsageError } from './usage.js';

@@ -1,6 +1,7 @@
 // Decides what the steps of a trace mean: which is the script, which are Node's, who was in the way.
-import { formatCount, formatDuration } from '../core/format.js';
-import { type Cut, isMicrotask, type Step, type Timeline } from '../report/timeline.js';
+
+import { type Cut, isMicrotask, type Step, type Timeline } from '../model/explanation.js';
+import { formatCount, formatDuration } from '../model/format.js';
 import type { Remains } from './launch.js';
 import { MICROTASKS_TRACED } from './protocol.js';
 import { callbackOf, readTrace, type Trace, type Traced } from './steps.js';

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { closeSync, fstatSync, mkdtempSync, openSync, readFileSync, readSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { formatDuration } from '../core/format.js';
-import type { Cut, Outcome } from '../report/timeline.js';
+import type { Cut, Outcome } from '../model/explanation.js';
+import { formatDuration } from '../model/format.js';
 
 const CHECK_EVERY = 50;
 const MOST_MEGABYTES = 32;

@@ -1,5 +1,5 @@
 // Repeats a script with nothing loaded into it, and counts each order of its output.
-import type { Order, Orders } from '../report/timeline.js';
+import type { Order, Orders } from '../model/explanation.js';
 import { type Launch, launch, outputLines } from './launch.js';
 
 /** Durations, and the process id in Node's warnings, differ between runs of the same order. */

@@ -2,7 +2,7 @@
 // file's size says who printed what. The trace is a second file, of JSON lines, written as things
 // happen so that it survives SIGKILL.
 import type { Frame, Phase } from '../index.js';
-import type { Kind } from '../report/timeline.js';
+import type { Kind } from '../model/explanation.js';
 
 export const EXPLAIN_VARIABLE = 'LOOPSCOPE_EXPLAIN';
 

@@ -1,5 +1,5 @@
 // Finds the line of the script that is scheduling something right now.
-import { type Frame, isApplicationFrame } from '../stalls/frames.js';
+import { type Frame, isApplicationFrame } from '../model/frame.js';
 
 const FRAMES_SEARCHED = 40;
 const COMPILER = /[\\/]node_modules[\\/](tsx|esbuild)[\\/]/;

@@ -1,7 +1,8 @@
 // Turns the lines of a trace into steps, each with its share of the output.
+
+import { originalFrame, readSource, splitLines } from '../analysis/source-maps.js';
 import type { Frame } from '../index.js';
-import { type Callback, isMicrotask, type Step, type Wait } from '../report/timeline.js';
-import { originalFrame, readSource, splitLines } from '../stalls/source-maps.js';
+import { type Callback, isMicrotask, type Step, type Wait } from '../model/explanation.js';
 import { outputLines, type Remains } from './launch.js';
 import type { Findings, Task, TraceLine } from './protocol.js';
 

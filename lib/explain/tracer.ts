@@ -3,10 +3,10 @@ import { createHook, executionAsyncResource } from 'node:async_hooks';
 import { fstatSync, openSync, writeSync } from 'node:fs';
 import { performance } from 'node:perf_hooks';
 import { types } from 'node:util';
-import { observeTimers, whyNoTimers } from '../core/timers.js';
+import { originalFrame } from '../analysis/source-maps.js';
 import { currentIteration, currentPhase, monitor, type Phase } from '../index.js';
-import { isMicrotask, type Kind } from '../report/timeline.js';
-import { originalFrame } from '../stalls/source-maps.js';
+import { isMicrotask, type Kind } from '../model/explanation.js';
+import { observeTimers, whyNoTimers } from '../monitor/timers.js';
 import {
   type Findings,
   type Mark,

@@ -1,6 +1,7 @@
 // Wording for figures far smaller and larger than a loop's usual ones.
-import { formatDuration } from '../core/format.js';
-import type { RaceResult } from './bench.js';
+
+import type { RaceResult } from '../model/bench.js';
+import { formatDuration } from '../model/format.js';
 
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 

@@ -1,5 +1,5 @@
 // Plain sentences about a benchmark. Each says only what the figures at hand show.
-import type { Bench, CaseResult, Estimate } from './bench.js';
+import type { Bench, CaseResult, Estimate } from '../model/bench.js';
 import { formatAmount, formatFine, formatPercent, RACE_PLACES } from './bench-figures.js';
 
 const list = new Intl.ListFormat('en-GB');

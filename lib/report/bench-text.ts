@@ -1,5 +1,5 @@
 // A benchmark for a terminal, within 80 columns.
-import { formatCount, printable } from '../core/format.js';
+
 import {
   BATCH,
   type Bench,
@@ -8,7 +8,8 @@ import {
   type Estimate,
   IO_LOAD_CONNECTIONS,
   type Load,
-} from './bench.js';
+} from '../model/bench.js';
+import { formatCount, printable } from '../model/format.js';
 import { formatAmount, formatFine, formatPercent, RACE_PLACES } from './bench-figures.js';
 import { findings } from './bench-findings.js';
 import type { Paint } from './paint.js';

@@ -2,8 +2,8 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Run } from '../model/run.js';
 import { pageDataOf } from './page-data.js';
-import type { Run } from './run.js';
 
 const MOST_DATA_BYTES = 4_000_000;
 

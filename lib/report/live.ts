@@ -1,11 +1,12 @@
 // The few lines that show a run in progress.
-import { formatCount, formatDuration, formatShare } from '../core/format.js';
-import { PHASES } from '../core/phases.js';
-import { scriptName, shortFrame, threadIds } from './names.js';
+
+import { subjectOf } from '../analysis/verdict.js';
+import { formatCount, formatDuration, formatShare } from '../model/format.js';
+import { scriptName, shortFrame, threadIds } from '../model/names.js';
+import { PHASES } from '../model/phases.js';
+import type { Progress, TimeWindow } from '../model/run.js';
+import { joinWindows, lengthOf, utilizationOf } from '../model/windows.js';
 import type { Paint } from './paint.js';
-import type { Progress, TimeWindow } from './run.js';
-import { subjectOf } from './verdict.js';
-import { joinWindows, lengthOf, utilizationOf } from './windows.js';
 
 export const LIVE_HEIGHT = 6;
 const CURRENT_SPAN = 1000;

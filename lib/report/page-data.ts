@@ -1,10 +1,21 @@
 // Chooses what of a run goes into report.html.
-import { formatCount, formatDuration, printable } from '../core/format.js';
+
+import { byConcern, byUrgency, subjectOf, verdictOn } from '../analysis/verdict.js';
 import { type Distribution, type Frame, PHASES } from '../index.js';
-import { isApplicationFrame } from '../stalls/frames.js';
-import { FrameTable } from './frame-table.js';
-import { scriptName, shortPath, threadIds } from './names.js';
-import { rounded, sum } from './numbers.js';
+import { formatCount, formatDuration, printable } from '../model/format.js';
+import { isApplicationFrame } from '../model/frame.js';
+import { FrameTable } from '../model/frame-table.js';
+import { scriptName, shortPath, threadIds } from '../model/names.js';
+import { rounded, sum } from '../model/numbers.js';
+import {
+  type CulpritTotal,
+  type FlameNode,
+  LIMITS,
+  type Run,
+  type StallRecord,
+  type ThreadResult,
+} from '../model/run.js';
+import { coarsen, lengthOf, utilizationOf } from '../model/windows.js';
 import type {
   Owner,
   PageCulprit,
@@ -15,17 +26,7 @@ import type {
   PageThread,
   PageTimeline,
 } from './page/data.js';
-import {
-  type CulpritTotal,
-  type FlameNode,
-  LIMITS,
-  type Run,
-  type StallRecord,
-  type ThreadResult,
-} from './run.js';
 import { factsOf, percentilesOf } from './summary-json.js';
-import { byConcern, byUrgency, subjectOf, verdictOn } from './verdict.js';
-import { coarsen, lengthOf, utilizationOf } from './windows.js';
 
 const MOST = { threads: 500, windows: 20_000, stalls: LIMITS.stalls, culprits: 20, flameNodes: 3000 };
 const LONGEST_TEXT = 300;
@@ -178,7 +179,15 @@ export function pageDataOf(run: Run, detail: number): PageData {
     culprits: byUrgency(run.culprits)
       .slice(0, MOST.culprits)
       .map((culprit) => culpritOf(culprit, table)),
-    flame: flameOf(run.flame, most('flameNodes'), table),
+    flame: flameOf(
+      threads[0]?.stallFlame ?? {
+        frame: { function: 'all stalls', file: '', line: 0, column: 0 },
+        time: 0,
+        children: [],
+      },
+      most('flameNodes'),
+      table,
+    ),
   };
   const verdict = verdictOn(run);
   return {

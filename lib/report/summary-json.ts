@@ -1,8 +1,9 @@
 // summary.json, described in docs/profiling.md. Removing or changing a field needs a new version.
+
+import { adviceFor } from '../analysis/advice.js';
+import { verdictOn } from '../analysis/verdict.js';
 import type { Distribution } from '../index.js';
-import { adviceFor } from './advice.js';
-import type { CulpritFacts, CulpritTotal, Run, ThreadResult } from './run.js';
-import { verdictOn } from './verdict.js';
+import type { CulpritFacts, CulpritTotal, Run, ThreadResult } from '../model/run.js';
 
 export function percentilesOf(distribution: Distribution): Record<'p50' | 'p90' | 'p99' | 'max', number> {
   const [p50, p90, p99] = [50, 90, 99].map((p) => distribution.percentile(p));

@@ -1,13 +1,13 @@
 // The account of a run for a terminal.
 import { basename } from 'node:path';
-import { formatCount, formatDuration, formatPercentiles, formatShare, printable } from '../core/format.js';
 import { type HangNotice, PHASES } from '../index.js';
-import { scriptName, shortFrame, threadIds } from './names.js';
-import { sum } from './numbers.js';
+import { formatCount, formatDuration, formatPercentiles, formatShare, printable } from '../model/format.js';
+import { scriptName, shortFrame, threadIds } from '../model/names.js';
+import { sum } from '../model/numbers.js';
+import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
 import type { Paint } from './paint.js';
-import type { CulpritTotal, Run, ThreadResult } from './run.js';
 
-export { shortPath } from './names.js';
+export { shortPath } from '../model/names.js';
 
 const BAR_WIDTH = 30;
 const THREADS_SHOWN = 4;

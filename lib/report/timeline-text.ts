@@ -1,9 +1,10 @@
 // A timeline, and the orders of repeated runs, for a terminal.
-import { formatCount, formatDuration, formatShare, printable } from '../core/format.js';
+
 import type { Phase } from '../index.js';
+import type { Callback, Orders, Outcome, Step, Timeline, Wait } from '../model/explanation.js';
+import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import type { Paint, Style } from './paint.js';
 import { shortPath } from './summary.js';
-import type { Callback, Orders, Outcome, Step, Timeline, Wait } from './timeline.js';
 
 const OUTPUT_LINES_SHOWN = 40;
 /** For the microtasks that one line schedules after one callback. */

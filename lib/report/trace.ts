@@ -1,10 +1,11 @@
 // trace.json, in Chrome's trace event format. Its times are microseconds from the start of the run.
-import { byPhase } from '../core/phases.js';
-import { scriptName, shortFrame } from './names.js';
-import { rounded } from './numbers.js';
-import { LIMITS, type Run, type ThreadResult } from './run.js';
-import { subjectOf } from './verdict.js';
-import { coarsen, lengthOf, utilizationOf } from './windows.js';
+
+import { subjectOf } from '../analysis/verdict.js';
+import { scriptName, shortFrame } from '../model/names.js';
+import { rounded } from '../model/numbers.js';
+import { byPhase } from '../model/phases.js';
+import { LIMITS, type Run, type ThreadResult } from '../model/run.js';
+import { coarsen, lengthOf, utilizationOf } from '../model/windows.js';
 
 const LATE_TIMER = 5;
 const WINDOWS_PER_RUN = 10 * LIMITS.windowsPerThread;

@@ -1,7 +1,8 @@
 // What report.html carries for its script. Instants are milliseconds from the start of the run.
+
+import type { Verdict } from '../../analysis/verdict.js';
 import type { Cause, Frame, Phase } from '../../index.js';
-import type { CulpritFacts, Diagnosis, SourceLine } from '../run.js';
-import type { Verdict } from '../verdict.js';
+import type { CulpritFacts, Diagnosis, SourceLine } from '../../model/run.js';
 
 export type Owner = 'program' | 'dependency' | 'node';
 

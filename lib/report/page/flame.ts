@@ -1,6 +1,6 @@
 import flamegraph, { type Cell } from 'd3-flame-graph';
 import { select } from 'd3-selection';
-import { formatDuration, formatShare } from '../../core/format.js';
+import { formatDuration, formatShare } from '../../model/format.js';
 import type { Owner, PageData, PageFlame } from './data.js';
 import { element, onKeys, onWidth, section, span, swatch } from './dom.js';
 import { nameOf, placeOf } from './wording.js';

@@ -1,5 +1,5 @@
-import { formatDuration } from '../../core/format.js';
-import type { Diagnosis } from '../run.js';
+import { formatDuration } from '../../model/format.js';
+import type { Diagnosis } from '../../model/run.js';
 import type { PageData, PageStall } from './data.js';
 import { button, type Child, div, element, section, span, swatch } from './dom.js';
 import { threadLabel } from './threads.js';

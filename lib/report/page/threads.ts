@@ -1,4 +1,4 @@
-import { formatCount, formatDuration, formatShare } from '../../core/format.js';
+import { formatCount, formatDuration, formatShare } from '../../model/format.js';
 import type { PageThread } from './data.js';
 import { div, element, span } from './dom.js';
 

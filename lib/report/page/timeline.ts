@@ -1,5 +1,5 @@
 import type uPlot from 'uplot';
-import { formatDuration, formatShare } from '../../core/format.js';
+import { formatDuration, formatShare } from '../../model/format.js';
 import { drawLane, type Lane, type Span } from './chart.js';
 import type { PageStall, PageTimeline } from './data.js';
 import { button, div, element, onKeys, onWidth, span } from './dom.js';

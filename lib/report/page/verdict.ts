@@ -1,4 +1,4 @@
-import { formatCount, formatDuration } from '../../core/format.js';
+import { formatCount, formatDuration } from '../../model/format.js';
 import type { PageCulprit, PageData } from './data.js';
 import { div, element, span } from './dom.js';
 import { causeOf, nameOf, placeOf } from './wording.js';

@@ -1,4 +1,4 @@
-import type { Diagnosis } from '../run.js';
+import type { Diagnosis } from '../../model/run.js';
 import type { PageFrame } from './data.js';
 
 export const DIAGNOSES: Record<Diagnosis, string> = {

@@ -1,0 +1,126 @@
+import type { Cause } from '../../analysis/causes.js';
+import { findCulprit } from '../../analysis/culprit.js';
+import { originalFrame } from '../../analysis/source-maps.js';
+import { type Frame, isApplicationFrame, isOwnFrame } from '../../model/frame.js';
+import { sum } from '../../model/numbers.js';
+import { byPhase } from '../../model/phases.js';
+import type { Diagnosis, StallRecord } from '../../model/run.js';
+import type { HangNotice } from '../../model/stall.js';
+import type { SharedMemory } from '../../monitor/shared-memory.js';
+import type { LoggedStall, StallFacts } from './protocol.js';
+
+// The modules' own top-level code takes much of the rest.
+const LOADING_SHARE = 1 / 3;
+const OWN_CAUSES: Cause[] = ['cpu', 'sync-wait', 'gc', 'unknown'];
+
+export interface WeighedStack {
+  duration: number;
+  stack: Frame[];
+}
+
+export interface SampledStall {
+  stall: StallRecord;
+  samples: WeighedStack[];
+}
+
+export function isModuleLoader({ file }: Frame): boolean {
+  return file.startsWith('node:internal/modules/');
+}
+
+function isInModuleLoader({ stack }: WeighedStack): boolean {
+  const innermost = stack.find((frame) => isModuleLoader(frame) || isApplicationFrame(frame));
+  return innermost !== undefined && isModuleLoader(innermost);
+}
+
+/** A busy host is the diagnosis only for a stretch that would have been no stall on a quiet one. */
+function causeToFix({ cause, causes, duration }: StallFacts, threshold: number): Cause {
+  if (cause !== 'descheduled' || duration - causes.descheduled - causes.suspended < threshold) return cause;
+  return OWN_CAUSES.reduce((most, each) => (causes[each] > causes[most] ? each : most));
+}
+
+function diagnose(cause: Cause, duration: number, samples: WeighedStack[], hang?: HangNotice): Diagnosis {
+  if (cause === 'suspended') return cause;
+  const loading = sum(samples.filter(isInModuleLoader), (sample) => sample.duration);
+  if (loading > duration * LOADING_SHARE) return 'loading';
+  return hang?.starvation && cause === 'cpu' ? 'starvation' : cause;
+}
+
+function heaviestStack(samples: WeighedStack[], culprit: Frame | null): Frame[] {
+  const isCulprit = ({ file, line }: Frame): boolean => file === culprit?.file && line === culprit.line;
+  const guilty = samples.filter(({ stack }) => stack.some(isCulprit));
+  const totals = new Map<string, WeighedStack>();
+  for (const { duration, stack } of guilty.length > 0 ? guilty : samples) {
+    const key = stack.map(({ file, line }) => `${file}:${line}`).join('\0');
+    totals.set(key, { stack, duration: duration + (totals.get(key)?.duration ?? 0) });
+  }
+  totals.delete('');
+  return [...totals.values()].sort((a, b) => b.duration - a.duration)[0]?.stack ?? [];
+}
+
+function factsFrom(stack: Frame[], duration: number, diagnosis: Diagnosis) {
+  return {
+    stack,
+    diagnosis,
+    kind: diagnosis === 'loading' ? ('loading' as const) : ('block' as const),
+    caller: stack.find(isOwnFrame) ?? null,
+    callbacks: 1,
+    longestCallback: duration,
+    throttled: 0,
+    waitsIn: null,
+    starvation: diagnosis === 'starvation',
+  };
+}
+
+/** `hang` is the last notice from the same stretch. */
+export function finishedStall(
+  logged: LoggedStall,
+  threshold: number,
+  hang: HangNotice | undefined,
+): SampledStall {
+  const { facts } = logged;
+  const frames = logged.mapped ? logged.frames : logged.frames.map(originalFrame);
+  const sampled = logged.samples.map(({ duration, stack }) => ({
+    duration,
+    stack: stack.map((index) => frames[index]),
+  }));
+  const diagnosis = diagnose(causeToFix(facts, threshold), facts.duration, sampled, hang);
+  // Whatever ran while time was taken from the process is not to blame.
+  const blameless = facts.culprit === null && (diagnosis === 'descheduled' || diagnosis === 'suspended');
+  const samples = blameless ? [] : sampled;
+  return {
+    stall: {
+      ...facts,
+      ...factsFrom(heaviestStack(samples, facts.culprit), facts.duration, diagnosis),
+      unfinished: false,
+    },
+    samples,
+  };
+}
+
+/** The stretch from `start` that a thread was still in at `end`. */
+export function unfinishedStall(
+  { phase, phaseStart, iteration }: SharedMemory,
+  { threadId, start, end }: { threadId: number; start: number; end: number },
+  hang: HangNotice | undefined,
+): SampledStall {
+  const duration = end - start;
+  const suspect = findCulprit([{ time: end, duration, late: false, stack: hang?.stack ?? [] }]);
+  const stack = hang?.stack?.map(originalFrame) ?? [];
+  return {
+    stall: {
+      start,
+      duration,
+      iteration,
+      threadId,
+      phase,
+      phases: byPhase((each) => (each === phase ? end - phaseStart : 0)),
+      cause: 'unknown',
+      causes: { cpu: 0, 'sync-wait': 0, gc: 0, descheduled: 0, suspended: 0, unknown: duration },
+      ...factsFrom(stack, duration, hang?.starvation ? 'starvation' : 'unknown'),
+      culprit: suspect && originalFrame(suspect.frame),
+      exact: suspect !== null,
+      unfinished: true,
+    },
+    samples: [{ duration, stack }],
+  };
+}

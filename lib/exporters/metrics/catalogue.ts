@@ -1,0 +1,140 @@
+// What is exported, whatever the format. Durations leave this file in seconds.
+
+import { type Cause, type Distribution, PHASES, type Snapshot, type Stall } from '../../index.js';
+import { invalidOption } from '../../model/errors.js';
+
+/** By metric. A counter has a number for each label value; a histogram one for each bucket, then its sum. */
+export type Values = Record<string, number[]>;
+
+export interface Counter {
+  name: string;
+  /** In OpenTelemetry's notation. */
+  unit: 's' | `{${string}}`;
+  help: string;
+  label?: { name: string; values: readonly string[] };
+  ofWindow?: (window: Snapshot) => number[];
+  ofStall?: (stall: Stall) => number[];
+}
+
+export interface Histogram {
+  name: string;
+  help: string;
+  ofWindow: (window: Snapshot) => Distribution | null;
+}
+
+export const CAUSES: readonly Cause[] = ['cpu', 'sync-wait', 'gc', 'descheduled', 'suspended', 'unknown'];
+
+export const seconds = (ms: number): number => ms / 1000;
+
+export const COUNTERS: readonly Counter[] = [
+  {
+    name: 'elapsed',
+    unit: 's',
+    help: 'Time for which the event loop has been measured.',
+    ofWindow: ({ elapsed }) => [seconds(elapsed)],
+  },
+  {
+    name: 'wait',
+    unit: 's',
+    help: 'Time that the event loop slept, waiting for events.',
+    ofWindow: ({ waitTime }) => [seconds(waitTime)],
+  },
+  {
+    name: 'phase',
+    unit: 's',
+    help: 'Time that the event loop was busy, by phase.',
+    label: { name: 'phase', values: PHASES },
+    ofWindow: ({ phases }) => PHASES.map((phase) => seconds(phases[phase].sum)),
+  },
+  {
+    name: 'iterations',
+    unit: '{iteration}',
+    help: 'Iterations of the event loop.',
+    ofWindow: ({ iterations }) => [iterations],
+  },
+  {
+    name: 'events',
+    unit: '{event}',
+    help: 'I/O events handled.',
+    ofWindow: ({ events }) => [events],
+  },
+  {
+    name: 'events_waiting',
+    unit: '{event}',
+    help: 'I/O events that were already waiting when the loop polled.',
+    ofWindow: ({ eventsWaiting }) => [eventsWaiting],
+  },
+  {
+    name: 'dropped',
+    unit: '{event}',
+    help: 'Phase and timer events that overflowed their buffer before listeners got them.',
+    ofWindow: ({ dropped }) => [dropped],
+  },
+  {
+    name: 'stalls',
+    unit: '{stall}',
+    help: 'Busy stretches of at least the stall threshold, by main cause.',
+    label: { name: 'cause', values: CAUSES },
+    ofStall: ({ cause }) => CAUSES.map((each) => (each === cause ? 1 : 0)),
+  },
+  {
+    name: 'stalled',
+    unit: 's',
+    help: 'Time in stalls, divided among its causes.',
+    label: { name: 'cause', values: CAUSES },
+    ofStall: ({ causes }) => CAUSES.map((each) => seconds(causes[each])),
+  },
+];
+
+export const HISTOGRAMS: readonly Histogram[] = [
+  {
+    name: 'delay',
+    help: 'How long an event arriving at a random instant waits for the loop. One observation per millisecond.',
+    ofWindow: ({ delay }) => delay,
+  },
+  {
+    name: 'busy',
+    help: 'Lengths of busy stretches, one for each iteration.',
+    ofWindow: ({ busy }) => busy,
+  },
+  {
+    name: 'timer_lateness',
+    help: 'How long after it was due each timer ran. An early timer counts as 0.',
+    ofWindow: ({ timerLateness }) => timerLateness,
+  },
+];
+
+/** The figures that tools built on `monitorEventLoopDelay` export as gauges. */
+export const DELAY_STATISTICS: Readonly<Record<string, (delay: Distribution) => number>> = {
+  min: ({ min }) => seconds(min),
+  max: ({ max }) => seconds(max),
+  mean: ({ mean }) => seconds(mean),
+  stddev: ({ stddev }) => seconds(stddev),
+  p50: (delay) => seconds(delay.percentile(50)),
+  p90: (delay) => seconds(delay.percentile(90)),
+  p99: (delay) => seconds(delay.percentile(99)),
+};
+
+/** Upper bounds in milliseconds, closest where alerts are usually set. */
+export const DEFAULT_BUCKETS: readonly number[] = [
+  0.1, 0.5, 1, 2, 5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000, 10_000,
+];
+
+/** Without the noise that division leaves in the last digits. */
+export function boundsInSeconds(buckets: readonly number[]): number[] {
+  return buckets.map((bound) => Number(seconds(bound).toPrecision(15)));
+}
+
+export function readBuckets(buckets: readonly number[] = DEFAULT_BUCKETS): readonly number[] {
+  const bounds = Array.isArray(buckets) ? [...buckets] : [];
+  const ascends = (bound: number, index: number): boolean =>
+    Number.isFinite(bound) && bound > (bounds[index - 1] ?? 0);
+  if (bounds.length === 0 || !bounds.every(ascends)) {
+    throw invalidOption('buckets', 'an ascending list of milliseconds above 0', buckets);
+  }
+  return bounds;
+}
+
+export function labelsOf({ label }: Counter): Record<string, string>[] {
+  return label ? label.values.map((value) => ({ [label.name]: value })) : [{}];
+}

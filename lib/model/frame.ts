@@ -1,0 +1,34 @@
+import { dirname, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export interface Frame {
+  /** Empty for an anonymous function or a script's top level. */
+  function: string;
+  file: string;
+  /** Lines and columns count from 1. */
+  line: number;
+  column: number;
+}
+
+export const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/;
+
+const ownDirectory = dirname(__dirname) + sep;
+
+/** Whether the frame has a source file that belongs neither to Node nor to loopscope. */
+export function isApplicationFrame({ file }: Frame): boolean {
+  return file !== '' && !/^(node|wasm):/.test(file) && !file.startsWith(ownDirectory);
+}
+
+/** Whether the frame is the user's own code: outside Node, loopscope and `node_modules`. */
+export function isOwnFrame(frame: Frame): boolean {
+  return isApplicationFrame(frame) && !/(^|[\\/])node_modules[\\/]/.test(frame.file);
+}
+
+/** V8 names an ES module by its URL. */
+export function pathOf(script: string): string {
+  try {
+    return script.startsWith('file:') ? fileURLToPath(script) : script;
+  } catch {
+    return script;
+  }
+}

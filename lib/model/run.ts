@@ -1,0 +1,125 @@
+// What a recorded run comes to. Every report is a function of this.
+import type { Profiler } from 'node:inspector';
+import type { PhaseEvent, TimerEvent } from './events.js';
+import type { Frame } from './frame.js';
+import type { Phase } from './phases.js';
+import type { PoolWork } from './record.js';
+import type { Snapshot } from './snapshot.js';
+import type { Cause, RequestContext, StallFacts } from './stall.js';
+
+/** Where a long run is folded. docs/profiling.md states them. */
+export const LIMITS = {
+  eventsPerThread: 20_000,
+  eventsPerRun: 100_000,
+  stalls: 1000,
+  windowsPerThread: 2000,
+  samplesPerThread: 500_000,
+} as const;
+
+/** What to put right: a cause, or one of two patterns that call for advice of their own. */
+export type Diagnosis = Cause | 'starvation' | 'loading';
+
+export interface StallRecord extends StallFacts<RequestContext> {
+  diagnosis: Diagnosis;
+}
+
+/** A span of one thread's time. */
+export interface TimeWindow {
+  start: number;
+  end: number;
+  /** Time in each, in the order of PHASES. The rest is wait. */
+  phases: number[];
+  /** Of an event that arrived in the window, even if it waited past its end. */
+  longestDelay: number;
+  meanDelay: number;
+}
+
+export interface ThreadName {
+  pid: number;
+  threadId: number;
+  script: string;
+  /** A Worker's `name` option; empty if it has none. */
+  name: string;
+}
+
+/** Its instants are on the thread's own timeline. */
+export interface ThreadResult extends ThreadName {
+  node: string;
+  /** The zero of that timeline, in milliseconds from the start of the run. */
+  origin: number;
+  snapshot: Snapshot;
+  /** Those that were kept, in order of time; `snapshot.stalls` counts all. */
+  stalls: StallRecord[];
+  /** The time in all its stalls. */
+  blocked: number;
+  timeline: TimeWindow[];
+  /** Those that were kept, in order. */
+  events: (PhaseEvent | TimerEvent)[];
+  /** Iterations that are in the totals but not among the events. */
+  foldedIterations: number;
+  profile: Profiler.Profile | null;
+  /** The time in all its stalls, by stack. */
+  stallFlame: FlameNode;
+  /** All its busy time, by stack. */
+  busyFlame: FlameNode;
+  /** Its busy time by `METHOD route`, most first. */
+  routes: { route: string; time: number }[];
+  /** What the thread pool's threads were seen doing while work queued, by share of the sightings. */
+  poolWork: Partial<Record<PoolWork, number>>;
+  /** How long the process waited for the thread pool after its last JavaScript. Main threads only. */
+  poolWaitAtExit: number;
+}
+
+export interface SourceLine {
+  line: number;
+  text: string;
+}
+
+export interface CulpritTotal {
+  count: number;
+  total: number;
+  /** Whether any of its stalls was. */
+  exact: boolean;
+  /** It gives the line, the phase and the diagnosis. */
+  worst: StallRecord;
+  /** The culprit's line and its neighbours; empty if the file cannot be read. */
+  source: SourceLine[];
+}
+
+export interface CulpritFacts
+  extends Pick<CulpritTotal, 'count' | 'total' | 'exact'>,
+    Pick<StallRecord, 'phase' | 'diagnosis' | 'unfinished'> {
+  longest: number;
+  advice: string;
+}
+
+export interface FlameNode {
+  /** Time without a stack has a frame with no file, named in brackets. */
+  frame: Frame;
+  /** Its children's included. */
+  time: number;
+  children: FlameNode[];
+}
+
+export interface Run {
+  command: string[];
+  directory: string;
+  /** Milliseconds since 1970. */
+  startedAt: number;
+  duration: number;
+  ending: { code: number | null; signal: string | null };
+  threshold: number;
+  profiled: boolean;
+  threads: ThreadResult[];
+  /** Worst first. */
+  culprits: CulpritTotal[];
+}
+
+/** A run in progress. */
+export interface Progress {
+  elapsed: number;
+  threads: (ThreadName & { timeline: readonly TimeWindow[]; phase: Phase; busyFor: number })[];
+  stallCount: number;
+  /** Newest first; `at` counts from the start of the run. */
+  latestStalls: (StallRecord & { at: number })[];
+}

@@ -1,0 +1,121 @@
+import { EventEmitter } from 'node:events';
+import { type Counters, emptyCounters, subtractCounters } from '../model/counters.js';
+import type { PhaseEvent, TimerEvent } from '../model/events.js';
+import { finish } from '../model/histogram.js';
+import { Snapshot } from '../model/snapshot.js';
+import type { Stall } from '../model/stall.js';
+import { binding, type RawStretch } from './binding.js';
+import type { Subscriber } from './delivery.js';
+import { type MonitorOptions, readOptions, type Settings } from './options.js';
+import { Probe } from './probe.js';
+import { whyNoTimers } from './timers.js';
+
+export interface MonitorEvents {
+  phase: [event: PhaseEvent];
+  timer: [event: TimerEvent];
+  stall: [stall: Stall];
+}
+
+const kListenersChanged = Symbol('listenersChanged');
+
+export class Monitor extends EventEmitter<MonitorEvents> {
+  readonly stallThreshold: number;
+  readonly #subscriber: Subscriber;
+  readonly #baseline: Counters;
+  /** Null once stopped. */
+  #probe: Probe | null;
+  #final: Counters | undefined;
+  /** The serial number of the first event that is this monitor's. */
+  #firstEvent = Infinity;
+  #stalls = 0;
+  #dropped = 0;
+
+  /** @internal */
+  constructor(settings: Settings) {
+    super();
+    const probe = Probe.acquire();
+    const fromStart = emptyCounters(probe.memory.startedAt);
+    this.#baseline = probe.hasSubscribers ? subtractCounters(probe.counters(), fromStart) : fromStart;
+    if (!settings.timers) this.#baseline.timers = null;
+    this.stallThreshold = settings.stallThreshold;
+    this.#probe = probe;
+    this.#subscriber = {
+      settings,
+      listensTo: (name) => this.listenerCount(name) > 0,
+      onEvent: (event, serial) => {
+        if (serial < this.#firstEvent) return;
+        if ('phase' in event) this.emit('phase', event);
+        else if (settings.timers) this.emit('timer', event);
+      },
+      onOverflow: (firstKept, lost) => {
+        this.#dropped += Math.max(0, Math.min(lost, firstKept - this.#firstEvent));
+      },
+      onStretch: (stretch, describe) => this.#onStretch(stretch, describe),
+    };
+    probe.subscribe(this.#subscriber);
+  }
+
+  /** All since `monitor()`. Reading resets nothing; use `since` for a window. */
+  snapshot(): Snapshot {
+    const counters = this.#probe
+      ? subtractCounters(this.#probe.counters(), this.#baseline)
+      : { ...(this.#final as Counters) };
+    counters.stalls = this.#stalls;
+    counters.dropped = this.#dropped;
+    return new Snapshot(counters);
+  }
+
+  /** Ends the stretch in progress and delivers the last events. `snapshot()` still works. */
+  stop(): void {
+    this.#probe?.leave(this.#subscriber, (counters) => {
+      this.#probe = null;
+      this.#final = subtractCounters({ ...counters, busy: finish(counters.busy) }, this.#baseline);
+    });
+  }
+
+  [Symbol.dispose](): void {
+    this.stop();
+  }
+
+  /** @internal */
+  [kListenersChanged](): void {
+    if (this.#probe === null) return;
+    const wantsEvents = this.listenerCount('phase') + this.listenerCount('timer') > 0;
+    this.#firstEvent = wantsEvents ? Math.min(this.#firstEvent, this.#probe.memory.rowsWritten) : Infinity;
+    this.#probe.reconfigure();
+  }
+
+  #onStretch({ start, duration }: RawStretch, describe: () => Stall): void {
+    const beforeStart = Math.max(0, this.#baseline.start + this.#baseline.elapsed - start);
+    if (duration - beforeStart < this.stallThreshold) return;
+    this.#stalls++;
+    if (this.listenerCount('stall') > 0) this.emit('stall', describe());
+  }
+}
+
+// 'newListener' would not do: it comes too early, and removeAllListeners() removes it.
+for (const method of [
+  'on',
+  'addListener',
+  'prependListener',
+  'off',
+  'removeListener',
+  'removeAllListeners',
+] as const) {
+  Object.defineProperty(Monitor.prototype, method, {
+    configurable: true,
+    writable: true,
+    value(this: Monitor, ...args: unknown[]): Monitor {
+      Reflect.apply(EventEmitter.prototype[method], this, args);
+      this[kListenersChanged]();
+      return this;
+    },
+  });
+}
+
+/** Starts measuring this thread's event loop. It never keeps the process alive. */
+export function monitor(options?: MonitorOptions): Monitor {
+  const settings = readOptions(options);
+  binding();
+  return new Monitor({ ...settings, timers: settings.timers && whyNoTimers() === undefined });
+}

@@ -1,0 +1,126 @@
+// Reads the memory that the addon writes, whether live or from another process's file.
+import type { Counters } from '../model/counters.js';
+import type { PhaseEvent, TimerEvent } from '../model/events.js';
+import { bucketOf, EMPTY, type Histogram } from '../model/histogram.js';
+import { PHASES } from '../model/phases.js';
+import type { Layout } from './binding.js';
+
+export class SharedMemory {
+  readonly cells: Float64Array;
+  readonly #layout: Layout;
+
+  constructor(layout: Layout, cells: Float64Array = new Float64Array(layout.length)) {
+    this.#layout = layout;
+    this.cells = cells;
+  }
+
+  get startedAt(): number {
+    return this.cells[this.#layout.startedAt];
+  }
+
+  get stoppedAt(): number | undefined {
+    return this.cells[this.#layout.stoppedAt] || undefined;
+  }
+
+  get rowsWritten(): number {
+    return this.cells[this.#layout.rowsWritten];
+  }
+
+  get rowsRead(): number {
+    return this.cells[this.#layout.rowsRead];
+  }
+
+  set rowsRead(rows: number) {
+    this.cells[this.#layout.rowsRead] = rows;
+  }
+
+  get phase(): PhaseEvent['phase'] {
+    return PHASES[this.cells[this.#layout.phase]];
+  }
+
+  get phaseStart(): number {
+    return this.cells[this.#layout.phaseStart];
+  }
+
+  /** Undefined while poll is waiting. */
+  get stretchStart(): number | undefined {
+    const start = this.cells[this.#layout.stretchStart];
+    return start === this.#layout.waiting ? undefined : start;
+  }
+
+  /** Pending and prepare open an iteration, which is counted when it polls. */
+  get iteration(): number {
+    const { phase } = this;
+    return this.cells[this.#layout.iterations] + (phase === 'pending' || phase === 'prepare' ? 1 : 0);
+  }
+
+  /** All since the hooks started. The histograms are views: `subtractCounters` copies them. */
+  counters(now: number): Counters {
+    const { cells, stretchStart, phase } = this;
+    const layout = this.#layout;
+    const sinceMark = now - this.phaseStart;
+    const busy = stretchStart !== undefined;
+    return {
+      start: this.startedAt,
+      elapsed: now - this.startedAt,
+      waitTime: cells[layout.waitTime] + (busy ? 0 : sinceMark),
+      iterations: cells[layout.iterations],
+      events: cells[layout.events],
+      eventsWaiting: cells[layout.eventsWaiting],
+      stalls: 0,
+      dropped: 0,
+      busy: this.#histogram(layout.busy, busy ? [now - stretchStart] : []),
+      phases: PHASES.map((each, index) =>
+        this.#histogram(
+          layout.phases + index * layout.histogramLength,
+          busy && each === phase ? [sinceMark] : [],
+        ),
+      ),
+      gc: null,
+      threadPool: null,
+      timers: {
+        late: this.#histogram(layout.timersLate, []),
+        early: this.#histogram(layout.timersEarly, []),
+      },
+    };
+  }
+
+  rowsIn(ring: Float64Array): number {
+    return ring.length / this.#layout.rowLength;
+  }
+
+  /** The event with this serial number, which the ring must still hold. */
+  event(ring: Float64Array, serial: number): PhaseEvent | TimerEvent {
+    const layout = this.#layout;
+    const row = (serial * layout.rowLength) % ring.length;
+    const kind = ring[row + layout.rowKind];
+    const iteration = ring[row + layout.rowIteration];
+    const start = ring[row + layout.rowStart];
+    const duration = ring[row + layout.rowDuration];
+    const detail = ring[row + layout.rowDetail];
+    if (kind === layout.timeout || kind === layout.interval) {
+      return {
+        kind: kind === layout.timeout ? 'timeout' : 'interval',
+        delay: detail,
+        due: start,
+        lateness: duration,
+        iteration,
+      };
+    }
+    const phase = PHASES[kind];
+    return phase === 'poll'
+      ? { phase, iteration, start, duration, wait: detail }
+      : { phase, iteration, start, duration };
+  }
+
+  #histogram(offset: number, open: number[]): Histogram {
+    const { cells } = this;
+    const layout = this.#layout;
+    const min = cells[offset + layout.min];
+    const max = cells[offset + layout.max];
+    if (min > max) return open.length === 0 ? EMPTY : { ...EMPTY, open };
+    const first = bucketOf(min);
+    const counts = cells.subarray(offset + layout.counts + first, offset + layout.counts + bucketOf(max) + 1);
+    return { first, counts, sum: cells[offset + layout.sum], min, max, open, carried: EMPTY.carried };
+  }
+}

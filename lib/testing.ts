@@ -1,0 +1,53 @@
+import { AssertionError } from 'node:assert';
+import { performance } from 'node:perf_hooks';
+import { monitor, type Stall } from './index.js';
+import { checkDuration, checkKeys, invalidArgument } from './model/errors.js';
+
+export interface NoStallOptions {
+  /** The shortest busy stretch that fails, in milliseconds. Default 50. */
+  threshold?: number;
+  /** Take stacks from V8's sampling profiler, as in `monitor()`. Default `false`. */
+  profile?: boolean;
+}
+
+const STALLS_LISTED = 5;
+
+/** The code under test is not to blame for time before it began, or that the machine took away. */
+function ownTime({ start, duration, causes }: Stall, began: number): number {
+  return duration - Math.max(0, began - start) - causes.descheduled - causes.suspended;
+}
+
+/**
+ * Runs `fn` and resolves to its result. If it blocks the loop for `threshold` or longer, rejects
+ * with an AssertionError that names the culprit and has the `stalls`.
+ */
+export async function assertNoStall<Result>(
+  fn: () => Result,
+  options: NoStallOptions = {},
+): Promise<Awaited<Result>> {
+  if (typeof fn !== 'function') throw invalidArgument('fn', 'a function', fn);
+  checkKeys('options', options, ['threshold', 'profile']);
+  const { threshold = 50, profile } = options;
+  checkDuration('threshold', threshold);
+
+  const stalls: Stall[] = [];
+  const loop = monitor({ stallThreshold: threshold, timers: false, profile });
+  let began = Infinity;
+  let result: Awaited<Result>;
+  try {
+    loop.on('stall', (stall) => {
+      if (ownTime(stall, began) >= threshold) stalls.push(stall);
+    });
+    began = performance.now();
+    result = await fn();
+  } finally {
+    loop.stop();
+  }
+  if (stalls.length === 0) return result;
+
+  const worst = stalls.toSorted((a, b) => b.duration - a.duration).slice(0, STALLS_LISTED);
+  const rest = stalls.length > worst.length ? [`and ${stalls.length - worst.length} more`] : [];
+  const message = [`The event loop was blocked for ${threshold} ms or more:`, ...worst, ...rest].join('\n  ');
+  // For any other operator, Jest adds a comparison of two undefined values.
+  throw Object.assign(new AssertionError({ message, operator: 'fail' }), { stalls });
+}
