@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict');
-const { estimateMean, estimateShare, spreadOf } = require('../dist/bench/statistics.js');
-const { describeBench } = require('../dist/report/bench-text.js');
+const { estimateMean, estimateShare, spreadOf } = require('../build-lib/bench/statistics.js');
+const { describeBench } = require('../build-lib/report/bench-text.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
 const { cli } = require('./support/child.js');
 

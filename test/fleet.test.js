@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
-const { Roster } = require('../dist/collector/fleet/roster.js');
-const { addressOf } = require('../dist/collector/fleet/protocol.js');
+const { Roster } = require('../build-lib/collector/fleet/roster.js');
+const { addressOf } = require('../build-lib/collector/fleet/protocol.js');
 const { assertBetween } = require('./support/bounds.js');
 const { clusterOfFour, startRegistered } = require('./support/metrics.js');
 

@@ -1,13 +1,13 @@
 // Runs too long to make in a test, fed straight to the parts that must stay bounded.
 const assert = require('node:assert/strict');
-const { emptyCounters } = require('../dist/model/counters.js');
-const { EMPTY } = require('../dist/model/histogram.js');
-const { Snapshot } = require('../dist/index.js');
-const { JoinedProfile } = require('../dist/collector/run/joined-profile.js');
-const { Timeline } = require('../dist/collector/run/timeline.js');
-const { htmlOf, readPageBundle } = require('../dist/report/html.js');
-const { LIMITS } = require('../dist/model/run.js');
-const { verdictOn } = require('../dist/analysis/verdict.js');
+const { emptyCounters } = require('../build-lib/model/counters.js');
+const { EMPTY } = require('../build-lib/model/histogram.js');
+const { Snapshot } = require('../build-lib/index.js');
+const { JoinedProfile } = require('../build-lib/collector/run/joined-profile.js');
+const { Timeline } = require('../build-lib/collector/run/timeline.js');
+const { htmlOf, readPageBundle } = require('../build-lib/report/html.js');
+const { LIMITS } = require('../build-lib/model/run.js');
+const { verdictOn } = require('../build-lib/analysis/verdict.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
 const { pageData } = require('./support/recorded.js');
 

@@ -4,7 +4,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
 const esbuild = require('esbuild');
-const { originalFrame } = require('../dist/analysis/source-maps.js');
+const { originalFrame } = require('../build-lib/analysis/source-maps.js');
 const { folderWith, inChild, root } = require('./support/child.js');
 const { withStacks } = require('./support/stall-kit.js');
 

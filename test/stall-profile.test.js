@@ -55,10 +55,11 @@ describe('with profile: true', () => {
 
   it('no profile is kept once its stall is reported', async () => {
     const { ended, alive } = await inChild(
-      async ({ monitor, doze, turn, dependency }) => {
+      async ({ doze, turn, dependency }) => {
+        const { monitor } = dependency('../../build-lib/index.js');
         const profiles = [];
         const loop = monitor({ profile: true, stallThreshold: 2 }).on('stall', () => {});
-        dependency('../../dist/monitor/sampler.js').Sampler.join((profile) =>
+        dependency('../../build-lib/monitor/sampler.js').Sampler.join((profile) =>
           profiles.push(new WeakRef(profile)),
         );
         for (let stall = 0; stall < 50; stall++) await turn(doze(3));

@@ -4,6 +4,7 @@ import { cpus } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import { promisify } from 'node:util';
 import type { Behaviour, Bench, CaseResult, Load, RaceResult } from '../model/bench.js';
+import { distFile } from '../paths.js';
 import type { CallerId, Job, Sample } from './child.js';
 import { MECHANISMS, type MechanismId } from './mechanisms.js';
 import { estimateMean, estimateShare, spreadOf } from './statistics.js';
@@ -28,12 +29,12 @@ type Progress = (done: number, activity: string) => void;
 
 /** A preload in NODE_OPTIONS may print too, so only the last line counts. */
 async function lastLineOf(script: string, ...args: string[]): Promise<string> {
-  const { stdout } = await promisify(execFile)(process.execPath, [require.resolve(script), ...args]);
+  const { stdout } = await promisify(execFile)(process.execPath, [distFile(script), ...args]);
   return stdout.trimEnd().split('\n').at(-1) as string;
 }
 
 async function inChild<Result>(job: Job): Promise<Result> {
-  return JSON.parse(await lastLineOf('./child.js', JSON.stringify(job)));
+  return JSON.parse(await lastLineOf('bench/child.js', JSON.stringify(job)));
 }
 
 function raceResult(from: RaceResult['from'], wins: number, trials: number): RaceResult {
@@ -44,7 +45,7 @@ async function runRaces(load: Load, progress: Progress): Promise<RaceResult[]> {
   let wins = 0;
   for (let trial = 0; trial < MAIN_RACES; trial++) {
     progress(trial / MAIN_RACES, 'setImmediate against setTimeout(0)');
-    if ((await lastLineOf('./race.js')) === 'immediate') wins++;
+    if ((await lastLineOf('bench/race.js')) === 'immediate') wins++;
   }
   const results = [raceResult('main', wins, MAIN_RACES)];
   for (const caller of CALLERS)

@@ -1,7 +1,7 @@
 import { MECHANISMS, type MechanismId } from '../bench/mechanisms.js';
 import { runSuite } from '../bench/suite.js';
 import { LOADS } from '../model/bench.js';
-import { binding } from '../monitor/binding.js';
+import { binding } from '../monitor/addon.js';
 import { describeBench } from '../report/bench-text.js';
 import { showProgress } from './progress.js';
 import { paintFor } from './terminal.js';

@@ -6,7 +6,8 @@ import { countOrders } from '../explain/orders.js';
 import { EXPLAIN_VARIABLE, type TraceSettings } from '../explain/protocol.js';
 import type { Orders, Outcome, Timeline } from '../model/explanation.js';
 import { printable } from '../model/format.js';
-import { binding } from '../monitor/binding.js';
+import { binding } from '../monitor/addon.js';
+import { distFile } from '../paths.js';
 import { describeOrders, describeTimeline } from '../report/timeline-text.js';
 import { checkScript, endLike, preloading } from './program.js';
 import { showProgress } from './progress.js';
@@ -83,7 +84,7 @@ async function trace(
     const settings: TraceSettings = { file, limit: options.limit, nodeOptions: process.env.NODE_OPTIONS };
     return {
       [EXPLAIN_VARIABLE]: JSON.stringify(settings),
-      NODE_OPTIONS: preloading(require.resolve('../explain/preload.js')),
+      NODE_OPTIONS: preloading(distFile('explain/preload.js')),
     };
   };
   return interpret(await launch({ ...program, stdin: 'inherit', env, onProgress: showLastLine }), options);

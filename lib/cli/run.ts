@@ -1,7 +1,8 @@
 import { Recording } from '../collector/run/recording.js';
 import { printable } from '../model/format.js';
 import type { Run } from '../model/run.js';
-import { binding } from '../monitor/binding.js';
+import { binding } from '../monitor/addon.js';
+import { distFile } from '../paths.js';
 import { describeProgress, LIVE_HEIGHT, type LiveSettings } from '../report/live.js';
 import type { Paint } from '../report/paint.js';
 import { describeFiles, describeHang, describeRun } from '../report/summary.js';
@@ -90,7 +91,7 @@ export const command: Command = async (args) => {
     const hideLive = flags.live ? showLive(recording, { directory, threshold, paint }) : undefined;
     const ending = await runProgram(afterDashes ? rest : [process.execPath, ...rest], {
       ...recording.env,
-      NODE_OPTIONS: preloading(require.resolve('../agent/preload.js')),
+      NODE_OPTIONS: preloading(distFile('agent/preload.js')),
     }).finally(hideLive);
     const run = recording.finish({ command: afterDashes ? rest : ['node', ...rest], directory, ending });
     process.stderr.write(describeRun(run, paint));

@@ -1,5 +1,6 @@
-import { dirname, sep } from 'node:path';
+import { sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { codeDirectory } from '../paths.js';
 
 export interface Frame {
   /** Empty for an anonymous function or a script's top level. */
@@ -12,7 +13,7 @@ export interface Frame {
 
 export const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/;
 
-const ownDirectory = dirname(__dirname) + sep;
+const ownDirectory = codeDirectory + sep;
 
 /** Whether the frame has a source file that belongs neither to Node nor to loopscope. */
 export function isApplicationFrame({ file }: Frame): boolean {

@@ -1,5 +1,8 @@
+/** The `module` of dist/index.js, from its first lines. The unbundled modules have none. */
+declare const indexModule: NodeJS.Module | undefined;
+
 /**
  * Whether a bundler has copied this code into an application, away from the package's files.
- * `__filename` is then the application's, or in an ES module not defined at all.
+ * It then gets a `module` of the bundler's making, which has no file name.
  */
-export const isBundled = typeof __filename !== 'string' || !/[\\/]monitor[\\/]bundled\.js$/.test(__filename);
+export const isBundled = typeof indexModule === 'object' && !indexModule.filename;

@@ -1,5 +1,5 @@
 import type { Profiler as Protocol, Session } from 'node:inspector';
-import { unavailable } from './binding.js';
+import { unavailable } from './addon.js';
 
 export const SAMPLE_EVERY_MICROSECONDS = 1000;
 

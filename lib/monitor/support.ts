@@ -1,4 +1,4 @@
-import { tryBinding } from './binding.js';
+import { tryBinding } from './addon.js';
 import { whyNoTimers } from './timers.js';
 
 export interface Support {

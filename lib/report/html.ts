@@ -1,8 +1,8 @@
 // report.html: the page's script and style, and a run as data. Users' text is never markup.
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Run } from '../model/run.js';
+import { distFile } from '../paths.js';
 import { pageDataOf } from './page-data.js';
 
 const MOST_DATA_BYTES = 4_000_000;
@@ -13,7 +13,7 @@ export interface PageBundle {
 }
 
 export function readPageBundle(): PageBundle {
-  const read = (name: string): string => readFileSync(join(__dirname, 'page', name), 'utf8');
+  const read = (name: string): string => readFileSync(distFile(`report/page/${name}`), 'utf8');
   return { script: read('main.js'), style: read('main.css') };
 }
 

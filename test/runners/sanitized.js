@@ -24,7 +24,7 @@ const passes = (args, env) =>
 /** Laid out like the package, so that node-gyp-build can be pointed at it. */
 function build() {
   const settings = ['--out', path.join(folder, 'build'), `--CDSANITIZE=${SANITIZE[name]}`];
-  output(process.execPath, ['native/cmake.js', 'build', '--log-level=error', ...settings]);
+  output(process.execPath, ['scripts/cmake.js', 'build', '--log-level=error', ...settings]);
 }
 
 function preloads() {

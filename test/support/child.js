@@ -32,7 +32,7 @@ function folderWith(files = {}) {
 /** A second installation, with a binary of its own. */
 function copyOfPackage() {
   const copy = folderWith();
-  const addon = require('node-gyp-build').path(root);
+  const addon = path.join(root, 'build/Release/loopscope.node');
   fs.cpSync(addon, path.join(copy, 'build/Release/loopscope.node'));
   for (const name of ['dist', 'package.json'])
     fs.cpSync(path.join(root, name), path.join(copy, name), { recursive: true });

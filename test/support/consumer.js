@@ -89,7 +89,6 @@ function projectWithCopy({ addon }) {
     fs.cpSync(path.join(root, from), path.join(project, to), { recursive: true, dereference: true });
   const parts = ['package.json', 'dist', ...(addon ? ['build/Release/loopscope.node'] : [])];
   for (const part of parts) copy(part, `node_modules/loopscope/${part}`);
-  copy('node_modules/node-gyp-build', 'node_modules/node-gyp-build');
   return project;
 }
 

@@ -1,6 +1,6 @@
 import { closeSync, openSync, statfsSync, writeSync } from 'node:fs';
 import { type RunSettings, ringLength } from '../../collector/run/protocol.js';
-import { binding } from '../../monitor/binding.js';
+import { binding } from '../../monitor/addon.js';
 import type { Storage } from '../../monitor/probe.js';
 
 // A container's shared memory is small, and the program may need it too.

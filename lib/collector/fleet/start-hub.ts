@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { warnNotServed } from '../../agent/registration/log.js';
+import { distFile } from '../../paths.js';
 import { type Fleet, type HubSettings, HubState } from './protocol.js';
 
 const LONGEST_START = 5000;
@@ -22,7 +23,7 @@ function newFleet(): Fleet {
  */
 export function startHub(host: string, port: number): Fleet | null {
   try {
-    const script = join(__dirname, 'hub.js');
+    const script = distFile('collector/fleet/hub.js');
     // A bundler leaves it behind, and the thread could not say so while this one waits.
     accessSync(script);
     const fleet = newFleet();

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { binding } from '../../monitor/binding.js';
+import { binding } from '../../monitor/addon.js';
 import { SharedMemory } from '../../monitor/shared-memory.js';
 import { type EventRun, RING_ROWS, ringLength } from './protocol.js';
 import { eventsInRing } from './ring.js';

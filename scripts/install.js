@@ -1,7 +1,7 @@
 // The package's install script: compiles the addon where no binary that came with it loads.
 const { spawnSync } = require('node:child_process');
 const path = require('node:path');
-const { build } = require('./build.js');
+const { build } = require('./build-addon.js');
 
 // In a process of its own, because a binary for another system can crash the one that loads it.
 function binaryLoads() {
