@@ -65,7 +65,7 @@ describe('the limits of a recording', () => {
       const accounts = { ...emptyCounters(0), elapsed };
       accounts.phases[1] = { ...EMPTY, sum: elapsed / 4 };
       timeline.extend(accounts);
-      if (elapsed === 10_000) timeline.completeDelays(3000, 9000);
+      if (elapsed === 10_000) timeline.addStall(3000, 9000);
     }
     const { windows } = timeline;
     assertBetween(windows.length, LIMITS.windowsPerThread / 4, LIMITS.windowsPerThread);
@@ -115,7 +115,14 @@ describe('the limits of a recording', () => {
         })),
       }),
     );
-    const window = { phases: Array(8).fill(1.234), longestDelay: 1.234, meanDelay: 0.123 };
+    const window = {
+      phases: Array(8).fill(1.234),
+      longestDelay: 1.234,
+      meanDelay: 0.123,
+      stalls: 0,
+      gcTime: 1.234,
+      pool: { delay: 1.234, dnsDelay: 1.234 },
+    };
     const timeline = Array.from({ length: 200 }, (_, index) => ({
       ...window,
       start: index * 50,

@@ -1,5 +1,6 @@
 // What a recorded run comes to. Every report is a function of this.
 import type { Profiler } from 'node:inspector';
+import type { PoolLane } from './counters.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import type { Frame } from './frame.js';
 import type { Phase } from './phases.js';
@@ -32,6 +33,12 @@ export interface TimeWindow {
   /** Of an event that arrived in the window, even if it waited past its end. */
   longestDelay: number;
   meanDelay: number;
+  /** How many began in the window, whether they were kept or not. */
+  stalls: number;
+  /** Time in garbage collection pauses. */
+  gcTime: number;
+  /** The longest wait for a pool thread, of work submitted in the window. */
+  pool: Record<PoolLane, number>;
 }
 
 export interface ThreadName {

@@ -1,3 +1,4 @@
+import { byName, POOL_LANES } from './counters.js';
 import { sum } from './numbers.js';
 import { PHASES } from './phases.js';
 import type { TimeWindow } from './run.js';
@@ -20,6 +21,9 @@ export function joinWindows(windows: readonly TimeWindow[]): TimeWindow {
     phases: PHASES.map((_, index) => sum(windows, ({ phases }) => phases[index])),
     longestDelay: Math.max(...windows.map(({ longestDelay }) => longestDelay)),
     meanDelay: sum(windows, (window) => window.meanDelay * lengthOf(window)) / (end - start),
+    stalls: sum(windows, ({ stalls }) => stalls),
+    gcTime: sum(windows, ({ gcTime }) => gcTime),
+    pool: byName(POOL_LANES, (lane) => Math.max(...windows.map(({ pool }) => pool[lane]))),
   };
 }
 

@@ -193,7 +193,7 @@ export class RecordedThread {
     const { start, duration } = sampled.stall;
     this.#stalls++;
     this.#blocked += duration;
-    this.#timeline.completeDelays(start, start + duration);
+    this.#timeline.addStall(start, start + duration);
     this.#events.expectStall(start);
     this.#context.onStall(this, sampled);
   }

@@ -1,7 +1,8 @@
 import { cutBins } from '../../model/bins.js';
-import type { Counters } from '../../model/counters.js';
+import { byName, type Counters, POOL_LANES, type PoolLane } from '../../model/counters.js';
 import { DelayDistribution } from '../../model/delay.js';
 import { EMPTY, type Histogram, subtract } from '../../model/histogram.js';
+import { sum } from '../../model/numbers.js';
 import { LIMITS, type TimeWindow } from '../../model/run.js';
 import { coarsen, lengthOf } from '../../model/windows.js';
 
@@ -13,7 +14,11 @@ export class Timeline {
   windows: TimeWindow[] = [];
   readonly #threshold: number;
   #busy: Histogram = EMPTY;
+  readonly #pool = byName(POOL_LANES, () => EMPTY);
   #phaseTotals: number[] = [];
+  #gcTotal = 0;
+  /** The starts of stalls that began after the newest window. */
+  #stallsAhead: number[] = [];
 
   constructor(threshold: number) {
     this.#threshold = threshold;
@@ -34,23 +39,58 @@ export class Timeline {
       // A stretch that is no stall has no known start, so it counts whole where it ends.
       longestDelay: Math.max(delay.max, busy.max < this.#threshold ? busy.max : 0),
       meanDelay: delay.mean,
+      stalls: this.#stallsAhead.filter((stallStart) => stallStart < end).length,
+      gcTime: 0,
+      pool: byName(POOL_LANES, () => 0),
     });
     this.#busy = subtract(counters.busy, EMPTY);
     this.#phaseTotals = totals;
+    this.#stallsAhead = this.#stallsAhead.filter((stallStart) => stallStart >= end);
+    if (counters.gc)
+      this.#addGcTime(
+        sum(Object.values(counters.gc), (pauses) => pauses.sum),
+        end,
+      );
+    if (counters.threadPool) {
+      for (const lane of POOL_LANES) this.#addPoolWait(lane, counters.threadPool[lane], end);
+    }
     if (this.windows.length > LIMITS.windowsPerThread) {
       const newest = this.windows.splice(-NEVER_JOINED);
       this.windows = [...coarsen(this.windows, LIMITS.windowsPerThread / 2), ...newest];
     }
   }
 
-  /** Tells the windows that were cut during a stall how long their events went on to wait. */
-  completeDelays(start: number, end: number): void {
-    for (let index = this.windows.length - 1; index >= 0 && this.windows[index].end > start; index--) {
-      const window = this.windows[index];
-      if (window.end >= end) continue;
+  /** Counts it, and tells the windows that were cut during it how long their events went on to wait. */
+  addStall(start: number, end: number): void {
+    const windows = this.#since(start);
+    if (windows.length > 0) windows[0].stalls++;
+    else this.#stallsAhead.push(start);
+    for (const window of windows) {
+      if (window.end >= end) return;
       const from = Math.max(start, window.start);
       window.longestDelay = Math.max(window.longestDelay, end - from);
       window.meanDelay += ((window.end - from) * (end - window.end)) / lengthOf(window);
     }
+  }
+
+  // A pause or a wait is counted when it ends, so a long one reaches back into earlier windows.
+
+  #addGcTime(total: number, end: number): void {
+    const start = end - (total - this.#gcTotal);
+    this.#gcTotal = total;
+    for (const window of this.#since(start)) window.gcTime += window.end - Math.max(start, window.start);
+  }
+
+  #addPoolWait(lane: PoolLane, waits: Histogram, end: number): void {
+    const start = end - subtract(waits, this.#pool[lane]).max;
+    this.#pool[lane] = subtract(waits, EMPTY);
+    for (const window of this.#since(start)) {
+      window.pool[lane] = Math.max(window.pool[lane], end - Math.max(start, window.start));
+    }
+  }
+
+  /** The windows that end after `instant`. */
+  #since(instant: number): TimeWindow[] {
+    return this.windows.slice(this.windows.findLastIndex(({ end }) => end <= instant) + 1);
   }
 }
