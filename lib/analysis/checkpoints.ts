@@ -1,6 +1,6 @@
 import { type Frame, isApplicationFrame, LINE_BREAK } from '../model/frame.js';
 import type { RawSample } from '../monitor/binding.js';
-import { cache } from './cache.js';
+import { Cache } from './cache.js';
 
 /**
  * V8 serves an interrupt in only three kinds of place: on entry to a function, at the end of a
@@ -10,7 +10,7 @@ export type Checkpoint = 'entry' | 'loop' | 'call';
 
 const LONGEST_NAME = 80;
 const LONGEST_LOOP = 2000;
-const lineStartsOf = cache<Uint32Array>(256);
+const lineStartsOf = new Cache<Uint32Array>(8 * 1024 * 1024);
 
 function findLineStarts(source: string): Uint32Array {
   const starts = [0];
@@ -20,7 +20,9 @@ function findLineStarts(source: string): Uint32Array {
 }
 
 function offsetOf({ file, line, column }: Frame, source: string): number {
-  const lineStarts = lineStartsOf(`${file}\0${source.length}`, () => findLineStarts(source));
+  const key = `${file}\0${source.length}`;
+  const lineStarts = lineStartsOf.get(key) ?? findLineStarts(source);
+  lineStartsOf.set(key, lineStarts, lineStarts.byteLength);
   return (lineStarts[line - 1] ?? source.length) + column - 1;
 }
 

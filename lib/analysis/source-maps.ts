@@ -1,145 +1,143 @@
-import { readFileSync, statSync } from 'node:fs';
-import { findSourceMap, SourceMap, type SourceMapping } from 'node:module';
-import { isAbsolute } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { type Frame, isApplicationFrame, LINE_BREAK, pathOf } from '../model/frame.js';
-import { cache } from './cache.js';
+import { type Frame, isApplicationFrame, pathOf } from '../model/frame.js';
+import { Cache } from './cache.js';
+import { elementAt, shortString } from './json-bytes.js';
+import { mayPass } from './source-files.js';
+import { segmentAt } from './source-map-mappings.js';
+import { originalName } from './source-map-names.js';
+import { type IndexMap, type PlainMap, parseMap, parseSection, sectionAt } from './source-map-parse.js';
+import { sourcePath } from './source-map-paths.js';
+import { readMap } from './source-map-read.js';
+import { runLater, runNow, type Work } from './work.js';
 
-// Reading happens on the loop that is being measured, so it is bounded, and done once.
-const LARGEST_FILE = 32 * 1024 * 1024;
-const MOST_SCRIPTS = 256;
-const MOST_POSITIONS = 4096;
-const NAME_SEARCH_CHARACTERS = 50_000;
+/** Outside the JavaScript heap. */
+const MAP_CACHE_BYTES = 96 * 1024 * 1024;
+/** A map also has a few objects on the heap, so even the smallest counts for this much. */
+const MIN_MAP_BYTES = MAP_CACHE_BYTES / 128;
+const FRAME_CACHE_BYTES = 256 * 1024;
+const FRAME_OVERHEAD_BYTES = 200;
 
-/** For a line known without a column, whose last mapping then stands for it. */
-export const END_OF_LINE = 2 ** 30;
-
-interface MappedScript {
-  map: SourceMap;
-  base: URL;
-  /** The generated code, where it is on disk. */
-  lines: string[];
+/** One compiled text. Two scripts may share a URL, so the object is the script's identity. */
+export interface Script {
+  url: string;
+  /** V8's `sourceMappingURL`: empty if the script has none, and undefined if that is not known. */
+  sourceMapUrl?: string;
 }
 
-const scripts = cache<MappedScript | null>(MOST_SCRIPTS);
-const sourceLines = cache<string>(MOST_SCRIPTS);
-const positions = cache<Frame>(MOST_POSITIONS);
-
-/** Throws for anything but a regular file of a bearable size: a pipe would block the reader. */
-export function readSource(file: string | URL): string {
-  const stats = statSync(file);
-  if (!stats.isFile() || stats.size > LARGEST_FILE) throw new Error(`${file} is not a source file`);
-  return new TextDecoder().decode(readFileSync(file));
+/** Lines and columns count from 1. */
+interface Position {
+  line: number;
+  column: number;
 }
 
-export function splitLines(text: string): string[] {
-  return text.split(LINE_BREAK);
+type LoadedMap = (PlainMap | IndexMap) & { base: URL };
+
+/** Null stands for a map that is missing or broken. */
+const maps = new Cache<LoadedMap | null>(MAP_CACHE_BYTES);
+const frames = new Cache<Frame>(FRAME_CACHE_BYTES);
+
+// The caches know a script by a number, so that they do not keep its inline map alive.
+const scriptIds = new WeakMap<Script, number>();
+let nextScriptId = 0;
+
+function keyOf(file: string, script: Script | undefined): string {
+  if (!script) return file;
+  if (!scriptIds.has(script)) scriptIds.set(script, nextScriptId++);
+  return `\0${scriptIds.get(script)}`;
 }
 
-/** The text of a frame's line as it is on disk, or nothing. */
-export function sourceLine({ file, line }: Frame): string {
-  return sourceLines(`${file}:${line}`, () => {
-    try {
-      // A copy, because a slice would keep the whole file in memory.
-      return structuredClone(splitLines(readSource(pathOf(file)))[line - 1] ?? '');
-    } catch {
-      return '';
-    }
-  });
-}
-
-function readDataUrl(url: string): string {
-  const data = url.slice(url.indexOf(',') + 1);
-  return /^[^,]*;base64,/.test(url) ? Buffer.from(data, 'base64').toString() : decodeURIComponent(data);
-}
-
-function loadScript(script: string): MappedScript | null {
-  const path = pathOf(script);
-  if (!isAbsolute(path)) return null;
-  const url = pathToFileURL(path);
+/** Throws only for a failure that may pass, which is not remembered. */
+function* cachedMap(key: string, load: Work<LoadedMap | null>): Work<LoadedMap | null> {
+  let map = maps.get(key);
+  if (map !== undefined) return map;
   try {
-    const code = readSource(path);
-    const link = /^sourceMappingURL=(.+?)\s*(\*\/)?\s*$/m.exec(
-      code.slice(code.lastIndexOf('sourceMappingURL=')),
-    )?.[1];
-    // A loader such as tsx compiles in memory, and leaves its map with Node.
-    const inMemory = findSourceMap(script);
-    if (inMemory) return { map: inMemory, base: url, lines: link ? splitLines(code) : [] };
-    if (!link) return null;
-
-    const inline = link.startsWith('data:');
-    const base = inline ? url : new URL(link, url);
-    const payload = JSON.parse(inline ? readDataUrl(link) : readSource(base));
-    return {
-      map: new SourceMap(payload),
-      base: payload.sourceRoot ? new URL(payload.sourceRoot.replace(/\/?$/, '/'), base) : base,
-      lines: splitLines(code),
-    };
-  } catch {
-    return null;
+    map = yield* load;
+  } catch (error) {
+    if (mayPass(error)) throw error;
+    map = null;
   }
+  maps.set(key, map, Math.max(MIN_MAP_BYTES, map?.bytes ?? 0));
+  return map;
 }
 
-function mappingAt(
-  map: SourceMap,
-  line: number,
-  column: number,
-): (SourceMapping & { name?: string }) | undefined {
-  const entry = map.findEntry(line, column) as Partial<SourceMapping>;
-  return entry.generatedLine === line && typeof entry.originalSource === 'string'
-    ? (entry as SourceMapping)
-    : undefined;
+function* loadMap(file: string, script: Script | undefined): Work<LoadedMap | null> {
+  const text = yield* readMap(file, script?.sourceMapUrl);
+  return text ? { ...(yield* parseMap(text.json)), base: text.base } : null;
 }
 
-/** A map names identifiers, not functions, so look back for where this one was given its name. */
-function originalName({ map, lines }: MappedScript, frame: Frame): string {
-  if (!/^[\w$]+$/.test(frame.function)) return frame.function;
-  const name = frame.function.replaceAll('$', '\\$');
-  const definition = new RegExp(
-    `(?<=function[\\s*]{1,4})${name}\\s*\\(|(?<![\\w$.])${name}\\s*=\\s*(async\\b|function\\b|\\(|[\\w$]+\\s*=>)`,
-    'g',
-  );
-  let budget = NAME_SEARCH_CHARACTERS;
-  for (let line = Math.min(frame.line, lines.length) - 1; line >= 0 && budget > 0; line--) {
-    // On entry to an arrow function the position is at its parameters, which the pattern needs.
-    const end = Math.min(lines[line].length, line === frame.line - 1 ? frame.column + 8 : Infinity);
-    const start = Math.max(0, end - budget);
-    const match = [...lines[line].slice(start, end).matchAll(definition)].at(-1);
-    if (match) {
-      const entry = mappingAt(map, line, start + match.index);
-      return (entry?.generatedColumn === start + match.index && entry.name) || frame.function;
-    }
-    budget -= end - start + 1;
-  }
-  return frame.function;
+function* loadSection(map: IndexMap & { base: URL }, index: number): Work<LoadedMap> {
+  return { ...(yield* parseSection(map, index)), base: map.base };
 }
 
-/** A map's sources are URLs by its specification, and plain paths in practice. */
-function sourceFile(source: string, base: URL): string | undefined {
-  if (isAbsolute(source)) return source;
-  if (/^[a-z][\w+.-]+:/i.test(source)) return pathOf(source);
-  const relative = source.replace(/[#?]|%(?![\da-f]{2})/gi, encodeURIComponent);
-  // A root such as "webpack:app" is one that no URL can be resolved against.
-  return URL.canParse(relative, base.href) ? pathOf(new URL(relative, base).href) : undefined;
+/** The plain map that covers a position, and the position in it, from 0. */
+function* locate(
+  file: string,
+  script: Script | undefined,
+  position: Position,
+): Work<{ map: PlainMap & { base: URL }; line: number; column: number } | undefined> {
+  const key = keyOf(file, script);
+  const line = position.line - 1;
+  const column = position.column - 1;
+  const map = yield* cachedMap(key, loadMap(file, script));
+  if (!map) return undefined;
+  if ('mappings' in map) return { map, line, column };
+  const section = sectionAt(map, line, column);
+  const inner = section && (yield* cachedMap(`${key}\0${section.index}`, loadSection(map, section.index)));
+  return inner && 'mappings' in inner ? { ...section, map: inner } : undefined;
 }
 
-function resolve(frame: Frame): Frame {
-  const script = scripts(frame.file, () => loadScript(frame.file));
-  const entry = script && mappingAt(script.map, frame.line - 1, frame.column - 1);
-  const file = entry && sourceFile(entry.originalSource, script.base);
-  const lineOnly = frame.column === END_OF_LINE;
-  if (!file) return { ...frame, file: pathOf(frame.file), column: lineOnly ? 1 : frame.column };
+// V8's positions include a script's line and column offset, and need no correction: a tool sets a
+// negative offset, as Vitest does, to cancel a wrapper that its map does not know of.
+function* mapFrame(frame: Frame, script?: Script, functionStart?: Position): Work<Frame | undefined> {
+  const at = yield* locate(frame.file, script, frame);
+  const segment = at && (yield* segmentAt(at.map.mappings, at.line, at.column));
+  if (!segment || segment.originalLine < 0 || segment.originalColumn < 0) return undefined;
+  const source = shortString(elementAt(at.map.sources, segment.source));
+  if (!source) return undefined;
+  const file = yield* sourcePath(source, at.map.sourceRoot, at.map.base, pathOf(frame.file));
+  const start = functionStart && (yield* locate(frame.file, script, functionStart));
+  const name = start && (yield* originalName(start.map, frame.function, start.line, start.column));
   return {
-    function: originalName(script, frame),
+    function: name || frame.function,
     file,
-    line: entry.originalLine + 1,
-    column: lineOnly ? 1 : entry.originalColumn + 1,
+    line: segment.originalLine + 1,
+    column: segment.originalColumn + 1,
   };
 }
 
-/** The frame in its original source. A missing or broken map gives the generated position. */
-export function originalFrame(frame: Frame): Frame {
+function* resolveFrame(frame: Frame, script?: Script, functionStart?: Position): Work<Frame> {
   if (!isApplicationFrame(frame)) return frame;
-  const key = `${frame.file}\0${frame.line}:${frame.column}\0${frame.function}`;
-  return { ...positions(key, () => resolve(frame)) };
+  const generated = (): Frame => ({ ...frame, file: pathOf(frame.file) });
+  if (script?.sourceMapUrl === '') return generated();
+  const key = [
+    keyOf(frame.file, script),
+    frame.line,
+    frame.column,
+    functionStart?.line,
+    functionStart?.column,
+    frame.function,
+  ].join('\0');
+  try {
+    let original = frames.get(key);
+    if (!original) {
+      original = (yield* mapFrame(frame, script, functionStart)) ?? generated();
+      const characters = key.length + original.file.length + original.function.length;
+      frames.set(key, original, FRAME_OVERHEAD_BYTES + 2 * characters);
+    }
+    return { ...original };
+  } catch {
+    return generated();
+  }
+}
+
+/**
+ * The frame in its original source, or at its generated position if the map is missing, broken or
+ * too large. `functionStart` is where the function's parameters begin; it finds a minified name.
+ */
+export function originalFrame(frame: Frame, script?: Script, functionStart?: Position): Frame {
+  return runNow(resolveFrame(frame, script, functionStart));
+}
+
+/** The same, in slices that leave the loop free. It stays pending if the process ends first. */
+export function originalFrameLater(frame: Frame, script?: Script, functionStart?: Position): Promise<Frame> {
+  return runLater(resolveFrame(frame, script, functionStart));
 }

@@ -1,6 +1,7 @@
 // Turns the lines of a trace into steps, each with its share of the output.
 
-import { originalFrame, readSource, splitLines } from '../analysis/source-maps.js';
+import { readSource, splitLines } from '../analysis/source-files.js';
+import { originalFrame } from '../analysis/source-maps.js';
 import type { Frame } from '../index.js';
 import { type Callback, isMicrotask, type Step, type Wait } from '../model/explanation.js';
 import { outputLines, type Remains } from './launch.js';

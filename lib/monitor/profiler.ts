@@ -1,7 +1,6 @@
 import type { Profiler as Protocol } from 'node:inspector';
 import { totalTime } from '../analysis/culprit.js';
 import type { Sample } from '../analysis/samples.js';
-import { END_OF_LINE, sourceLine } from '../analysis/source-maps.js';
 import { type Frame, isApplicationFrame, pathOf } from '../model/frame.js';
 import { type ProfileReader, Sampler } from './sampler.js';
 
@@ -81,8 +80,7 @@ function withCallee(stack: Frame[], interrupts: readonly Sample[]): Frame[] {
   const seen = interrupts.filter(
     ({ stack: [, caller] }) => caller?.line === top.line && nameOf(caller) === nameOf(top),
   );
-  const isOnlyCall = (): boolean => sourceLine(top).match(/[\w$\])]\(/g)?.length === 1;
-  return totalTime(seen) > totalTime(interrupts) / 2 && isOnlyCall() ? [seen[0].stack[0], ...stack] : stack;
+  return totalTime(seen) > totalTime(interrupts) / 2 ? [seen[0].stack[0], ...stack] : stack;
 }
 
 function frameOf(
@@ -100,7 +98,7 @@ function frameOf(
   const [hottest] = positionTicks.filter(({ line }) => line > frame.line).sort((a, b) => b.ticks - a.ticks);
   if (seen && (!hottest || hottest.line === seen.line))
     return { ...frame, line: seen.line, column: seen.column };
-  return hottest && isApplicationFrame(frame) ? { ...frame, line: hottest.line, column: END_OF_LINE } : frame;
+  return hottest && isApplicationFrame(frame) ? { ...frame, line: hottest.line, column: 1 } : frame;
 }
 
 /** `start` and `end` are milliseconds of `uv_hrtime`, whose clock the profile shares. */

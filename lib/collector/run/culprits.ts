@@ -1,4 +1,4 @@
-import { readSource, splitLines } from '../../analysis/source-maps.js';
+import { readSource, splitLines } from '../../analysis/source-files.js';
 import type { Frame } from '../../model/frame.js';
 import type { CulpritTotal, SourceLine, StallRecord } from '../../model/run.js';
 

@@ -48,7 +48,8 @@ export class Recording {
       origin: hrtime(),
       eventBudget: { left: LIMITS.eventsPerRun },
       onStall: (thread, sampled) => this.#stalls.add(thread, sampled),
-      onLongHang: (hang) => onLongHang({ ...hang, stack: hang.stack?.map(originalFrame) ?? null }),
+      onLongHang: (hang) =>
+        onLongHang({ ...hang, stack: hang.stack?.map((frame) => originalFrame(frame)) ?? null }),
     };
     this.#pollLater();
   }

@@ -78,7 +78,7 @@ export function finishedStall(
   hang: HangNotice | undefined,
 ): SampledStall {
   const { facts } = logged;
-  const frames = logged.mapped ? logged.frames : logged.frames.map(originalFrame);
+  const frames = logged.mapped ? logged.frames : logged.frames.map((frame) => originalFrame(frame));
   const sampled = logged.samples.map(({ duration, stack }) => ({
     duration,
     stack: stack.map((index) => frames[index]),
@@ -105,7 +105,7 @@ export function unfinishedStall(
 ): SampledStall {
   const duration = end - start;
   const suspect = findCulprit([{ time: end, duration, late: false, stack: hang?.stack ?? [] }]);
-  const stack = hang?.stack?.map(originalFrame) ?? [];
+  const stack = hang?.stack?.map((frame) => originalFrame(frame)) ?? [];
   return {
     stall: {
       start,

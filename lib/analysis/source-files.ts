@@ -1,0 +1,68 @@
+import { type BigIntStats, closeSync, constants, openSync, readSync, statSync } from 'node:fs';
+import { open, stat } from 'node:fs/promises';
+import { LINE_BREAK } from '../model/frame.js';
+import { io, runNow, type Work } from './work.js';
+
+const MAX_SOURCE_BYTES = 32 * 1024 * 1024;
+
+// Should a file be replaced by a FIFO after its size was taken, opening it still returns.
+const READ_FLAGS = constants.O_RDONLY | (constants.O_NONBLOCK ?? 0);
+
+// A plain stat leaves its result in an array that `realpathSync` reads later. A FIFO there makes
+// the host's next `require` stop following symbolic links. BigInt results have their own array.
+const STAT_OPTIONS = { bigint: true } as const;
+
+/** Throws for anything but a regular file: a pipe or a device could block the reader. */
+export function* fileSize(path: string): Work<number> {
+  const stats = yield* io<BigIntStats>({
+    now: () => statSync(path, STAT_OPTIONS),
+    later: () => stat(path, STAT_OPTIONS),
+  });
+  if (!stats.isFile()) throw new Error(`${path} is not a regular file`);
+  return Number(stats.size);
+}
+
+export function* readRange(path: string, start: number, end: number): Work<Buffer> {
+  const bytes = Buffer.allocUnsafeSlow(end - start);
+  const length = yield* io({
+    now() {
+      const fd = openSync(path, READ_FLAGS);
+      try {
+        return readSync(fd, bytes, 0, bytes.length, start);
+      } finally {
+        closeSync(fd);
+      }
+    },
+    async later() {
+      const file = await open(path, READ_FLAGS);
+      try {
+        return (await file.read(bytes, 0, bytes.length, start)).bytesRead;
+      } finally {
+        await file.close();
+      }
+    },
+  });
+  return bytes.subarray(0, length);
+}
+
+export function* readWhole(path: string, maxBytes: number): Work<Buffer> {
+  const size = yield* fileSize(path);
+  if (size > maxBytes) throw new Error(`${path} is larger than ${maxBytes} bytes`);
+  return yield* readRange(path, 0, size);
+}
+
+/** Throws for anything but a regular file of at most 32 MB. */
+export function readSource(path: string): string {
+  return new TextDecoder().decode(runNow(readWhole(path, MAX_SOURCE_BYTES)));
+}
+
+export function splitLines(text: string): string[] {
+  return text.split(LINE_BREAK);
+}
+
+/** Whether a failure says more about the moment than about the file: no descriptor or memory to spare. */
+export function mayPass(error: unknown): boolean {
+  const { name, code = '', syscall } = error as NodeJS.ErrnoException;
+  if (syscall) return !['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP', 'EACCES'].includes(code);
+  return name === 'RangeError' || code === 'ERR_MEMORY_ALLOCATION_FAILED';
+}
