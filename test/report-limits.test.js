@@ -7,9 +7,9 @@ const { JoinedProfile } = require('../build-lib/collector/run/joined-profile.js'
 const { Timeline } = require('../build-lib/collector/run/timeline.js');
 const { htmlOf, readPageBundle } = require('../build-lib/report/html.js');
 const { LIMITS } = require('../build-lib/model/run.js');
-const { verdictOn } = require('../build-lib/analysis/verdict.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
 const { pageData } = require('./support/recorded.js');
+const { culpritsOf } = require('./support/runs.js');
 
 function stallWith(fields) {
   return {
@@ -19,7 +19,7 @@ function stallWith(fields) {
     phase: 'poll',
     phases: { poll: 100 },
     cause: 'cpu',
-    causes: { cpu: 100 },
+    causes: { cpu: 100, suspended: 0 },
     diagnosis: 'cpu',
     culprit: null,
     stack: [],
@@ -52,7 +52,7 @@ function runWith(stalls, { waitTime = 5000, timeline = [], threads = 1 } = {}) {
       timeline,
       stalls: pid ? [] : stalls,
     })),
-    culprits: stalls.map((worst) => ({ worst, count: 1, total: worst.duration, source: [] })),
+    culprits: stalls.flatMap((stall) => culpritsOf([stall])),
     flame: { frame: { function: 'all stalls', file: '' }, time: 0, children: [] },
   };
 }
@@ -135,33 +135,5 @@ describe('the limits of a recording', () => {
       folded.join(),
       new RegExp(`shorter stalls.*980 lesser culprits.*${600 - threads.length} less busy threads`),
     );
-  });
-});
-
-describe('the verdict', () => {
-  const loading = (start) => stallWith({ start, diagnosis: 'loading', duration: 900 });
-
-  it('excuses loading modules at the start, but not later', () => {
-    assert.equal(verdictOn(runWith([loading(0)])).status, 'slow-start');
-    assert.match(verdictOn(runWith([loading(5000)])).headline, /^Loading modules blocked/);
-  });
-
-  it('puts any other stall before the loading', () => {
-    const headline = (diagnosis) =>
-      verdictOn(runWith([loading(0), stallWith({ start: 900, diagnosis })])).headline;
-    assert.equal(headline('gc'), 'Garbage collection blocked the event loop for 100 ms');
-    assert.equal(headline('descheduled'), 'A busy host blocked the event loop for 100 ms');
-  });
-
-  it('does not take an ordinary stall that was cut short for a hang', () => {
-    const status = (duration) =>
-      verdictOn(runWith([stallWith({ duration: 300 }), stallWith({ duration, unfinished: true })])).status;
-    assert.deepEqual([status(80), status(400)], ['blocked', 'hung']);
-  });
-
-  it('does not call a loop with no time to spare healthy', () => {
-    assert.equal(verdictOn(runWith([], { waitTime: 100 })).status, 'saturated');
-    assert.equal(verdictOn(runWith([loading(0)], { waitTime: 100 })).status, 'saturated');
-    assert.equal(verdictOn(runWith([])).status, 'healthy');
   });
 });

@@ -10,7 +10,6 @@ const {
   HOSTILE_PROGRAM,
   pageData,
   record,
-  startRecording,
 } = require('./support/recorded.js');
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -47,26 +46,6 @@ describe('loopscope run --out', () => {
       assert.match(run.stderr, /Report: out.report\.html/);
     });
 
-    it('summarizes every thread, with a snapshot that can be read back', () => {
-      const { format, version, exit, command } = run.summary;
-      assert.deepEqual(
-        { format, version, exit, command },
-        {
-          format: 'loopscope.summary',
-          version: 1,
-          exit: { code: 0, signal: null },
-          command: ['node', 'app.js'],
-        },
-      );
-      assert.equal(run.summary.threads.length, 3);
-      for (const thread of run.summary.threads) {
-        const snapshot = Snapshot.fromJSON(thread.snapshot);
-        assert.equal(snapshot.stalls, thread.stalls.length);
-        assert.equal(snapshot.delay.max, thread.delay.max);
-        assert.deepEqual(thread.folded, { iterations: 0, stalls: 0 });
-      }
-    });
-
     it('has the stall around the block that the program timed, with its source line', () => {
       const block = JSON.parse(run.stdout);
       const { start, duration, phase, stack } = stallOf(threads.main, 'inMain');
@@ -74,7 +53,7 @@ describe('loopscope run --out', () => {
       assert.equal(phase, 'timers');
       assert.ok(stack.some((frame) => frame.function === 'listOnTimeout'));
       assert.equal(culpritNamed(run.summary, 'inMain').source, busyFor(400));
-      assert.equal(culpritNamed(run.summary, 'inJob').count, 2);
+      assert.equal(culpritNamed(run.summary, 'inJob').count, 1);
     });
 
     it('puts all threads on named tracks and one clock, with no overlap', () => {
@@ -131,75 +110,6 @@ describe('loopscope run --out', () => {
       assertNear(flame.value, blocked, 0.05);
       assertNear(sum(stalls.map(({ duration }) => duration)), blocked, 0.05);
     });
-  });
-
-  it('gives advice that fits the cause', async () => {
-    const { summary } = await record(`
-      function shellOut() { require('child_process').execSync('sleep 0.4'); }
-      function hash() { require('crypto').pbkdf2Sync('a', 'b', 500_000, 64, 'sha512'); }
-      function compute() { ${busyFor(300)} }
-      async function starve() { for (const end = Date.now() + 700; Date.now() < end; ) await null; }
-      const jobs = [shellOut, hash, compute, starve];
-      (function next() { if (jobs.length > 0) setTimeout(async () => next(await jobs.shift()()), 30); })();`);
-    assert.equal(summary.verdict.status, 'blocked');
-    for (const [name, diagnosis, advice] of [
-      ['shellOut', 'sync-wait', /^execSync has an asynchronous form/],
-      ['hash', 'cpu', /^pbkdf2Sync has an asynchronous form/],
-      ['compute', 'cpu', /worker thread/],
-    ]) {
-      assert.equal(culpritNamed(summary, name)?.diagnosis, diagnosis, JSON.stringify(summary.culprits));
-      assert.match(culpritNamed(summary, name).advice, advice);
-    }
-    const starved = summary.culprits.filter(({ diagnosis }) => diagnosis === 'starvation');
-    assert.deepEqual(
-      starved.map(({ count, longest }) => [count, longest > 690]),
-      [[1, true]],
-    );
-    assert.match(starved[0].advice, /chain of promises/);
-  });
-
-  it('says that a healthy run is healthy', async () => {
-    const { summary } = await record('setTimeout(() => {}, 100);', ['--threshold', '5000']);
-    assert.deepEqual([summary.verdict.status, summary.culprits], ['healthy', []]);
-  });
-
-  for (const [name, ending, exit] of [
-    ['throws', "throw new Error('boom')", { code: 1, signal: null }],
-    ['calls process.exit', 'process.exit(3)', { code: 3, signal: null }],
-    ['kills itself', "process.kill(process.pid, 'SIGKILL')", { code: null, signal: 'SIGKILL' }],
-  ]) {
-    it(`names the last block of a program that ${name} in it`, async () => {
-      const { summary, code, signal } = await record(
-        `function last() {\n${busyFor(600)}\n${ending};\n}\nsetTimeout(last, 5);`,
-      );
-      assert.deepEqual([summary.exit, { code, signal }], [exit, exit]);
-      assert.equal(stallOf(summary.threads[0], 'last').unfinished, exit.signal !== null);
-    });
-  }
-
-  it('names the hang that Ctrl-C ended, first in the verdict', async () => {
-    const running = startRecording(
-      `function earlier() { ${busyFor(100)} }
-      function stuck() {
-        for (let told = false, since = Date.now(); ; ) {
-          if (!told && Date.now() - since > 700) told = require('fs').writeSync(1, 'stuck');
-        }
-      }
-      setTimeout(() => setTimeout(stuck, 20, earlier()));`,
-      [],
-      { detached: true },
-    );
-    await running.printed(/stuck/);
-    process.kill(-running.child.pid, 'SIGINT');
-    const { summary, signal, events } = await running.recorded();
-    assert.equal(signal, 'SIGINT');
-    assert.deepEqual(
-      [summary.verdict.status, summary.verdict.headline],
-      ['hung', 'The program was stuck in stuck when it ended'],
-    );
-    assert.ok(stallOf(summary.threads[0], 'earlier'));
-    assert.ok(events.some(({ name }) => name === 'hang: stuck'));
-    assertNested(events);
   });
 
   it('folds a long run, but not a stall or its surroundings, and says so', async () => {

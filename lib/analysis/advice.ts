@@ -1,7 +1,8 @@
 import { formatShare } from '../model/format.js';
+import type { PoolWork } from '../model/record.js';
 import type { Diagnosis, StallRecord } from '../model/run.js';
 
-const ADVICE: Record<Diagnosis, string> = {
+export const ADVICE: Record<Diagnosis, string> = {
   cpu: 'This code computes for too long in one go. Do less of it or cache the result, move it to a worker thread, or split it up and await setImmediate from node:timers/promises between the parts.',
   'sync-wait':
     'The thread slept inside a synchronous call, such as a …Sync function or Atomics.wait. Use the asynchronous form, so that the loop can go on while it waits.',
@@ -14,15 +15,23 @@ const ADVICE: Record<Diagnosis, string> = {
     'The whole process was stopped, by a signal, a debugger, a paused container or a sleeping machine. No code is to blame.',
   loading:
     'Node was finding, reading and compiling modules. That is usual at start-up. To shorten it, bundle the program or load rarely used modules later; while serving, avoid it by loading them at the start.',
-  unknown: 'The cause could not be measured. Run again with --profile, which sees through native calls.',
+  overload:
+    'Many short callbacks ran back to back, and no single one is to blame: work came in faster than one thread could do it. Add capacity with more processes or instances, shed load with loopscope/pressure, or make each callback cheaper.',
+  expected: 'The program declared this block with loop.expect().',
+  unknown:
+    'The thread was kept from its loop, but whether it computed or waited could not be measured. Make the call asynchronous, split the work up, or move it to a worker thread.',
 };
 
 const ENDLESS =
   'It never returned to the loop. Look for a loop whose condition cannot change, a regular expression that backtracks, or a synchronous call that waits for ever.';
 const ENDLESS_WITHOUT_STACK =
-  'It never returned to the loop, and left no stack: it was inside a native call such as execSync or readFileSync, or was stopped before a stack was taken.';
+  'It never returned to the loop, and left no stack: it was stopped before one could be taken.';
 const IN_WORKER =
   'This code computes for long in one go, in a worker thread. That is fine if the worker is there for it, and matters only if its own messages and timers must not wait.';
+const THROTTLED =
+  'The container had used up its CPU limit, so the kernel held the process back. Raise the limit, or run fewer threads and processes under it, before changing any code.';
+const TERMINATED =
+  'The worker was terminated, or its process ended, before this code returned to the loop. If it should have finished by then, look for an endless loop or a call that waits for ever.';
 const SYNCHRONOUS_WORK =
   'has an asynchronous form, which leaves the loop free while the work is done on another thread. Use that.';
 
@@ -32,17 +41,45 @@ function synchronousCall({ stack }: StallRecord): string | undefined {
   return /\w+Sync$/.exec(stack[outside - 1]?.function ?? '')?.[0];
 }
 
+function isThrottled({ throttled, causes }: StallRecord): boolean {
+  return throttled > causes.descheduled / 2;
+}
+
 function remedy(stall: StallRecord): string {
-  const { diagnosis, unfinished, stack } = stall;
-  if (unfinished && diagnosis === 'unknown') return stack.length > 0 ? ENDLESS : ENDLESS_WITHOUT_STACK;
-  const call = diagnosis === 'cpu' || diagnosis === 'sync-wait' ? synchronousCall(stall) : undefined;
-  if (call) return `${call} ${SYNCHRONOUS_WORK}`;
-  return diagnosis === 'cpu' && stall.threadId !== 0 ? IN_WORKER : ADVICE[diagnosis];
+  const { diagnosis, unfinished, stack, threadId, waitsIn } = stall;
+  if (diagnosis === 'descheduled' && isThrottled(stall)) return THROTTLED;
+  if (diagnosis !== 'cpu' && diagnosis !== 'sync-wait' && diagnosis !== 'unknown') return ADVICE[diagnosis];
+  const call = synchronousCall(stall);
+  const waited = waitsIn ? ` It waited in the system call ${waitsIn}.` : '';
+  if (call) return `${call} ${SYNCHRONOUS_WORK}${waited}`;
+  if (unfinished && threadId !== 0) return TERMINATED + waited;
+  if (unfinished) return (stack.length > 0 ? ENDLESS : ENDLESS_WITHOUT_STACK) + waited;
+  return diagnosis === 'cpu' && threadId !== 0 ? IN_WORKER : ADVICE[diagnosis] + waited;
 }
 
 export function adviceFor(stall: StallRecord): string {
   const { cause, causes, diagnosis, duration } = stall;
-  if (cause !== 'descheduled' || diagnosis === cause) return remedy(stall);
-  const share = formatShare((causes.descheduled ?? 0) / duration);
-  return `${remedy(stall)} The host was busy too: the thread waited for a CPU for ${share} of the time.`;
+  if (diagnosis === cause || (cause !== 'descheduled' && cause !== 'suspended')) return remedy(stall);
+  const share = `for ${formatShare(causes[cause] / duration)} of the time`;
+  if (cause === 'suspended')
+    return `${remedy(stall)} The process was paused ${share}, which no code is to blame for.`;
+  if (isThrottled(stall))
+    return `${remedy(stall)} The container's CPU limit also held the thread back ${share}.`;
+  return `${remedy(stall)} The host was busy too: the thread waited for a CPU ${share}.`;
+}
+
+export const CAPACITY_ADVICE =
+  'Make the functions that take the most time cheaper, or add capacity with more processes or instances.';
+
+export const GC_ADVICE =
+  'Allocate less in the functions that take the most time, and keep fewer objects alive. If the collections are mostly minor, raise --max-semi-space-size; if the heap is near its limit, raise --max-old-space-size.';
+
+/** `work` is what mostly fills the pool, if that is known. */
+export function poolAdvice(size: number, work: PoolWork | undefined): string {
+  const raise = `Set UV_THREADPOOL_SIZE above ${size} in the environment before Node starts`;
+  if (work === 'dns')
+    return `${raise}, cache the lookups, or keep connections alive so that fewer are needed.`;
+  if (work === 'crypto' || work === 'zlib')
+    return `Run fewer ${work} jobs at once than the pool has threads, so that other work finds one free. ${raise} to make room; more threads than cores will not finish the ${work} work sooner.`;
+  return `${raise}, or run fewer fs, crypto and zlib jobs at once.`;
 }

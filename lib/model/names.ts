@@ -2,6 +2,7 @@
 import { isAbsolute, relative } from 'node:path';
 import { formatFrame, printable } from './format.js';
 import type { Frame } from './frame.js';
+import { sum } from './numbers.js';
 import type { ThreadName } from './run.js';
 
 /** Relative to `directory`, for a file under it. */
@@ -18,6 +19,61 @@ export function scriptName({ script }: ThreadName, directory: string): string {
   return printable(shortPath(script, directory)) || 'node';
 }
 
-export function threadIds({ pid, threadId }: Pick<ThreadName, 'pid' | 'threadId'>): string {
-  return threadId === 0 ? `pid ${pid}` : `pid ${pid}, worker ${threadId}`;
+export function threadIds({
+  pid,
+  threadId,
+  name,
+}: Pick<ThreadName, 'pid' | 'threadId'> & { name?: string }): string {
+  if (threadId === 0) return `pid ${pid}`;
+  return `pid ${pid}, worker ${threadId}${name ? ` "${printable(name)}"` : ''}`;
+}
+
+/** V8 gives no identity for a function, so one without a name is told apart by its line. */
+export function functionKey({ file, function: name, line }: Frame): string {
+  return `${file}\0${name || line}`;
+}
+
+/** The npm package that a file belongs to. */
+export function packageOf(file: string): string | null {
+  return /.*(?:^|\/)node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(file.replaceAll('\\', '/'))?.[1] ?? null;
+}
+
+/** `METHOD route`, if a stall's context describes a request. A monitor's own store can be anything. */
+export function routeOf(context: unknown): string | null {
+  const { method, route } = Object(context);
+  return typeof method === 'string' && typeof route === 'string' ? `${method} ${route}` : null;
+}
+
+export interface Blame {
+  readonly caller: Frame | null;
+  readonly culprit: Frame | null;
+  readonly context?: unknown;
+}
+
+function libraryFunction(frame: Frame): string {
+  return `${packageOf(frame.file) ?? ''} ${frame.function}`.trim();
+}
+
+/**
+ * As in "exportOrders (app.js:4) via lodash baseClone". An anonymous handler goes by its route, or
+ * else by its place alone. Null if no code is known.
+ */
+export function blameOf({ caller, culprit, context }: Blame, directory?: string): string | null {
+  const frame = caller ?? culprit;
+  if (!frame) return null;
+  const name = caller ? caller.function || routeOf(context) : libraryFunction(frame);
+  const place = frame.file && `${shortPath(frame.file, directory)}:${frame.line}`;
+  const via = culprit && culprit.file !== frame.file ? libraryFunction(culprit) : '';
+  return printable((name && place ? `${name} (${place})` : name || place) + (via && ` via ${via}`));
+}
+
+const LEAST_SHARE = 0.05;
+
+/** As in "cpu 80%, sync-wait 20%": largest first, and without the slightest. One alone is just its name. */
+export function sharesOf(amounts: Partial<Record<string, number>>): string {
+  const entries = Object.entries(amounts) as [string, number][];
+  const total = sum(entries, ([, amount]) => amount);
+  const shown = entries.filter(([, amount]) => amount > total * LEAST_SHARE).sort((a, b) => b[1] - a[1]);
+  if (shown.length === 1) return shown[0][0];
+  return shown.map(([name, amount]) => `${name} ${Math.round((amount / total) * 100)}%`).join(', ');
 }

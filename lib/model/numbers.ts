@@ -6,3 +6,7 @@ export function sum<Item>(items: readonly Item[], valueOfItem: (item: Item) => n
 export function rounded(value: number): number {
   return Math.round(value * 1000) / 1000;
 }
+
+export function largest<Key extends string>(amounts: Record<Key, number>): Key {
+  return (Object.keys(amounts) as Key[]).reduce((most, key) => (amounts[key] > amounts[most] ? key : most));
+}

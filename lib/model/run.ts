@@ -6,7 +6,7 @@ import type { Frame } from './frame.js';
 import type { Phase } from './phases.js';
 import type { PoolWork } from './record.js';
 import type { Snapshot } from './snapshot.js';
-import type { Cause, RequestContext, StallFacts } from './stall.js';
+import type { Cause, RequestContext, StallFacts, StallKind } from './stall.js';
 
 /** Where a long run is folded. docs/profiling.md states them. */
 export const LIMITS = {
@@ -15,10 +15,11 @@ export const LIMITS = {
   stalls: 1000,
   windowsPerThread: 2000,
   samplesPerThread: 500_000,
+  routesPerCulprit: 100,
 } as const;
 
-/** What to put right: a cause, or one of two patterns that call for advice of their own. */
-export type Diagnosis = Cause | 'starvation' | 'loading';
+/** What to put right: a cause, or a pattern that calls for advice of its own. */
+export type Diagnosis = Cause | 'starvation' | Exclude<StallKind, 'block'>;
 
 export interface StallRecord extends StallFacts<RequestContext> {
   diagnosis: Diagnosis;
@@ -82,21 +83,32 @@ export interface SourceLine {
   text: string;
 }
 
+/** The stalls of one function, of one kind, in either main threads or workers. */
 export interface CulpritTotal {
   count: number;
   total: number;
   /** Whether any of its stalls was. */
   exact: boolean;
-  /** It gives the line, the phase and the diagnosis. */
+  /** The longest. */
   worst: StallRecord;
-  /** The culprit's line and its neighbours; empty if the file cannot be read. */
+  /** The longest of those with the diagnosis that has the most time. It gives the name and the advice. */
+  typical: StallRecord;
+  /** The line to look at: the caller of `typical`, or else its culprit. Null if no code is to blame. */
+  frame: Frame | null;
+  /** The lines around `frame`; empty if the file cannot be read. */
   source: SourceLine[];
+  causes: Record<Cause, number>;
+  phases: Record<Phase, number>;
+  throttled: number;
+  /** Its stalls by `METHOD route`, most time first. */
+  routes: { route: string; count: number; time: number }[];
 }
 
 export interface CulpritFacts
-  extends Pick<CulpritTotal, 'count' | 'total' | 'exact'>,
-    Pick<StallRecord, 'phase' | 'diagnosis' | 'unfinished'> {
+  extends Pick<CulpritTotal, 'count' | 'total' | 'exact' | 'causes' | 'phases' | 'routes'>,
+    Pick<StallRecord, 'phase' | 'diagnosis' | 'kind' | 'unfinished'> {
   longest: number;
+  inWorker: boolean;
   advice: string;
 }
 

@@ -3,6 +3,7 @@
 import { adviceFor } from '../analysis/advice.js';
 import { verdictOn } from '../analysis/verdict.js';
 import type { Distribution } from '../index.js';
+import { largest } from '../model/numbers.js';
 import type { CulpritFacts, CulpritTotal, Run, ThreadResult } from '../model/run.js';
 
 export function percentilesOf(distribution: Distribution): Record<'p50' | 'p90' | 'p99' | 'max', number> {
@@ -11,17 +12,32 @@ export function percentilesOf(distribution: Distribution): Record<'p50' | 'p90' 
 }
 
 /** What both the summary and the page say of a culprit. */
-export function factsOf({ count, total, exact, worst }: CulpritTotal): CulpritFacts {
-  const { duration, phase, diagnosis, unfinished } = worst;
-  return { exact, count, total, longest: duration, phase, diagnosis, unfinished, advice: adviceFor(worst) };
+export function factsOf(culprit: CulpritTotal): CulpritFacts {
+  const { count, total, exact, causes, phases, routes, worst, typical } = culprit;
+  return {
+    exact,
+    count,
+    total,
+    longest: worst.duration,
+    kind: typical.kind,
+    inWorker: typical.threadId !== 0,
+    phase: largest(phases),
+    phases,
+    diagnosis: typical.diagnosis,
+    causes,
+    routes,
+    unfinished: worst.unfinished,
+    advice: adviceFor(typical),
+  };
 }
 
 function summarizeCulprit(total: CulpritTotal): object {
-  const { culprit } = total.worst;
+  const { frame, typical, source } = total;
   return {
-    culprit,
+    caller: frame && typical.caller,
+    culprit: frame && typical.culprit,
     ...factsOf(total),
-    source: total.source.find(({ line }) => line === culprit?.line)?.text.trim() ?? null,
+    source: source.find(({ line }) => line === frame?.line)?.text.trim() ?? null,
   };
 }
 
@@ -46,7 +62,7 @@ export function summaryOf(run: Run, profileFiles: ReadonlyMap<ThreadResult, stri
   const { command, directory, startedAt, duration, ending, threshold } = run;
   return {
     format: 'loopscope.summary',
-    version: 1,
+    version: 2,
     command,
     directory,
     startedAt: new Date(startedAt).toISOString(),

@@ -1,6 +1,14 @@
+import { blamedFrame, blamesCode } from '../../analysis/diagnosis.js';
 import { readSource, splitLines } from '../../analysis/source-files.js';
 import type { Frame } from '../../model/frame.js';
-import type { CulpritTotal, SourceLine, StallRecord } from '../../model/run.js';
+import { functionKey, routeOf } from '../../model/names.js';
+import {
+  type CulpritTotal,
+  type Diagnosis,
+  LIMITS,
+  type SourceLine,
+  type StallRecord,
+} from '../../model/run.js';
 
 const LONGEST_SOURCE_LINE = 160;
 const NEIGHBOURS = 2;
@@ -28,34 +36,83 @@ function sourceAround({ file, line, column }: Frame): SourceLine[] {
   }));
 }
 
-function keyOf({ culprit, diagnosis, phase, unfinished }: StallRecord): string {
-  // Which code these happen to catch differs from one run to the next.
-  if (diagnosis === 'loading' || diagnosis === 'descheduled') return diagnosis;
-  const who = culprit ? `${culprit.file}\0${culprit.function || culprit.line}` : `${phase}\0${diagnosis}`;
-  return `${unfinished}\0${who}`;
+function keyOf(stall: StallRecord): string {
+  const { threadId, diagnosis, kind, phase, unfinished } = stall;
+  const frame = blamedFrame(stall);
+  const nameless = blamesCode(stall) ? `${kind} ${phase} ${diagnosis}` : diagnosis;
+  return [threadId === 0, unfinished, frame ? `${kind} ${functionKey(frame)}` : nameless].join();
 }
 
-/** Adds up stalls by their culprit's function. */
+function addTimes<Key extends string>(totals: Record<Key, number>, times: Record<Key, number>): void {
+  for (const key in times) totals[key] = (totals[key] ?? 0) + times[key];
+}
+
+class Group {
+  readonly #sums = { count: 0, total: 0, throttled: 0 };
+  readonly #causes = {} as CulpritTotal['causes'];
+  readonly #phases = {} as CulpritTotal['phases'];
+  readonly #diagnoses = new Map<Diagnosis, { time: number; longest: StallRecord }>();
+  readonly #routes = new Map<string, { count: number; time: number }>();
+  #exact = false;
+
+  add(stall: StallRecord): void {
+    const { duration, diagnosis, throttled } = stall;
+    addTimes(this.#sums, { count: 1, total: duration, throttled });
+    addTimes(this.#causes, stall.causes);
+    addTimes(this.#phases, stall.phases);
+    this.#exact ||= stall.exact;
+
+    const { time, longest } = this.#diagnoses.get(diagnosis) ?? { time: 0, longest: stall };
+    this.#diagnoses.set(diagnosis, {
+      time: time + duration,
+      longest: duration > longest.duration ? stall : longest,
+    });
+
+    const route = routeOf(stall.context);
+    if (route === null) return;
+    const known = this.#routes.get(route);
+    if (known) addTimes(known, { count: 1, time: duration });
+    else if (this.#routes.size < LIMITS.routesPerCulprit)
+      this.#routes.set(route, { count: 1, time: duration });
+  }
+
+  get total(): Omit<CulpritTotal, 'source'> {
+    const stalls = [...this.#diagnoses.values()]
+      .sort((a, b) => b.time - a.time)
+      .map(({ longest }) => longest);
+    return {
+      ...this.#sums,
+      exact: this.#exact,
+      worst: stalls.reduce((worst, each) => (each.duration > worst.duration ? each : worst)),
+      typical: stalls[0],
+      frame: blamedFrame(stalls[0]),
+      causes: { ...this.#causes },
+      phases: { ...this.#phases },
+      routes: Array.from(this.#routes, ([route, sums]) => ({ route, ...sums })).sort(
+        (a, b) => b.time - a.time,
+      ),
+    };
+  }
+}
+
+/** Adds up stalls by the user's own function, or else by their culprit's. */
 export class Culprits {
-  readonly #totals = new Map<string, Omit<CulpritTotal, 'source'>>();
+  readonly #groups = new Map<string, Group>();
 
   add(stall: StallRecord): void {
     const key = keyOf(stall);
-    const total = this.#totals.get(key) ?? { count: 0, total: 0, exact: false, worst: stall };
-    if (stall.duration > total.worst.duration) total.worst = stall;
-    total.count++;
-    total.total += stall.duration;
-    total.exact ||= stall.exact;
-    this.#totals.set(key, total);
+    const group = this.#groups.get(key) ?? new Group();
+    group.add(stall);
+    this.#groups.set(key, group);
   }
 
   worstFirst(): CulpritTotal[] {
-    return [...this.#totals.values()]
+    return Array.from(this.#groups.values(), (group) => group.total)
       .sort((a, b) => b.total - a.total)
       .map((total, rank) => {
-        const { culprit, unfinished } = total.worst;
-        const shown = culprit && (rank < CULPRITS_WITH_SOURCE || unfinished);
-        return { ...total, source: shown ? sourceAround(culprit) : [] };
+        const { frame, worst } = total;
+        const shown = frame && (rank < CULPRITS_WITH_SOURCE || worst.unfinished);
+        return { ...total, source: shown ? sourceAround(frame) : [] };
       });
   }
 }

@@ -1,17 +1,16 @@
-import type { Cause } from '../../analysis/causes.js';
 import { findCulprit } from '../../analysis/culprit.js';
+import { diagnosisOf } from '../../analysis/diagnosis.js';
 import { originalFrame } from '../../analysis/source-maps.js';
 import { type Frame, isApplicationFrame, isOwnFrame } from '../../model/frame.js';
 import { sum } from '../../model/numbers.js';
 import { byPhase } from '../../model/phases.js';
 import type { Diagnosis, StallRecord } from '../../model/run.js';
-import type { HangNotice } from '../../model/stall.js';
+import type { HangNotice, StallKind } from '../../model/stall.js';
 import type { SharedMemory } from '../../monitor/shared-memory.js';
-import type { LoggedStall, StallFacts } from './protocol.js';
+import type { LoggedStall } from './protocol.js';
 
 // The modules' own top-level code takes much of the rest.
 const LOADING_SHARE = 1 / 3;
-const OWN_CAUSES: Cause[] = ['cpu', 'sync-wait', 'gc', 'unknown'];
 
 export interface WeighedStack {
   duration: number;
@@ -32,17 +31,9 @@ function isInModuleLoader({ stack }: WeighedStack): boolean {
   return innermost !== undefined && isModuleLoader(innermost);
 }
 
-/** A busy host is the diagnosis only for a stretch that would have been no stall on a quiet one. */
-function causeToFix({ cause, causes, duration }: StallFacts, threshold: number): Cause {
-  if (cause !== 'descheduled' || duration - causes.descheduled - causes.suspended < threshold) return cause;
-  return OWN_CAUSES.reduce((most, each) => (causes[each] > causes[most] ? each : most));
-}
-
-function diagnose(cause: Cause, duration: number, samples: WeighedStack[], hang?: HangNotice): Diagnosis {
-  if (cause === 'suspended') return cause;
+function kindOf(duration: number, samples: WeighedStack[]): StallKind {
   const loading = sum(samples.filter(isInModuleLoader), (sample) => sample.duration);
-  if (loading > duration * LOADING_SHARE) return 'loading';
-  return hang?.starvation && cause === 'cpu' ? 'starvation' : cause;
+  return loading > duration * LOADING_SHARE ? 'loading' : 'block';
 }
 
 function heaviestStack(samples: WeighedStack[], culprit: Frame | null): Frame[] {
@@ -83,7 +74,9 @@ export function finishedStall(
     duration,
     stack: stack.map((index) => frames[index]),
   }));
-  const diagnosis = diagnose(causeToFix(facts, threshold), facts.duration, sampled, hang);
+  const kind = kindOf(facts.duration, sampled);
+  const starvation = hang?.starvation ?? false;
+  const diagnosis = diagnosisOf({ ...facts, kind, starvation, unfinished: false }, threshold);
   // Whatever ran while time was taken from the process is not to blame.
   const blameless = facts.culprit === null && (diagnosis === 'descheduled' || diagnosis === 'suspended');
   const samples = blameless ? [] : sampled;

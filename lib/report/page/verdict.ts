@@ -7,7 +7,10 @@ const STATUSES: Record<PageData['verdict']['status'], [label: string, tone: stri
   hung: ['Hung', 'bad'],
   blocked: ['Blocked', 'bad'],
   saturated: ['Saturated', 'warn'],
-  'slow-start': ['Healthy', 'good'],
+  overloaded: ['Overloaded', 'bad'],
+  'pool-saturated': ['Thread pool full', 'bad'],
+  'gc-bound': ['Heavy GC', 'warn'],
+  failed: ['Failed', 'warn'],
   healthy: ['Healthy', 'good'],
   unmeasured: ['No data', 'warn'],
 };

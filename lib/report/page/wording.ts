@@ -9,6 +9,8 @@ export const DIAGNOSES: Record<Diagnosis, string> = {
   descheduled: 'Busy host',
   suspended: 'Suspended',
   loading: 'Module loading',
+  overload: 'Overload',
+  expected: 'Expected',
   unknown: 'Unknown',
 };
 

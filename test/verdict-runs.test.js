@@ -1,0 +1,111 @@
+// The verdict and summary.json of real programs.
+const assert = require('node:assert/strict');
+const { Snapshot } = require('../dist/index.js');
+const { assertNested, busyFor, record, startRecording } = require('./support/recorded.js');
+
+const stallOf = (thread, name) => thread.stalls.find(({ culprit }) => culprit?.function === name);
+const culpritNamed = (summary, name) => summary.culprits.find(({ caller }) => caller?.function === name);
+
+describe('the summary of a real run', () => {
+  it('has every thread, with a snapshot that can be read back, and workers apart from main threads', async () => {
+    const { summary } = await record(`const { Worker, isMainThread } = require('worker_threads');
+      function crunch() { ${busyFor(120)} }
+      setTimeout(crunch, 10);
+      if (isMainThread) setTimeout(() => new Worker(__filename).on('exit', () => setTimeout(crunch, 10)), 20);`);
+    const { format, version, exit, command, threads, culprits, verdict } = summary;
+    assert.deepEqual(
+      [format, version, exit, command],
+      ['loopscope.summary', 2, { code: 0, signal: null }, ['node', 'app.js']],
+    );
+    assert.equal(threads.length, 2);
+    for (const thread of threads) {
+      const snapshot = Snapshot.fromJSON(thread.snapshot);
+      assert.equal(snapshot.stalls, thread.stalls.length);
+      assert.equal(snapshot.delay.max, thread.delay.max);
+      assert.deepEqual(thread.folded, { iterations: 0, stalls: 0 });
+    }
+    const crunches = culprits.filter(({ caller }) => caller?.function === 'crunch');
+    assert.deepEqual(crunches.map(({ inWorker, count }) => [inWorker, count]).sort(), [
+      [false, 2],
+      [true, 1],
+    ]);
+    assert.match(verdict.headline, /^crunch \(app\.js:2\) blocked the event loop for .* over 2 stalls$/);
+  });
+
+  it('does not call a program that crashes in require healthy', async () => {
+    const { summary } = await record("require('./missing.js');", ['--threshold', '5000']);
+    assert.deepEqual(
+      [summary.verdict.status, summary.verdict.headline],
+      ['failed', 'The program failed with exit code 1'],
+    );
+  });
+
+  it('gives advice that fits the cause', async () => {
+    const { summary } = await record(`
+      function shellOut() { require('child_process').execSync('sleep 0.4'); }
+      function hash() { require('crypto').pbkdf2Sync('a', 'b', 500_000, 64, 'sha512'); }
+      function compute() { ${busyFor(300)} }
+      async function starve() { for (const end = Date.now() + 700; Date.now() < end; ) await null; }
+      const jobs = [shellOut, hash, compute, starve];
+      (function next() { if (jobs.length > 0) setTimeout(async () => next(await jobs.shift()()), 30); })();`);
+    assert.equal(summary.verdict.status, 'blocked');
+    for (const [name, diagnosis, advice] of [
+      ['shellOut', 'sync-wait', /^execSync has an asynchronous form/],
+      ['hash', 'cpu', /^pbkdf2Sync has an asynchronous form/],
+      ['compute', 'cpu', /worker thread/],
+    ]) {
+      assert.equal(culpritNamed(summary, name)?.diagnosis, diagnosis, JSON.stringify(summary.culprits));
+      assert.match(culpritNamed(summary, name).advice, advice);
+    }
+    const starved = summary.culprits.filter(({ diagnosis }) => diagnosis === 'starvation');
+    assert.deepEqual(
+      starved.map(({ count, longest }) => [count, longest > 690]),
+      [[1, true]],
+    );
+    assert.match(starved[0].advice, /chain of promises/);
+  });
+
+  it('says that a healthy run is healthy', async () => {
+    const { summary } = await record('setTimeout(() => {}, 100);', ['--threshold', '5000']);
+    assert.deepEqual([summary.verdict.status, summary.culprits], ['healthy', []]);
+  });
+
+  for (const [name, ending, exit] of [
+    ['throws', "throw new Error('boom')", { code: 1, signal: null }],
+    ['calls process.exit', 'process.exit(3)', { code: 3, signal: null }],
+    ['kills itself', "process.kill(process.pid, 'SIGKILL')", { code: null, signal: 'SIGKILL' }],
+  ]) {
+    it(`names the last block of a program that ${name} in it`, async () => {
+      const { summary, code, signal } = await record(
+        `function last() {\n${busyFor(600)}\n${ending};\n}\nsetTimeout(last, 5);`,
+      );
+      assert.deepEqual([summary.exit, { code, signal }], [exit, exit]);
+      assert.equal(stallOf(summary.threads[0], 'last').unfinished, exit.signal !== null);
+    });
+  }
+
+  it('names the hang that Ctrl-C ended, first in the verdict', async () => {
+    const running = startRecording(
+      `function earlier() { ${busyFor(100)} }
+      function stuck() {
+        for (let told = false, since = Date.now(); ; ) {
+          if (!told && Date.now() - since > 700) told = require('fs').writeSync(1, 'stuck');
+        }
+      }
+      setTimeout(() => setTimeout(stuck, 20, earlier()));`,
+      [],
+      { detached: true },
+    );
+    await running.printed(/stuck/);
+    process.kill(-running.child.pid, 'SIGINT');
+    const { summary, signal, events } = await running.recorded();
+    assert.equal(signal, 'SIGINT');
+    assert.deepEqual(
+      [summary.verdict.status, summary.verdict.headline.replace(/:[34]/, '')],
+      ['hung', 'The program was stuck in stuck (app.js) when it ended'],
+    );
+    assert.ok(stallOf(summary.threads[0], 'earlier'));
+    assert.ok(events.some(({ name }) => name === 'hang: stuck'));
+    assertNested(events);
+  });
+});
