@@ -8,7 +8,7 @@ import type { Work } from './work.js';
 /** Between name and function, as in `function f(x)`, `f=x=>` and `f = (x) =>`. */
 const SEPARATORS = ['', '=', ' = '];
 /** Between the start of a function expression and its parameters. */
-const KEYWORDS = ['function', 'function*', 'async function', 'async function*'];
+const KEYWORDS = ['function', 'function*', 'function* ', 'async function', 'async function*'];
 
 const hasLength = (texts: string[], length: number): boolean => texts.some((text) => text.length === length);
 

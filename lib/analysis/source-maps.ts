@@ -12,8 +12,8 @@ import { runLater, runNow, type Work } from './work.js';
 /** Outside the JavaScript heap. */
 const MAP_CACHE_BYTES = 96 * 1024 * 1024;
 /** A map also has a few objects on the heap, so even the smallest counts for this much. */
-const MIN_MAP_BYTES = MAP_CACHE_BYTES / 128;
-const FRAME_CACHE_BYTES = 256 * 1024;
+const MIN_MAP_BYTES = 1024 * 1024;
+const FRAME_CACHE_BYTES = 128 * 1024;
 const FRAME_OVERHEAD_BYTES = 200;
 
 /** One compiled text. Two scripts may share a URL, so the object is the script's identity. */
@@ -49,6 +49,7 @@ function keyOf(file: string, script: Script | undefined): string {
 function* cachedMap(key: string, load: Work<LoadedMap | null>): Work<LoadedMap | null> {
   let map = maps.get(key);
   if (map !== undefined) return map;
+  yield;
   try {
     map = yield* load;
   } catch (error) {
