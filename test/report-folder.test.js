@@ -78,9 +78,6 @@ describe('the folder of --out', () => {
       { env: { TMPDIR } },
     );
     assert.deepEqual([summary.threads.length, summary.exit.code], [1, 0]);
-    const { code, stderr } = await cli(['run', '--', 'true'], { env: { TMPDIR } });
-    assert.equal(code, 2);
-    assert.match(stderr, /^loopscope: cannot use the temporary folder .*\n$/);
   });
 
   it('is all that a run leaves behind, even a killed one', async () => {

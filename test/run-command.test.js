@@ -1,5 +1,6 @@
 const assert = require('node:assert/strict');
-const { cli, folderWith, root, startCli } = require('./support/child.js');
+const fs = require('node:fs');
+const { cli, cliPath, folderWith, root, startCli, startNode } = require('./support/child.js');
 
 const BLOCKER = `function slowPart() {
   for (const end = Date.now() + 200; Date.now() < end; );
@@ -24,7 +25,7 @@ describe('loopscope run', () => {
     const { code, stdout, stderr } = await running.ended;
     assert.equal(code, 7);
     assert.deepEqual(JSON.parse(stdout), [['--threshold', 'a b', '--', '$HOME'], 'typed']);
-    assert.match(stderr, /^mine\n\nloopscope: my äpp\.js/);
+    assert.match(stderr, /^mine\n\nloopscope: .*\nmy äpp\.js \(pid/s);
     for (const row of [/utilization +\d/, /delay +p50/, /timer lateness/, /\n {2}close /, /\n {2}wait /])
       assert.match(stderr, row);
     assert.ok(!stderr.includes('\x1b'));
@@ -33,9 +34,10 @@ describe('loopscope run', () => {
   for (const [name, args] of Object.entries({
     'a CommonJS script': ['app.js'],
     'an ES module': ['app.mjs'],
-    'node with flags': ['--', process.execPath, '--no-warnings', 'app.js'],
-    'npm start': ['--', 'npm', 'start'],
-    tsx: ['--', process.execPath, `${root}/node_modules/tsx/dist/cli.mjs`, 'app.ts'],
+    'node with flags': [process.execPath, '--no-warnings', 'app.js'],
+    'npm start': ['npm', 'start'],
+    "the project's own tsx": ['tsx', 'app.ts'],
+    'a shell script': ['./start'],
   })) {
     it(`names the culprit and its source line for ${name}, and no launcher`, async () => {
       const files = {
@@ -43,33 +45,61 @@ describe('loopscope run', () => {
         'app.mjs': BLOCKER,
         'app.ts': BLOCKER.replace('()', '(): void'),
         'package.json': '{ "scripts": { "start": "node app.js" } }',
+        'npm.json': '{}',
+        start: '#!/bin/sh\nnode app.js',
+        'node_modules/.bin/keep': '',
       };
-      const { code, stderr } = await run(files, args);
+      const cwd = folderWith(files);
+      fs.chmodSync(`${cwd}/start`, 0o755);
+      fs.symlinkSync(`${root}/node_modules/tsx/dist/cli.mjs`, `${cwd}/node_modules/.bin/tsx`);
+      // `npm test` puts this checkout's tsx on the PATH.
+      const PATH = process.env.PATH.replaceAll('node_modules/.bin', 'nowhere');
+      const { code, stderr } = await cli(['run', ...args], { cwd, env: { PATH } });
       assert.equal(code, 0, stderr);
-      assert.match(stderr, /slowPart \(app\.\w+:2:\d+\)\n.*1 stall, .* in timers\n +2 \| for \(const end/);
-      const threads = stderr.match(/^loopscope: .*\(pid \d+, (?!worker)/gm);
-      assert.equal(threads.length, 1, stderr);
+      assert.match(stderr, /slowPart \(app\.\w+:2\): \d+ ms\n.* in timers.*\n +2 \| for \(const end/);
+      assert.equal(stderr.match(/\(pid \d+, (?!worker)/g).length, 1, stderr);
+      if (args[0] !== 'tsx') assert.doesNotMatch(stderr, /quiet thread/);
     });
   }
 
-  it('reports workers and child processes too', async () => {
+  it('leads with the verdict and advice, and folds quiet threads into a line', async () => {
     const { stderr } = await run(
       {
-        'app.js':
-          "new (require('worker_threads').Worker)('./job.js'); require('child_process').fork('./job.js');",
+        'app.js': `const { Worker } = require('worker_threads');
+          new Worker('./job.js');
+          require('child_process').fork('./job.js');`,
         'job.js': BLOCKER,
       },
-      ['app.js'],
+      ['--threshold', '190', 'app.js'],
     );
-    assert.equal(stderr.match(/^loopscope: /gm).length, 3, stderr);
+    assert.match(
+      stderr,
+      /^\nloopscope: slowPart \(job\.js:2\) blocked the event loop for .*\n.*\n {2}This code computes/,
+    );
+    assert.match(stderr, /^1 quiet thread: busy for .*\n$/m);
     assert.match(stderr, /job\.js \(pid \d+, worker 1/);
-    assert.match(stderr, /slowPart .*\n +2 stalls/);
+    assert.match(stderr, /slowPart .*\n.*; in a worker/);
   });
 
-  it('fails on a stall only when asked, at the threshold given', async () => {
+  it('fails on a stall or a budget when asked, and names the figure and the code', async () => {
     const files = { 'app.js': BLOCKER };
-    assert.equal((await run(files, ['--fail-on-stall', 'app.js'])).code, 1);
-    const lenient = await run(files, ['--fail-on-stall', '--threshold=20000', 'app.js']);
+    const strict = await run(files, [
+      '--fail-on-stall',
+      '--budget=delay.max=0.1s',
+      '--budget=stallTime=9s',
+      'app.js',
+    ]);
+    assert.equal(strict.code, 1);
+    assert.deepEqual(strict.stderr.match(/\S+(?= is .* over its limit .*\n {2}slowPart \(app\.js:2\))/g), [
+      'stalls',
+      'delay.max',
+    ]);
+    const lenient = await run(files, [
+      '--fail-on-stall',
+      '--budget=delay.p99=20s',
+      '--threshold=20000',
+      'app.js',
+    ]);
     assert.equal(lenient.code, 0);
     assert.match(lenient.stderr, /No stall of 20000 ms/);
   });
@@ -118,7 +148,7 @@ describe('loopscope run', () => {
     process.kill(Number(pid), 'SIGKILL');
     const { signal, stderr } = await running.ended;
     assert.equal(signal, 'SIGKILL');
-    assert.match(stderr, /stuck \(app\.js:2:\d+\)\n.*still stuck in timers/);
+    assert.match(stderr, /stuck \(app\.js:2\): .*\n.*still stuck in timers/);
   });
 
   it('shows terminal escapes in names and source as text', async () => {
@@ -134,7 +164,40 @@ describe('loopscope run', () => {
   });
 
   it('says so when the command starts no Node program', async () => {
-    assert.match((await run({}, ['--', 'true'])).stderr, /nothing was measured/);
+    assert.match((await run({}, ['--', 'true'])).stderr, /Nothing was measured/);
+  });
+
+  it("keeps the program's exit code when stderr is full", async function () {
+    if (process.platform !== 'linux') this.skip();
+    const full = fs.openSync('/dev/full', 'w');
+    const { code } = await run({ 'app.js': 'process.exitCode = 7;' }, ['app.js'], {
+      stdio: ['pipe', 'pipe', full],
+    });
+    fs.closeSync(full);
+    assert.equal(code, 7);
+  });
+
+  it('names the grants that it needs under the permission model, and they are enough', async () => {
+    const flag = process.allowedNodeEnvironmentFlags.has('--permission')
+      ? '--permission'
+      : '--experimental-permission';
+    const cwd = folderWith({ 'app.js': '' });
+    const grantsIn = ({ stderr }) =>
+      stderr.replaceAll('"', '').match(/(?<=^loopscope: under.*)--allow-[a-z-]+(=[^\s,]+|(?<!write)(?= ))/gm);
+    for (const attempt of [
+      (grants) => cli(['run', process.execPath, flag, ...grants, 'app.js'], { cwd }),
+      (grants) => startNode([flag, '--allow-fs-read=*', ...grants, cliPath, 'run', 'app.js'], { cwd }).ended,
+    ])
+      assert.match((await attempt(grantsIn(await attempt([])))).stderr, /utilization/);
+  });
+
+  it('names a temporary folder that cannot be used, as explain does', async () => {
+    const cwd = folderWith({ 'app.js': '' });
+    for (const command of ['run', 'explain']) {
+      const { code, stderr } = await cli([command, 'app.js'], { cwd, env: { TMPDIR: `${cwd}/missing` } });
+      assert.equal(code, 2);
+      assert.match(stderr, /^loopscope: cannot use the temporary folder .*set TMPDIR to another\n$/);
+    }
   });
 
   it('answers a mistake with one line and exit code 2', async () => {
@@ -142,6 +205,9 @@ describe('loopscope run', () => {
       [['run'], /nothing to run/],
       [['run', 'missing.js'], /cannot find the script "missing\.js"/],
       [['run', '--', 'no-such-command'], /no such command/],
+      [['run', 'no-such-command'], /no such command or script/],
+      [['run', '--budget', 'lag=5', 'app.js'], /FIGURE=LIMIT, with stalls, .*received "lag=5"/],
+      [['run', '--budget', 'utilization=80', 'app.js'], /a share such as 0.8 or 80% for utilization/],
       [['run', '--treshold', '5', 'app.js'], /unknown option --treshold/],
       [['run', '--threshold', 'soon', 'app.js'], /--threshold must be a number above 0/],
       [['run', '--threshold'], /needs a value/],

@@ -1,8 +1,9 @@
 import { formatShare } from '../model/format.js';
 import type { PoolWork } from '../model/record.js';
 import type { Diagnosis, StallRecord } from '../model/run.js';
+import { isThrottled } from './diagnosis.js';
 
-export const ADVICE: Record<Diagnosis, string> = {
+const ADVICE: Record<Diagnosis, string> = {
   cpu: 'This code computes for too long in one go. Do less of it or cache the result, move it to a worker thread, or split it up and await setImmediate from node:timers/promises between the parts.',
   'sync-wait':
     'The thread slept inside a synchronous call, such as a …Sync function or Atomics.wait. Use the asynchronous form, so that the loop can go on while it waits.',
@@ -39,10 +40,6 @@ const SYNCHRONOUS_WORK =
 function synchronousCall({ stack }: StallRecord): string | undefined {
   const outside = stack.findIndex(({ file }) => file !== '' && !file.startsWith('node:'));
   return /\w+Sync$/.exec(stack[outside - 1]?.function ?? '')?.[0];
-}
-
-function isThrottled({ throttled, causes }: StallRecord): boolean {
-  return throttled > causes.descheduled / 2;
 }
 
 function remedy(stall: StallRecord): string {

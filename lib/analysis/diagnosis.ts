@@ -38,3 +38,8 @@ export function blamesCode({ diagnosis }: Diagnosed): boolean {
 export function blamedFrame(stall: Diagnosed & Pick<StallFacts, 'caller' | 'culprit'>): Frame | null {
   return blamesCode(stall) ? (stall.caller ?? stall.culprit) : null;
 }
+
+/** Whether its wait for a CPU was mostly the doing of the container's limit. */
+export function isThrottled({ throttled, causes }: Pick<StallFacts, 'throttled' | 'causes'>): boolean {
+  return throttled > causes.descheduled / 2;
+}

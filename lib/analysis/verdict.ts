@@ -6,16 +6,17 @@ import { blameOf, routeOf, scriptName, sharesOf } from '../model/names.js';
 import { largest, sum } from '../model/numbers.js';
 import type { PoolWork } from '../model/record.js';
 import type { CulpritTotal, Diagnosis, Run, StallRecord, ThreadResult } from '../model/run.js';
-import type { Snapshot } from '../model/snapshot.js';
 import { adviceFor, CAPACITY_ADVICE, GC_ADVICE, poolAdvice } from './advice.js';
-import { blamedFrame, blamesCode, FINAL_HANG_MS, isFault } from './diagnosis.js';
+import { blamedFrame, blamesCode, FINAL_HANG_MS, isFault, isThrottled } from './diagnosis.js';
+import { gcTimeOf } from './figures.js';
 
 const SATURATED = { utilization: 0.85, leastMs: 1000 };
 const GC_BOUND = { shareOfBusy: 0.25, shareOfRun: 0.05, leastMs: 200 };
 /** How a person or a supervisor ends a server, and the exit codes that shells and npm make of them. */
 const ORDINARY_ENDINGS = [null, 0, 'SIGINT', 'SIGTERM', 'SIGHUP', 130, 143, 129];
 
-const SUBJECTS: Partial<Record<Diagnosis, string>> = {
+/** What to name where there is no code to. */
+export const SUBJECTS: Partial<Record<Diagnosis, string>> = {
   loading: 'Loading modules',
   overload: 'Many short callbacks',
   descheduled: 'A busy host',
@@ -79,13 +80,13 @@ export function byConcern(threads: readonly ThreadResult[]): ThreadResult[] {
 
 /** Who or what to name for a stall, in a word or a few. */
 export function subjectOf(stall: StallRecord, nameless?: string): string {
-  const { diagnosis, phase, context, throttled, causes } = stall;
+  const { diagnosis, phase, context } = stall;
   const frame = blamedFrame(stall);
   if (frame)
     return printable(
       frame.function || routeOf(context) || nameless || `${basename(frame.file)}:${frame.line}`,
     );
-  if (diagnosis === 'descheduled' && throttled > causes.descheduled / 2) return "The container's CPU limit";
+  if (diagnosis === 'descheduled' && isThrottled(stall)) return "The container's CPU limit";
   return SUBJECTS[diagnosis] ?? `Code in the ${phase} phase`;
 }
 
@@ -190,11 +191,6 @@ function poolSaturated({ snapshot, poolWork }: ThreadResult, threshold: number):
   };
 }
 
-/** The time in collections of every kind; null if it was not measured. */
-export function gcTimeOf({ gc }: Snapshot): number | null {
-  return gc && sum(Object.values(gc), (pauses) => pauses.sum);
-}
-
 function gcBound(thread: ThreadResult): TimedFinding | undefined {
   const { gc, busyTime, elapsed } = thread.snapshot;
   const time = gcTimeOf(thread.snapshot) ?? 0;
@@ -230,8 +226,13 @@ function saturated(thread: ThreadResult, { directory }: Run): TimedFinding | und
   };
 }
 
-function failed({ ending: { code, signal }, duration }: Run): Finding | undefined {
-  if (ORDINARY_ENDINGS.includes(signal ?? code)) return undefined;
+export function isFailure({ code, signal }: Run['ending']): boolean {
+  return !ORDINARY_ENDINGS.includes(signal ?? code);
+}
+
+function failed({ ending, duration }: Run): Finding | undefined {
+  if (!isFailure(ending)) return undefined;
+  const { code, signal } = ending;
   return {
     status: 'failed',
     headline: `The program ${signal ? `was killed by ${signal}` : `failed with exit code ${code}`}`,

@@ -11,6 +11,7 @@ import { distFile } from '../paths.js';
 import { describeOrders, describeTimeline } from '../report/timeline-text.js';
 import { checkScript, endLike, preloading } from './program.js';
 import { showProgress } from './progress.js';
+import { checkSurroundings } from './surroundings.js';
 import { paintFor } from './terminal.js';
 import { type Command, type CommandLine, parseCommandLine, positiveNumber, UsageError } from './usage.js';
 import { wholeNumber } from './whole-number.js';
@@ -110,6 +111,7 @@ export const command: Command = async (args) => {
       `--runs traces no callbacks, so it cannot go with ${flags.all ? '--all' : '--limit'}`,
     );
   if (rest.length === 0) throw new UsageError('no script given; try "loopscope explain script.js"');
+  checkSurroundings();
   checkScript(rest[0]);
 
   const interruption = new AbortController();

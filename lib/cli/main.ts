@@ -4,6 +4,7 @@ import { type Command, UsageError } from './usage.js';
 
 const COMMANDS = new Map<string, () => { command: Command }>([
   ['run', () => require('./run.js')],
+  ['compare', () => require('./compare.js')],
   ['explain', () => require('./explain.js')],
   ['bench', () => require('./bench.js')],
 ]);
@@ -14,6 +15,7 @@ Shows what Node's event loop is really doing.
 
 Commands:
   run      Run a program, then report its loop delay, phases and stalls
+  compare  Say what got better or worse between two runs
   explain  Show what a script runs in each iteration and phase
   bench    Compare setImmediate, setTimeout, nextTick and the other ways to defer work
 
@@ -35,15 +37,17 @@ async function main([name, ...args]: string[]): Promise<number> {
   const load = COMMANDS.get(name);
   if (load) return load().command(args);
   const problem = name === undefined ? 'no command given' : `unknown command "${name}"`;
-  throw new UsageError(`${problem}; expected run, explain, bench or --help`);
+  throw new UsageError(`${problem}; expected ${[...COMMANDS.keys()].join(', ')} or --help`);
 }
 
-// A reader such as `head` may leave early.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
-  });
-}
+// Losing our messages must not change the exit code, which may be the program's.
+process.stderr.on('error', () => {});
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  // A reader such as `head` may leave early.
+  if (error.code === 'EPIPE') return;
+  process.stderr.write(`loopscope: cannot write to stdout: ${error.message}\n`);
+  process.exit(1);
+});
 
 main(process.argv.slice(2)).then(
   (code) => {

@@ -1,8 +1,9 @@
 // Starts the user's program so that it cannot tell the difference: stdio, signals and exit status.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
-import { resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from './usage.js';
 
@@ -15,15 +16,38 @@ const POSIX = process.platform !== 'win32';
 const PASSED_ON: NodeJS.Signals[] = POSIX
   ? ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2']
   : ['SIGINT', 'SIGBREAK'];
-const WITNESS_DIES_WITHIN = 50;
+const WITNESS_DIES_WITHIN_MS = 50;
+const SCRIPT_NAME = /\.[cm]?[jt]sx?$/;
+const ANY_EXECUTE_BIT = 0o111;
 
-/** Refuses a script that Node would not find. Like Node, it takes `app` for `app.js`. */
-export function checkScript(script: string): void {
+/** Like Node, it takes `app` for `app.js`. */
+function findScript(script: string): string | undefined {
   try {
-    require.resolve(resolve(script));
+    return require.resolve(resolve(script));
   } catch {
-    throw new UsageError(`cannot find the script "${script}"`);
+    return undefined;
   }
+}
+
+export function checkScript(script: string): void {
+  if (!findScript(script)) throw new UsageError(`cannot find the script "${script}"`);
+}
+
+/** Whether the first word after `run` is for Node to run, and not a command such as npm or ./start.sh. */
+export function isScript(word: string): boolean {
+  const file = findScript(word);
+  if (SCRIPT_NAME.test(file ?? word)) return true;
+  // `nodemon` is the command, even beside a nodemon.json.
+  if (!file || file.endsWith('.json')) return false;
+  return POSIX ? (statSync(file).mode & ANY_EXECUTE_BIT) === 0 : !/\.(exe|cmd|bat)$/i.test(file);
+}
+
+/** A project's own tsx or vitest comes before one on the PATH, as in an npm script. */
+function findCommand(name: string, folder = process.cwd()): string {
+  if (name === '' || name !== basename(name)) return name;
+  const local = join(folder, 'node_modules/.bin', name);
+  if (existsSync(local)) return local;
+  return dirname(folder) === folder ? name : findCommand(name, dirname(folder));
 }
 
 /** NODE_OPTIONS with `file` loaded before anything else, in every Node process and worker. */
@@ -45,7 +69,7 @@ function passSignalsTo(child: ChildProcess): () => void {
   async function passOn(signal: NodeJS.Signals): Promise<void> {
     const current = witness;
     if (!current) return;
-    await sleep(WITNESS_DIES_WITHIN);
+    await sleep(WITNESS_DIES_WITHIN_MS);
     if (current.signalCode !== signal) child.kill(signal);
     if (active && current.signalCode && current === witness) witness = newWitness();
   }
@@ -64,15 +88,22 @@ export async function runProgram(
 ): Promise<Ending> {
   // On Windows, commands such as npm are batch files, which only a shell can start.
   const shell = !POSIX && file !== process.execPath;
-  const words = shell ? args.map((word) => `"${word.replaceAll('"', '""')}"`) : args;
-  const child = spawn(file, words, { stdio: 'inherit', env: { ...process.env, ...env }, shell });
+  const quoted = (word: string): string => (shell ? `"${word.replaceAll('"', '""')}"` : word);
+  const path = findCommand(file);
+  const child = spawn(path === file ? file : quoted(path), args.map(quoted), {
+    stdio: 'inherit',
+    env: { ...process.env, ...env },
+    shell,
+  });
   const stopPassing = passSignalsTo(child);
   try {
     const [code, signal] = await once(child, 'exit');
     return { code, signal };
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    throw new UsageError(`cannot run "${file}": ${code === 'ENOENT' ? 'no such command' : message}`);
+    throw new UsageError(
+      `cannot run "${file}": ${code === 'ENOENT' ? 'no such command or script' : message}`,
+    );
   } finally {
     stopPassing();
   }

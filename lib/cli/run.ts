@@ -1,46 +1,34 @@
+import { isFailure } from '../analysis/verdict.js';
 import { Recording } from '../collector/run/recording.js';
-import { printable } from '../model/format.js';
-import type { Run } from '../model/run.js';
 import { binding } from '../monitor/addon.js';
 import { distFile } from '../paths.js';
 import { describeProgress, LIVE_HEIGHT, type LiveSettings } from '../report/live.js';
-import type { Paint } from '../report/paint.js';
-import { describeFiles, describeHang, describeRun } from '../report/summary.js';
-import { OutFolder } from './out-folder.js';
-import { checkScript, endLike, preloading, runProgram } from './program.js';
+import { describeHang } from '../report/summary.js';
+import { CONCLUDING_FLAGS, conclude, GATES_HELP, prepareConclusion } from './conclude.js';
+import { checkScript, endLike, isScript, preloading, runProgram } from './program.js';
 import { canShowStatus, showStatus } from './status-area.js';
+import { checkSurroundings, permissionHint } from './surroundings.js';
 import { paintFor } from './terminal.js';
 import { type Command, parseCommandLine, positiveNumber, UsageError } from './usage.js';
 
-const HELP = `Usage: loopscope run [options] <script> [arguments]
-       loopscope run [options] -- <command> [arguments]
+const HELP = `Usage: loopscope run [options] <script or command> [arguments]
 
-Runs a program unchanged. When it ends, stderr gets its loop's utilization, delay, phases and
-timer lateness, and the code that blocked it.
+Runs a program unchanged. When it ends, stderr gets a verdict with advice, the code that blocked
+its loop, and the loop's utilization, delay, phases and timer lateness.
 
 Options:
   --out DIR        Also write report.html, trace.json and summary.json to this folder
-  --profile        Take stacks from V8's profiler; with --out, write a .cpuprofile per thread
+  --profile        Sample stacks more often; with --out, write a .cpuprofile per thread
   --live           Show delay, phases and the latest stalls below the program's output
   --threshold MS   A busy stretch this long is a stall (default 50)
-  --fail-on-stall  Exit with code 1 if there was a stall and the program did not fail
+${GATES_HELP}
   -h, --help       Show this text
 
 Examples:
   loopscope run server.js --port 3000
-  loopscope run --out profile --live server.js
-  loopscope run --threshold 100 --fail-on-stall -- npm test
+  loopscope run --out profile --live npm start
+  loopscope run --budget delay.p99=50,stalls=0 tsx job.ts
 `;
-
-function startRecording(...settings: ConstructorParameters<typeof Recording>): Recording {
-  try {
-    return new Recording(...settings);
-  } catch (error) {
-    throw new UsageError(
-      `cannot use the temporary folder (${(error as Error).message}); set TMPDIR to another`,
-    );
-  }
-}
 
 function showLive(recording: Recording, settings: LiveSettings): (() => void) | undefined {
   if (canShowStatus(process.stderr))
@@ -49,25 +37,12 @@ function showLive(recording: Recording, settings: LiveSettings): (() => void) | 
   return undefined;
 }
 
-/** A failure here must not hide how the program ended. */
-function writeFiles(out: OutFolder, run: Run, paint: Paint): boolean {
-  try {
-    process.stderr.write(describeFiles(out.write(run), paint));
-    return true;
-  } catch (error) {
-    if (!(error instanceof UsageError)) throw error;
-    process.stderr.write(`loopscope: ${printable(error.message)}\n`);
-    return false;
-  }
-}
-
 export const command: Command = async (args) => {
   const { flags, rest, afterDashes } = parseCommandLine('run', args, {
-    out: { type: 'string' },
+    ...CONCLUDING_FLAGS,
     profile: { type: 'boolean' },
     live: { type: 'boolean' },
     threshold: { type: 'string' },
-    'fail-on-stall': { type: 'boolean' },
     help: { type: 'boolean', short: 'h' },
   });
   if (flags.help) {
@@ -75,29 +50,30 @@ export const command: Command = async (args) => {
     return 0;
   }
   const threshold = positiveNumber('--threshold', flags.threshold ?? '50');
-  if (rest.length === 0)
-    throw new UsageError('nothing to run; try "loopscope run app.js" or "loopscope run -- npm start"');
-  if (!afterDashes) checkScript(rest[0]);
+  if (!rest[0])
+    throw new UsageError('nothing to run; try "loopscope run app.js" or "loopscope run npm start"');
+  checkSurroundings();
+  const script = !afterDashes && isScript(rest[0]);
+  if (script) checkScript(rest[0]);
   binding();
-  const out = flags.out === undefined ? undefined : new OutFolder(flags.out);
+  const conclusion = prepareConclusion(flags);
 
   const paint = paintFor(process.stderr);
   const directory = process.cwd();
-  const recording = startRecording(
-    { threshold, events: out !== undefined, profile: flags.profile === true },
+  const recording = new Recording(
+    { threshold, events: flags.out !== undefined, profile: flags.profile === true },
     (hang) => process.stderr.write(describeHang(hang, directory, paint)),
   );
   try {
     const hideLive = flags.live ? showLive(recording, { directory, threshold, paint }) : undefined;
-    const ending = await runProgram(afterDashes ? rest : [process.execPath, ...rest], {
+    const ending = await runProgram(script ? [process.execPath, ...rest] : rest, {
       ...recording.env,
       NODE_OPTIONS: preloading(distFile('agent/preload.js')),
     }).finally(hideLive);
-    const run = recording.finish({ command: afterDashes ? rest : ['node', ...rest], directory, ending });
-    process.stderr.write(describeRun(run, paint));
-    const unwritten = out !== undefined && !writeFiles(out, run, paint);
-    const stalled = flags['fail-on-stall'] && run.culprits.length > 0;
-    return endLike(ending) || (unwritten || stalled ? 1 : 0);
+    const run = recording.finish({ command: script ? ['node', ...rest] : rest, directory, ending });
+    const code = conclude(run, conclusion);
+    if (run.threads.length === 0) process.stderr.write(permissionHint(rest, isFailure(ending)));
+    return endLike(ending) || code;
   } finally {
     recording.remove();
   }

@@ -16,7 +16,10 @@ export interface CommandLine<Known extends Flags> {
   afterDashes: boolean;
 }
 
-/** Our flags come first; all after them belongs to the program, whatever it looks like. */
+/**
+ * Our flags come first; all after them belongs to the program, whatever it looks like. The values of
+ * a `multiple` flag are joined by commas.
+ */
 export function parseCommandLine<const Known extends Flags>(
   name: string,
   args: string[],
@@ -40,9 +43,26 @@ export function parseCommandLine<const Known extends Flags>(
     if (takesValue && (!value || (!inlineValue && value.startsWith('--'))))
       throw new UsageError(`${rawName} needs a value`);
     if (!takesValue && value !== undefined) throw new UsageError(`${rawName} takes no value`);
-    flags[token.name] = value ?? true;
+    const earlier = options[token.name].multiple ? flags[token.name] : undefined;
+    flags[token.name] = earlier === undefined ? (value ?? true) : `${earlier},${value}`;
   }
   return { flags, rest: [], afterDashes: false } as unknown as CommandLine<Known>;
+}
+
+/** For a command that runs no program, so that its flags may come anywhere. */
+export function parseAnyOrder<const Known extends Flags>(
+  name: string,
+  args: string[],
+  options: Known,
+): Omit<CommandLine<Known>, 'afterDashes'> {
+  const { tokens } = parseArgs({ args, options, strict: false, tokens: true });
+  const operands = tokens.flatMap((token) => (token.kind === 'positional' ? token.index : []));
+  const { flags } = parseCommandLine(
+    name,
+    args.filter((_, index) => !operands.includes(index)),
+    options,
+  );
+  return { flags, rest: operands.map((index) => args[index]) };
 }
 
 export function positiveNumber(flag: string, text: string): number {

@@ -1,15 +1,16 @@
 // The few lines that show a run in progress.
 
-import { subjectOf } from '../analysis/verdict.js';
+import { isFault } from '../analysis/diagnosis.js';
+import { fullSubjectOf } from '../analysis/verdict.js';
 import { formatCount, formatDuration, formatShare } from '../model/format.js';
-import { scriptName, shortFrame, threadIds } from '../model/names.js';
+import { scriptName, threadIds } from '../model/names.js';
 import { PHASES } from '../model/phases.js';
 import type { Progress, TimeWindow } from '../model/run.js';
 import { joinWindows, lengthOf, utilizationOf } from '../model/windows.js';
 import type { Paint } from './paint.js';
 
 export const LIVE_HEIGHT = 6;
-const CURRENT_SPAN = 1000;
+const CURRENT_SPAN_MS = 1000;
 const SPARKS = '▁▂▃▄▅▆▇█';
 const SPARK_COUNT = 20;
 const LEAST_SHARE = 0.0005;
@@ -23,7 +24,7 @@ export interface LiveSettings {
 type Thread = Progress['threads'][number];
 
 function current({ timeline }: Thread): TimeWindow {
-  const since = timeline[timeline.length - 1].end - CURRENT_SPAN;
+  const since = timeline[timeline.length - 1].end - CURRENT_SPAN_MS;
   return joinWindows(timeline.slice(timeline.findLastIndex(({ end }) => end <= since) + 1));
 }
 
@@ -60,12 +61,12 @@ function describeStalls({ latestStalls }: Progress, { directory, threshold, pain
   if (latestStalls.length === 0)
     return [row('stalls', paint('green', `none of ${threshold} ms or more`), paint)];
   return latestStalls.map((stall, index) => {
-    const { at, duration, diagnosis, phase, culprit } = stall;
-    const who = culprit && diagnosis !== 'loading' ? shortFrame(culprit, directory) : subjectOf(stall);
+    const { at, duration, diagnosis, phase } = stall;
+    const who = fullSubjectOf(stall, directory);
     const why = paint('dim', `${diagnosis} in ${phase}, at ${formatDuration(at)}`);
     return row(
       index === 0 ? 'stalls' : '',
-      `${paint('red', formatDuration(duration).padEnd(8))} ${who}   ${why}`,
+      `${paint(isFault(stall) ? 'red' : 'dim', formatDuration(duration).padEnd(8))} ${who}   ${why}`,
       paint,
     );
   });

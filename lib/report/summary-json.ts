@@ -1,10 +1,17 @@
 // summary.json, described in docs/profiling.md. Removing or changing a field needs a new version.
 
 import { adviceFor } from '../analysis/advice.js';
+import { gcTimeOf } from '../analysis/figures.js';
+import { topFunctions } from '../analysis/top-functions.js';
 import { verdictOn } from '../analysis/verdict.js';
-import type { Distribution } from '../index.js';
+import type { Distribution } from '../model/distribution.js';
 import { largest } from '../model/numbers.js';
 import type { CulpritFacts, CulpritTotal, Run, ThreadResult } from '../model/run.js';
+
+export const SUMMARY_FORMAT = 'loopscope.summary';
+export const SUMMARY_VERSION = 2;
+
+const TOP_LISTED = 50;
 
 export function percentilesOf(distribution: Distribution): Record<'p50' | 'p90' | 'p99' | 'max', number> {
   const [p50, p90, p99] = [50, 90, 99].map((p) => distribution.percentile(p));
@@ -37,20 +44,33 @@ function summarizeCulprit(total: CulpritTotal): object {
     caller: frame && typical.caller,
     culprit: frame && typical.culprit,
     ...factsOf(total),
+    throttled: total.throttled,
     source: source.find(({ line }) => line === frame?.line)?.text.trim() ?? null,
   };
 }
 
 function summarizeThread(thread: ThreadResult, profile: string | null): object {
   const { pid, threadId, script, node, origin, snapshot, stalls, foldedIterations } = thread;
+  const { threadPool } = snapshot;
   return {
     pid,
     threadId,
     script,
+    name: thread.name,
     node,
     origin,
     delay: percentilesOf(snapshot.delay),
     timerLateness: snapshot.timerLateness && percentilesOf(snapshot.timerLateness),
+    threadPool: threadPool && {
+      size: threadPool.size,
+      delay: percentilesOf(threadPool.delay),
+      dnsDelay: percentilesOf(threadPool.dnsDelay),
+      work: thread.poolWork,
+      waitAtExit: thread.poolWaitAtExit,
+    },
+    gcTime: gcTimeOf(snapshot),
+    topFunctions: topFunctions(thread.busyFlame).slice(0, TOP_LISTED),
+    routes: thread.routes.slice(0, TOP_LISTED),
     folded: { iterations: foldedIterations, stalls: snapshot.stalls - stalls.length },
     profile,
     stalls,
@@ -61,8 +81,8 @@ function summarizeThread(thread: ThreadResult, profile: string | null): object {
 export function summaryOf(run: Run, profileFiles: ReadonlyMap<ThreadResult, string>): object {
   const { command, directory, startedAt, duration, ending, threshold } = run;
   return {
-    format: 'loopscope.summary',
-    version: 2,
+    format: SUMMARY_FORMAT,
+    version: SUMMARY_VERSION,
     command,
     directory,
     startedAt: new Date(startedAt).toISOString(),

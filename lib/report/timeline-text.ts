@@ -3,8 +3,8 @@
 import type { Phase } from '../index.js';
 import type { Callback, Orders, Outcome, Step, Timeline, Wait } from '../model/explanation.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
+import { shortPath } from '../model/names.js';
 import type { Paint, Style } from './paint.js';
-import { shortPath } from './summary.js';
 
 const OUTPUT_LINES_SHOWN = 40;
 /** For the microtasks that one line schedules after one callback. */

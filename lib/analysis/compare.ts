@@ -1,0 +1,288 @@
+// Sets two runs side by side. docs/compare.md states the rules.
+import type { Change, Comparison, Row, RunHeading, StallTotals } from '../model/comparison.js';
+import type { Distribution } from '../model/distribution.js';
+import { formatDuration } from '../model/format.js';
+import { type Breach, FORMATS, SUSPECTS_NAMED } from '../model/gates.js';
+import { sum } from '../model/numbers.js';
+import { type Figures, figuresOf, type MeasuredThread } from './figures.js';
+import {
+  countTrend,
+  exactly,
+  type Noise,
+  type Range,
+  scaled,
+  type Trend,
+  tailTrend,
+  totalTrend,
+  trendOf,
+} from './noise.js';
+import { describeSum } from './verdict.js';
+
+const P99_TAIL = 0.01;
+/** The least change in busy time that matters: both this long, and this share of the run. */
+const BUSY_FLOOR = { ms: 100, shareOfRun: 0.1 };
+const GC_FLOOR = { ms: 100, shareOfRun: 0.05 };
+/** Busy time by route comes from samples. */
+const ROUTE_FLOOR = { ms: 250, shareOfRun: 0.05 };
+
+export interface Tally extends StallTotals {
+  name: string;
+  /** `time` without the wait for a CPU. */
+  ownTime: number;
+  busyTime: number;
+}
+
+/** What a comparison needs of a run. The keys of its tallies are the same in every run of a program. */
+export interface ComparedRun extends RunHeading {
+  threshold: number;
+  threads: MeasuredThread[];
+  /** What the thread pool was taken by, if that is known. */
+  poolWork: string;
+  callers: Map<string, Tally>;
+  routes: Map<string, Tally>;
+  /** By busy time. */
+  functions: Map<string, Tally>;
+}
+
+interface Scales extends Noise {
+  threshold: number;
+  before: number;
+  after: number;
+}
+
+export const NO_TALLY: Tally = { name: '', count: 0, time: 0, ownTime: 0, busyTime: 0 };
+
+const changeOf = (trend: Trend): Change => (['better', 'same', 'worse'] as const)[trend + 1];
+const isRegression = ({ change }: { change: Change }): boolean => change === 'worse' || change === 'new';
+const timesOf = ({ ownTime, time }: Tally): Range => [ownTime, time];
+
+function floorOf({ ms, shareOfRun }: typeof BUSY_FLOOR, scales: Scales): number {
+  return Math.max(ms, shareOfRun * scales.after);
+}
+
+/** Code with no stall may have taken anything up to the threshold. */
+function lengthOf(tally: Tally, { threshold }: Scales): Range {
+  return tally.count === 0 ? exactly(threshold) : scaled(timesOf(tally), 1 / tally.count);
+}
+
+/** Whether a run of `duration` was long enough to have met what was seen in one of `seenIn`. */
+function wouldHaveShown({ count, time }: Tally, seenIn: number, duration: number): boolean {
+  return count * duration >= (seenIn - time) / 2;
+}
+
+function stallChange(before: Tally, after: Tally, scales: Scales): Change {
+  const floor = scales.threshold * scales.tolerance;
+  const byLength = trendOf(lengthOf(before, scales), lengthOf(after, scales), floor, scales);
+  if (before.count === 0)
+    return byLength > 0 && wouldHaveShown(after, scales.after, scales.before) ? 'new' : 'same';
+  if (after.count === 0)
+    return byLength < 0 && wouldHaveShown(before, scales.before, scales.after) ? 'gone' : 'same';
+
+  // Near the threshold, chance decides how many stretches count as stalls.
+  const isClear = (tally: Tally): boolean =>
+    trendOf(lengthOf(NO_TALLY, scales), lengthOf(tally, scales), floor, scales) > 0;
+  const byCount = isClear(before) && isClear(after) ? countTrend(before.count, after.count, scales) : 0;
+  // The mean length also rises when short stalls go, so the time in all must bear it out.
+  const byTime = [1, scales.lengthRatio].map((scale) =>
+    trendOf(scaled(timesOf(before), scale), timesOf(after), floor, scales),
+  );
+  const trend = ([1, -1] as const).find(
+    (each) => (byLength === each || byCount === each) && byTime.includes(each),
+  );
+  return changeOf(trend ?? 0);
+}
+
+function routeChange(before: Tally, after: Tally, scales: Scales): Change {
+  const byStalls = stallChange(before, after, scales);
+  const [early, late] = [before, after].map(({ busyTime }) => exactly(busyTime));
+  const change =
+    byStalls === 'same' ? changeOf(totalTrend(early, late, floorOf(ROUTE_FLOOR, scales), scales)) : byStalls;
+  if (change === 'same') return change;
+  if (before === NO_TALLY) return 'new';
+  if (after === NO_TALLY) return 'gone';
+  return isRegression({ change }) ? 'worse' : 'better';
+}
+
+/** Changes first, then by time. */
+function rowsOf<Value extends StallTotals>(
+  [before, after]: Map<string, Tally>[],
+  judge: (before: Tally, after: Tally) => Change,
+  shown: (tally: Tally) => Value,
+): Row<Value>[] {
+  const weight = (key: string): number =>
+    sum([before, after], (tallies) => {
+      const { time, busyTime } = tallies.get(key) ?? NO_TALLY;
+      return Math.max(time, busyTime);
+    });
+  const urgency = (row: Row<Value>): number => Number(isRegression(row)) + Number(row.change !== 'same');
+  return [...new Set([...after.keys(), ...before.keys()])]
+    .sort((a, b) => weight(b) - weight(a))
+    .map((key) => {
+      const [early, late] = [before.get(key), after.get(key)];
+      return {
+        name: ((late ?? early) as Tally).name,
+        before: early ? shown(early) : null,
+        after: late ? shown(late) : null,
+        change: judge(early ?? NO_TALLY, late ?? NO_TALLY),
+      };
+    })
+    .sort((a, b) => urgency(b) - urgency(a));
+}
+
+/** All stalls together change only if a caller's do, and the time in all goes the same way. */
+function allStalls(callers: Row<StallTotals>[], { lengthRatio }: Scales): Row<StallTotals> {
+  const [before, after] = (['before', 'after'] as const).map((side) => ({
+    count: sum(callers, (row) => row[side]?.count ?? 0),
+    time: sum(callers, (row) => row[side]?.time ?? 0),
+  }));
+  const rose = after.time > before.time * Math.min(1, lengthRatio) && callers.some(isRegression);
+  const fell =
+    after.time < before.time * Math.max(1, lengthRatio) &&
+    callers.some(({ change }) => change === 'better' || change === 'gone');
+  const trend =
+    rose && fell ? Math.sign(after.time - before.time * lengthRatio) : Number(rose) - Number(fell);
+  return { name: 'stalls', before, after, change: changeOf(trend as Trend) };
+}
+
+function figureRangeOf({ threads }: ComparedRun): Range<Figures> {
+  return [
+    figuresOf(threads, ({ duration, causes, diagnosis }) =>
+      diagnosis === 'descheduled' ? 0 : duration - causes.suspended - causes.descheduled,
+    ),
+    figuresOf(threads, ({ duration, causes }) => duration - causes.suspended),
+  ];
+}
+
+function compareFigures(runs: Range<Figures>[], scales: Scales): Comparison['figures'] {
+  function row<Value>(
+    name: string,
+    unit: 'duration' | 'share',
+    read: (figures: Figures) => Value | null | undefined,
+    shown: (value: Value, figures: Figures) => number,
+    judge: (before: Range<Value>, after: Range<Value>) => Trend,
+  ): Comparison['figures'][number] {
+    const [before, after] = runs.map((figures) => {
+      const [least, most] = figures.map(read);
+      return least == null || most == null
+        ? null
+        : { range: [least, most] as const, value: shown(most, figures[1]) };
+    });
+    const change = before && after ? changeOf(judge(before.range, after.range)) : 'unmeasured';
+    return { name, unit, before: before?.value ?? null, after: after?.value ?? null, change };
+  }
+  const p99 = (name: string, read: (figures: Figures) => Distribution | undefined, floor: number) =>
+    row(
+      `${name}.p99`,
+      'duration',
+      read,
+      (delay) => delay.percentile(99),
+      (before, after) => tailTrend(before, after, { tail: P99_TAIL, floor }, scales),
+    );
+  const share = (name: string, read: (figures: Figures) => number | null, floor: typeof BUSY_FLOOR) =>
+    row(
+      name,
+      'share',
+      read,
+      (time, { elapsed }) => elapsed && time / elapsed,
+      (before, after) => totalTrend(before, after, floorOf(floor, scales), scales),
+    );
+  return [
+    p99('delay', ({ delay }) => delay, scales.threshold / 2),
+    share('utilization', ({ busyTime }) => busyTime, BUSY_FLOOR),
+    share('gc', ({ gcTime }) => gcTime, GC_FLOOR),
+    p99('threadPool.delay', ({ threadPool }) => threadPool?.delay, scales.threshold),
+    p99('threadPool.dnsDelay', ({ threadPool }) => threadPool?.dnsDelay, scales.threshold),
+  ];
+}
+
+export function describeStallTotals(totals: StallTotals | null): string {
+  return totals?.count ? describeSum(totals.time, totals.count) : 'none';
+}
+
+export function describeRoute(totals: Comparison['routes'][number]['after']): string {
+  if (!totals) return 'none';
+  const parts = [
+    totals.busyTime > 0 && `busy ${formatDuration(totals.busyTime)}`,
+    totals.count > 0 && `stalled ${describeStallTotals(totals)}`,
+  ];
+  return parts.filter(Boolean).join(', ');
+}
+
+function wentFrom<Value>(
+  { name, before, after }: Row<Value>,
+  describe: (value: Value | null) => string,
+): string {
+  return `${name} went from ${describe(before)} to ${describe(after)}`;
+}
+
+/** The functions whose share of the run grew most. */
+function grownFunctions(before: ComparedRun, after: ComparedRun, { lengthRatio }: Scales): string[] {
+  return Array.from(after.functions, ([key, { name, busyTime }]) => {
+    const earlier = before.functions.get(key)?.busyTime ?? 0;
+    const row = {
+      name: `the busy time of ${name}`,
+      before: earlier,
+      after: busyTime,
+      change: 'worse' as const,
+    };
+    return { row, growth: busyTime - earlier * Math.min(1, lengthRatio) };
+  })
+    .sort((a, b) => b.growth - a.growth)
+    .filter(({ growth }, _, [most]) => growth > most.growth / 4)
+    .map(({ row }) => wentFrom(row, (time) => formatDuration(time ?? 0)));
+}
+
+function regressionsOf(rows: Omit<Comparison, 'regressions'>, grown: string[], poolWork: string): Breach[] {
+  const stallers = rows.callers
+    .filter(isRegression)
+    .map((row) => `the stalls of ${wentFrom(row, describeStallTotals)}`);
+  const suspects = (stallers.length > 0 ? stallers : grown).slice(0, SUSPECTS_NAMED);
+  const fillers = poolWork ? [`the thread pool was taken by ${poolWork}`] : [];
+  return [
+    ...(rows.after.failed && !rows.before.failed ? [{ problem: 'the later run failed', suspects: [] }] : []),
+    ...rows.figures.filter(isRegression).map((row) => ({
+      problem: wentFrom(row, (value) => FORMATS[row.unit](value ?? 0)),
+      suspects: row.name.startsWith('threadPool') ? fillers : suspects,
+    })),
+    ...stallers.map((problem) => ({ problem, suspects: [] })),
+    // A route can be new just because its path has an id in it. Its code is among the callers.
+    ...rows.routes
+      .filter(({ change }) => change === 'worse')
+      .map((row) => ({ problem: wentFrom(row, describeRoute), suspects })),
+  ];
+}
+
+function headingOf({ command, duration, failed }: ComparedRun): RunHeading {
+  return { command, duration, failed };
+}
+
+export function compareRuns(before: ComparedRun, after: ComparedRun, tolerance: number): Comparison {
+  const figures = [before, after].map(figureRangeOf);
+  // A run that was nothing but start-up has no time left to scale by.
+  const [early, late] = figures.map(([, { elapsed }]) => Math.max(1, elapsed));
+  const scales = {
+    tolerance,
+    threshold: after.threshold,
+    before: early,
+    after: late,
+    lengthRatio: late / early,
+  };
+  const callers = rowsOf(
+    [before.callers, after.callers],
+    (a, b) => stallChange(a, b, scales),
+    ({ count, time }) => ({ count, time }),
+  );
+  const rows = {
+    before: headingOf(before),
+    after: headingOf(after),
+    figures: compareFigures(figures, scales),
+    stalls: allStalls(callers, scales),
+    callers,
+    routes: rowsOf(
+      [before.routes, after.routes],
+      (a, b) => routeChange(a, b, scales),
+      ({ count, time, busyTime }) => ({ count, time, busyTime }),
+    ),
+  };
+  return { ...rows, regressions: regressionsOf(rows, grownFunctions(before, after, scales), after.poolWork) };
+}

@@ -1,0 +1,91 @@
+// The figures that budgets and comparisons judge: those of a run's main loops, taken together.
+import type { Bins } from '../model/bins.js';
+import { DelayDistribution } from '../model/delay.js';
+import type { Distribution } from '../model/distribution.js';
+import { sum } from '../model/numbers.js';
+import type { StallRecord } from '../model/run.js';
+import { Snapshot, type ThreadPool } from '../model/snapshot.js';
+import { isFault } from './diagnosis.js';
+
+/** How far a stall's duration may be from the stretch that a histogram has for it. */
+const SAME_STRETCH = 0.05;
+
+export type CountedStall = Pick<StallRecord, 'duration' | 'diagnosis' | 'causes' | 'phases'>;
+
+export interface MeasuredThread {
+  threadId: number;
+  snapshot: Snapshot;
+  stalls: readonly CountedStall[];
+}
+
+export interface Figures {
+  elapsed: number;
+  busyTime: number;
+  delay: Distribution;
+  gcTime: number | null;
+  threadPool: ThreadPool | null;
+}
+
+/** The time in collections of every kind; null if it was not measured. */
+export function gcTimeOf({ gc }: Snapshot): number | null {
+  return gc && sum(Object.values(gc), (pauses) => pauses.sum);
+}
+
+/** The main script counts for nothing either, or a start-up just under the threshold would be the worse one. */
+function correctionsOf({ snapshot, stalls }: MeasuredThread, counted: (stall: CountedStall) => number) {
+  const startUp = stalls.some(({ phases }) => phases.main > 0) ? [] : [snapshot.phases.main.sum];
+  return [
+    ...startUp.map((measured) => ({ measured, counted: 0 })),
+    ...stalls.map((stall) => ({ measured: stall.duration, counted: isFault(stall) ? counted(stall) : 0 })),
+  ];
+}
+
+/** As if stalls that are no fault had never been, and the others had lasted `counted(stall)`. */
+export function figuresOf(
+  threads: readonly MeasuredThread[],
+  counted: (stall: CountedStall) => number,
+): Figures {
+  const mains = threads.filter(({ threadId }) => threadId === 0);
+  const merged = Snapshot.merge(mains.map(({ snapshot }) => snapshot));
+  const stretches = merged.busy
+    .buckets()
+    .map(({ lower, upper, count }) => ({ value: Math.min((lower + upper) / 2, merged.busy.max), count }));
+  const corrected: typeof stretches = [];
+  let leftOut = 0;
+  for (const correction of mains.flatMap((thread) => correctionsOf(thread, counted))) {
+    const distance = ({ value, count }: (typeof stretches)[number]): number =>
+      count > 0 ? Math.abs(value - correction.measured) : Infinity;
+    const nearest = stretches.reduce((best, each) => (distance(each) < distance(best) ? each : best), {
+      value: 0,
+      count: 0,
+    });
+    if (distance(nearest) > correction.measured * SAME_STRETCH) continue;
+    nearest.count--;
+    corrected.push({ value: correction.counted, count: 1 });
+    leftOut += correction.measured - correction.counted;
+  }
+
+  const kept = [...stretches, ...corrected]
+    .filter(({ count }) => count > 0)
+    .sort((a, b) => a.value - b.value);
+  const bins: Bins = {
+    values: kept.map(({ value }) => value),
+    counts: kept.map(({ count }) => count),
+    sum: sum(kept, ({ value, count }) => value * count),
+    min: 0,
+    max: kept.at(-1)?.value ?? 0,
+  };
+  const elapsed = Math.max(0, merged.elapsed - leftOut);
+  const gcTime = gcTimeOf(merged);
+  const gcLeftOut = sum(
+    mains.flatMap(({ stalls }) => stalls),
+    (stall) => (isFault(stall) ? 0 : stall.causes.gc),
+  );
+  return {
+    elapsed,
+    busyTime: Math.max(0, merged.busyTime - leftOut),
+    delay: new DelayDistribution(bins, elapsed),
+    gcTime: gcTime && Math.max(0, gcTime - gcLeftOut),
+    threadPool: merged.threadPool,
+  };
+}

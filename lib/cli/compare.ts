@@ -1,0 +1,77 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { type ComparedRun, compareRuns } from '../analysis/compare.js';
+import { describeComparison, markdownOf } from '../report/comparison-text.js';
+import { readSummary } from '../report/summary-reader.js';
+import { paintFor } from './terminal.js';
+import { type Command, parseAnyOrder, positiveNumber, UsageError } from './usage.js';
+
+const HELP = `Usage: loopscope compare [options] <before> <after>
+
+Says what got better or worse between two runs: delay, utilization, stalls, garbage collection, the
+thread pool, and each caller and route. Each run is a folder of "loopscope run --out", or its summary.json.
+
+Options:
+  --markdown            Print Markdown, for a pull request or a job summary
+  --json                Print JSON
+  --tolerance PERCENT   A figure must differ by more than this to have changed (default 30)
+  --fail-on-regression  Exit with code 1 if anything got worse
+  -h, --help            Show this text
+
+Example:
+  loopscope compare --fail-on-regression profile-main profile-branch
+`;
+
+const MOST_MEGABYTES = 256;
+
+function readRun(path: string): ComparedRun {
+  let file = path;
+  try {
+    if (statSync(path).isDirectory()) file = join(path, 'summary.json');
+    const stats = statSync(file);
+    if (stats.isCharacterDevice() || stats.size > MOST_MEGABYTES * 2 ** 20)
+      throw new Error(`it is not a file of up to ${MOST_MEGABYTES} MB`);
+    const run = readSummary(JSON.parse(new TextDecoder().decode(readFileSync(file))));
+    if (run.threads.length === 0) throw new Error('nothing was measured in that run');
+    return run;
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const reason =
+      code === 'ENOENT' ? 'there is no such file; "loopscope run --out DIR" writes one' : message;
+    throw new UsageError(`cannot read "${file}" as a summary: ${reason}`);
+  }
+}
+
+export const command: Command = async (args) => {
+  const { flags, rest } = parseAnyOrder('compare', args, {
+    markdown: { type: 'boolean' },
+    json: { type: 'boolean' },
+    tolerance: { type: 'string' },
+    'fail-on-regression': { type: 'boolean' },
+    help: { type: 'boolean', short: 'h' },
+  });
+  const { stdout } = process;
+  if (flags.help) {
+    stdout.write(HELP);
+    return 0;
+  }
+  if (rest.length !== 2)
+    throw new UsageError('compare needs two runs, as in "loopscope compare before after"');
+  if (flags.json && flags.markdown) throw new UsageError('--json cannot go with --markdown');
+  const tolerance = positiveNumber('--tolerance', flags.tolerance?.replace(/%$/, '') ?? '30') / 100;
+  const [before, after] = rest.map(readRun);
+  if (before.threshold !== after.threshold) {
+    throw new UsageError(
+      `the runs' stalls do not compare, because their thresholds are ${before.threshold} and ${after.threshold} ms; record both with the same --threshold`,
+    );
+  }
+
+  const comparison = compareRuns(before, after, tolerance);
+  if (flags.json)
+    stdout.write(
+      `${JSON.stringify({ format: 'loopscope.comparison', version: 1, ...comparison }, null, 2)}\n`,
+    );
+  else
+    stdout.write(flags.markdown ? markdownOf(comparison) : describeComparison(comparison, paintFor(stdout)));
+  return flags['fail-on-regression'] && comparison.regressions.length > 0 ? 1 : 0;
+};
