@@ -2,60 +2,13 @@
 const assert = require('node:assert/strict');
 const { emptyCounters } = require('../build-lib/model/counters.js');
 const { EMPTY } = require('../build-lib/model/histogram.js');
-const { Snapshot } = require('../build-lib/index.js');
 const { JoinedProfile } = require('../build-lib/collector/run/joined-profile.js');
 const { Timeline } = require('../build-lib/collector/run/timeline.js');
 const { htmlOf, readPageBundle } = require('../build-lib/report/html.js');
 const { LIMITS } = require('../build-lib/model/run.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
 const { pageData } = require('./support/recorded.js');
-const { culpritsOf } = require('./support/runs.js');
-
-function stallWith(fields) {
-  return {
-    start: 0,
-    duration: 100,
-    threadId: 0,
-    phase: 'poll',
-    phases: { poll: 100 },
-    cause: 'cpu',
-    causes: { cpu: 100, suspended: 0 },
-    diagnosis: 'cpu',
-    culprit: null,
-    stack: [],
-    unfinished: false,
-    ...fields,
-  };
-}
-
-function runWith(stalls, { waitTime = 5000, timeline = [], threads = 1 } = {}) {
-  const snapshot = new Snapshot({ ...emptyCounters(0), elapsed: 10_000, waitTime, stalls: stalls.length });
-  const thread = {
-    threadId: 0,
-    script: 'app.js',
-    node: 'v22.0.0',
-    origin: 0,
-    blocked: 0,
-    foldedIterations: 0,
-  };
-  return {
-    command: ['node', 'app.js'],
-    directory: '/app',
-    startedAt: 0,
-    duration: 10_000,
-    ending: { code: 0, signal: null },
-    threshold: 50,
-    threads: Array.from({ length: threads }, (_, pid) => ({
-      ...thread,
-      pid,
-      snapshot,
-      timeline,
-      stalls: pid ? [] : stalls,
-    })),
-    culprits: stalls.flatMap((stall) => culpritsOf([stall])),
-    flame: { frame: { function: 'all stalls', file: '' }, time: 0, children: [] },
-  };
-}
+const { flameOf, frame, histogramOf, runOf, stallWith } = require('./support/runs.js');
 
 describe('the limits of a recording', () => {
   it('hold a day of windows, with every millisecond and the peak still in them', () => {
@@ -66,6 +19,7 @@ describe('the limits of a recording', () => {
       accounts.phases[1] = { ...EMPTY, sum: elapsed / 4 };
       timeline.extend(accounts);
       if (elapsed === 10_000) timeline.addStall(3000, 9000);
+      if (elapsed === day / 2) timeline.addStall(elapsed + 1, elapsed + 100);
     }
     const { windows } = timeline;
     assertBetween(windows.length, LIMITS.windowsPerThread / 4, LIMITS.windowsPerThread);
@@ -75,6 +29,12 @@ describe('the limits of a recording', () => {
       day / 4,
     );
     assert.equal(windows[0].longestDelay, 6000);
+    const stalled = windows.filter(({ stalls }) => stalls > 0);
+    assert.deepEqual(
+      stalled.map(({ stalls }) => stalls),
+      [1, 1],
+    );
+    assertBetween(day / 2 + 1, stalled[1].start, stalled[1].end);
   });
 
   it("thin an hour's profile evenly", () => {
@@ -105,16 +65,10 @@ describe('the limits of a recording', () => {
   });
 
   it('keep the page under 5 MB, whatever the names, and say what it leaves out', () => {
-    const stalls = Array.from({ length: LIMITS.stalls }, (_, index) =>
-      stallWith({
-        stack: Array.from({ length: 64 }, (_, line) => ({
-          function: '<'.repeat(20) + index,
-          file: 'ä.js',
-          line,
-          column: 1,
-        })),
-      }),
-    );
+    const stalls = Array.from({ length: LIMITS.stalls }, (_, index) => {
+      const stack = Array.from({ length: 64 }, (_, line) => frame('<'.repeat(20) + index, 'ä.js', line));
+      return stallWith({ caller: stack[0], stack });
+    });
     const window = {
       phases: Array(8).fill(1.234),
       longestDelay: 1.234,
@@ -128,12 +82,48 @@ describe('the limits of a recording', () => {
       start: index * 50,
       end: index * 50 + 50,
     }));
-    const html = htmlOf(runWith(stalls, { timeline, threads: 600 }), readPageBundle());
+    const long = (index) => '<'.repeat(1000) + index;
+    const busyFlame = flameOf([
+      frame('all'),
+      0,
+      ...Array.from({ length: 50 }, (_, index) => [frame(long(index)), 1]),
+    ]);
+    const routes = Array.from({ length: 50 }, (_, index) => ({ route: long(index), time: 1 }));
+    const threads = Array.from({ length: 600 }, (_, pid) => ({
+      pid,
+      timeline,
+      busyFlame,
+      routes,
+      stalls: pid ? [] : stalls,
+    }));
+    const html = htmlOf(runOf(threads), readPageBundle());
     assertBetween(Buffer.byteLength(html), 1e6, 5e6);
-    const { folded, threads } = pageData(html);
+    const page = pageData(html);
     assert.match(
-      folded.join(),
-      new RegExp(`shorter stalls.*980 lesser culprits.*${600 - threads.length} less busy threads`),
+      page.folded.join(),
+      new RegExp(`shorter stalls.*980 lesser culprits.*${600 - page.threads.length} less busy threads`),
     );
+  });
+});
+
+describe('a timeline', () => {
+  it('spreads a long GC pause and a long wait for the pool over the windows that they lasted', () => {
+    const timeline = new Timeline(50);
+    for (let elapsed = 100; elapsed <= 600; elapsed += 100) {
+      const counters = { ...emptyCounters(0), elapsed };
+      if (elapsed >= 400) counters.gc.major = histogramOf([250, 1]);
+      if (elapsed >= 500) counters.threadPool.delay = histogramOf([320, 1]);
+      timeline.extend(counters);
+    }
+    const { windows } = timeline;
+    assert.deepEqual(
+      windows.map(({ gcTime }) => gcTime),
+      [0, 50, 100, 100, 0, 0],
+    );
+    assert.deepEqual(
+      windows.map(({ pool }) => pool.delay),
+      [0, 320, 300, 200, 100, 0],
+    );
+    assert.ok(windows.every(({ pool }) => pool.dnsDelay === 0));
   });
 });

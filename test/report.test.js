@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { Snapshot } = require('../dist/index.js');
+const { traceOf } = require('../build-lib/report/trace.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
 const { cli, folderWith } = require('./support/child.js');
 const {
@@ -11,6 +12,7 @@ const {
   pageData,
   record,
 } = require('./support/recorded.js');
+const { shopRun } = require('./support/shop-run.js');
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const stallOf = (thread, name) => thread.stalls.find(({ culprit }) => culprit?.function === name);
@@ -102,13 +104,14 @@ describe('loopscope run --out', () => {
       );
     });
 
-    it('gives the page a flame graph of just the time in stalls', () => {
-      const { flame, stalls } = pageData(run.read('report.html'));
-      const blocked = sum(
-        run.summary.threads.flatMap((thread) => thread.stalls.map(({ duration }) => duration)),
-      );
-      assertNear(flame.value, blocked, 0.05);
-      assertNear(sum(stalls.map(({ duration }) => duration)), blocked, 0.05);
+    it("gives the page a flame graph of each thread's time in stalls", () => {
+      const page = pageData(run.read('report.html'));
+      assert.equal(page.threads.length, 3);
+      page.threads.forEach(({ stallFlame }, index) => {
+        const stalls = page.stalls.filter(({ thread }) => thread === index);
+        assert.ok(stalls.length > 0);
+        assertNear(stallFlame.value, sum(stalls.map(({ duration }) => duration)), 0.05);
+      });
     });
   });
 
@@ -145,10 +148,9 @@ describe('loopscope run --out', () => {
     assert.ok(stallOf(thread, 'longest'));
     assert.ok(thread.folded.stalls >= 90);
     assert.equal(sum(summary.culprits.map(({ count }) => count)), 1000 + thread.folded.stalls);
-    assert.match(
-      pageData(read('report.html')).folded.join(),
-      new RegExp(`leaves out ${thread.folded.stalls} shorter`),
-    );
+    const page = pageData(read('report.html'));
+    assert.match(page.folded.join(), new RegExp(`leaves out ${thread.folded.stalls} shorter`));
+    assert.equal(sum(page.threads[0].timeline.unlisted), thread.folded.stalls);
   });
 
   it('keeps markup and terminal escapes as text', async () => {
@@ -156,7 +158,7 @@ describe('loopscope run --out', () => {
     assert.ok(culpritNamed(summary, HOSTILE_NAME));
     const html = read('report.html');
     assert.equal(html.match(/<\/script/gi).length, 2);
-    assert.ok(pageData(html).culprits.some(({ subject }) => subject.startsWith('</script><img')));
+    assert.ok(pageData(html).culprits.some(({ title }) => title.startsWith('</script><img')));
     for (const text of [stderr, html, read('trace.json'), read('summary.json')])
       assert.ok(!text.includes('\x1b'));
   });
@@ -169,6 +171,36 @@ describe('loopscope run --out', () => {
       /^d3-selection \d.*\n\nCopyright/m,
     ])
       assert.match(script, notice);
+  });
+});
+
+describe('trace.json', () => {
+  const { traceEvents } = traceOf(shopRun());
+  const named = (name) => traceEvents.filter((event) => event.name === name);
+
+  it("has a stall's caller, kind and route", () => {
+    const { caller, culprit, kind, route, callbacks } = named('stall: exportOrders')[0].args;
+    assert.deepEqual(
+      [caller, culprit, kind, route, callbacks],
+      [
+        'exportOrders (app.js:4:1)',
+        'baseClone (node_modules/lodash/lodash.js:2662:1)',
+        'block',
+        'GET /orders/:id/export',
+        1,
+      ],
+    );
+    assert.equal(named('stall: Many short callbacks')[0].args.kind, 'overload');
+  });
+
+  it("counts the thread pool's delay and GC, where they were measured", () => {
+    const highest = (name, key) => Math.max(...named(name).map(({ args }) => args[key]));
+    assert.equal(highest('main thread: thread pool delay (ms)', 'longest'), 900);
+    assert.equal(highest('main thread: garbage collection (%)', 'paused'), 30);
+    const workerCounters = traceEvents.filter(
+      ({ ph, name }) => ph === 'C' && name.startsWith('worker 1 "thumbnails"'),
+    );
+    assert.ok(workerCounters.length > 0 && !workerCounters.some(({ name }) => /pool|garbage/.test(name)));
   });
 });
 

@@ -1,12 +1,16 @@
 // Chooses what of a run goes into report.html.
 
-import { byConcern, byUrgency, subjectOf, verdictOn } from '../analysis/verdict.js';
-import { type Distribution, type Frame, PHASES } from '../index.js';
+import { blamedFrame, isFault } from '../analysis/diagnosis.js';
+import { topFunctions } from '../analysis/top-functions.js';
+import { byConcern, byUrgency, fullSubjectOf, verdictOn } from '../analysis/verdict.js';
+import { byName, GC_KINDS, POOL_LANES } from '../model/counters.js';
+import type { Distribution } from '../model/distribution.js';
 import { formatCount, formatDuration, printable } from '../model/format.js';
-import { isApplicationFrame } from '../model/frame.js';
+import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
 import { FrameTable } from '../model/frame-table.js';
-import { scriptName, shortPath, threadIds } from '../model/names.js';
+import { blameOf, routeOf, scriptName, shortPath, threadIds } from '../model/names.js';
 import { rounded, sum } from '../model/numbers.js';
+import { byPhase } from '../model/phases.js';
 import {
   type CulpritTotal,
   type FlameNode,
@@ -14,9 +18,11 @@ import {
   type Run,
   type StallRecord,
   type ThreadResult,
+  type TimeWindow,
 } from '../model/run.js';
 import { coarsen, lengthOf, utilizationOf } from '../model/windows.js';
 import type {
+  NamedTime,
   Owner,
   PageCulprit,
   PageData,
@@ -28,9 +34,26 @@ import type {
 } from './page/data.js';
 import { factsOf, percentilesOf } from './summary-json.js';
 
-const MOST = { threads: 500, windows: 20_000, stalls: LIMITS.stalls, culprits: 20, flameNodes: 3000 };
+const MOST = {
+  threads: 500,
+  windows: 20_000,
+  stalls: LIMITS.stalls,
+  culprits: 20,
+  flameNodes: 10_000,
+  functions: 10,
+  routes: 10,
+};
 const LONGEST_TEXT = 300;
 const BAND_EDGES = [0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000];
+
+/** What the parts of one page share. */
+interface Selection {
+  directory: string;
+  table: FrameTable;
+  windowsEach: number;
+  stalls: Set<StallRecord>;
+  flameNodes: Set<FlameNode>;
+}
 
 function shown(text: string): string {
   return printable(text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text);
@@ -43,103 +66,153 @@ function withTime<Key extends string>(times: Partial<Record<Key, number>>): Part
   ) as Partial<Record<Key, number>>;
 }
 
-/** The page shows the place beside it. */
-function titleOf(stall: StallRecord): string {
-  return shown(subjectOf(stall, '(anonymous)'));
+function ownerOf(frame: Frame): Owner {
+  if (isOwnFrame(frame)) return 'program';
+  return isApplicationFrame(frame) ? 'dependency' : 'node';
 }
 
-function ownerOf(frame: Frame): Owner {
-  if (!isApplicationFrame(frame)) return 'node';
-  return /(^|[\\/])node_modules[\\/]/.test(frame.file) ? 'dependency' : 'program';
+function routesOf(routes: ThreadResult['routes']): NamedTime[] {
+  return routes.slice(0, MOST.routes).map(({ route, time }) => ({ name: shown(route), time: rounded(time) }));
 }
 
 function distributionOf(distribution: Distribution): PageDistribution {
-  const { count } = distribution;
+  const { count, min } = distribution;
   const upTo = [0, ...BAND_EDGES.map((edge) => distribution.countUpTo(edge)), count];
   return {
     percentiles: percentilesOf(distribution),
     count,
+    min,
     bands: upTo.slice(1).map((total, band) => count && Number(((total - upTo[band]) / count).toPrecision(3))),
   };
 }
 
-function timelineOf({ timeline, origin, snapshot }: ThreadResult, most: number): PageTimeline {
+function timelineOf(
+  { timeline, origin, snapshot }: ThreadResult,
+  listed: StallRecord[],
+  most: number,
+): PageTimeline {
   const windows = coarsen(timeline, most);
-  const ran = PHASES.flatMap((phase, index) => {
-    const shares = windows.map((window) => rounded(Math.min(1, window.phases[index] / lengthOf(window))));
-    return shares.some((share) => share > 0) ? [[phase, shares]] : [];
-  });
+  const column = (value: (window: TimeWindow) => number): number[] =>
+    windows.map((window) => rounded(value(window)));
+  const shares = (time: (window: TimeWindow) => number): number[] =>
+    column((window) => Math.min(1, time(window) / lengthOf(window)));
+  const unlessEmpty = (values: number[]): number[] | undefined =>
+    values.some((value) => value > 0) ? values : undefined;
+  const listedIn = (window: TimeWindow): number =>
+    listed.filter(({ start }) => start < window.end && (start >= window.start || window === windows[0]))
+      .length;
   return {
-    starts: windows.map(({ start }) => rounded(origin + start)),
+    starts: column(({ start }) => origin + start),
     end: rounded(origin + snapshot.start + snapshot.elapsed),
-    longestDelay: windows.map(({ longestDelay }) => rounded(longestDelay)),
-    meanDelay: windows.map(({ meanDelay }) => rounded(meanDelay)),
-    utilization: windows.map((window) => rounded(utilizationOf(window))),
-    phases: Object.fromEntries(ran),
+    longestDelay: column(({ longestDelay }) => longestDelay),
+    meanDelay: column(({ meanDelay }) => meanDelay),
+    utilization: column(utilizationOf),
+    gc: unlessEmpty(shares(({ gcTime }) => gcTime)),
+    phases: byPhase((_, index) => unlessEmpty(shares(({ phases }) => phases[index]))),
+    pool: byName(POOL_LANES, (lane) => unlessEmpty(column(({ pool }) => pool[lane]))),
+    unlisted: unlessEmpty(column((window) => window.stalls - listedIn(window))),
   };
 }
 
-function threadOf(thread: ThreadResult, directory: string, windows: number): PageThread {
-  const { elapsed, iterations, utilization, stalls, delay, timerLateness } = thread.snapshot;
+function flameOf({ frame, time, children }: FlameNode, selection: Selection): PageFlame {
   return {
-    name: shown(scriptName(thread, directory)),
-    ids: threadIds(thread),
+    frame: selection.table.index(frame),
+    value: rounded(time),
+    children: children
+      .filter((child) => selection.flameNodes.has(child))
+      .map((child) => flameOf(child, selection)),
+  };
+}
+
+function threadOf(thread: ThreadResult, selection: Selection): PageThread {
+  const { directory } = selection;
+  const { elapsed, iterations, utilization, stalls, delay, timerLateness, threadPool, gc } = thread.snapshot;
+  const listed = thread.stalls.filter((stall) => selection.stalls.has(stall));
+  return {
+    label: shown(`${scriptName(thread, directory)} (${threadIds(thread)})`),
     elapsed,
     iterations,
     utilization,
     stalls,
     blocked: thread.blocked,
-    timeline: timelineOf(thread, windows),
+    timeline: timelineOf(thread, listed, selection.windowsEach),
     delay: distributionOf(delay),
     timerLateness: timerLateness && distributionOf(timerLateness),
+    pool: threadPool && {
+      size: threadPool.size,
+      work: thread.poolWork,
+      ...byName(POOL_LANES, (lane) => distributionOf(threadPool[lane])),
+    },
+    gc:
+      gc &&
+      GC_KINDS.map((kind) => ({
+        kind,
+        count: gc[kind].count,
+        time: gc[kind].sum,
+        longest: gc[kind].max,
+      })).filter(({ count }) => count > 0),
+    stallFlame: flameOf(thread.stallFlame, selection),
+    busyFlame: flameOf(thread.busyFlame, selection),
+    functions: topFunctions(thread.busyFlame)
+      .slice(0, MOST.functions)
+      .map((top) => ({ name: shown(blameOf(top, directory) ?? ''), time: rounded(top.time) })),
+    routes: routesOf(thread.routes),
   };
 }
 
-function longestStalls(threads: readonly ThreadResult[], most: number, table: FrameTable): PageStall[] {
-  return threads
-    .flatMap(({ stalls, origin }, thread) => stalls.map((stall) => ({ stall, origin, thread })))
-    .sort((a, b) => b.stall.duration - a.stall.duration)
-    .slice(0, most)
-    .map(({ stall, origin, thread }) => ({
-      thread,
-      start: rounded(origin + stall.start),
-      duration: rounded(stall.duration),
-      phase: stall.phase,
-      phases: withTime(stall.phases),
-      causes: withTime(stall.causes),
-      diagnosis: stall.diagnosis,
-      unfinished: stall.unfinished,
-      subject: titleOf(stall),
-      culprit: stall.culprit && table.index(stall.culprit),
-      stack: table.indexes(stall.stack),
-    }));
+function stallsOf({ stalls, origin }: ThreadResult, thread: number, selection: Selection): PageStall[] {
+  const { directory, table } = selection;
+  return stalls
+    .filter((stall) => selection.stalls.has(stall))
+    .map((stall) => {
+      const { phase, diagnosis, kind, callbacks, unfinished, context } = stall;
+      const blamed = blamedFrame(stall);
+      return {
+        thread,
+        phase,
+        diagnosis,
+        kind,
+        callbacks,
+        unfinished,
+        start: rounded(origin + stall.start),
+        duration: rounded(stall.duration),
+        longestCallback: rounded(stall.longestCallback),
+        throttled: rounded(stall.throttled),
+        phases: withTime(stall.phases),
+        causes: withTime(stall.causes),
+        title: shown(fullSubjectOf(stall, directory)),
+        fault: isFault(stall),
+        route: shown(routeOf(context) ?? ''),
+        traceId: shown(context?.traceId ?? ''),
+        waitsIn: shown(stall.waitsIn ?? ''),
+        blamed: blamed && table.index(blamed),
+        stack: table.indexes(stall.stack),
+      };
+    });
 }
 
-function culpritOf(total: CulpritTotal, table: FrameTable): PageCulprit {
-  const { worst, source } = total;
-  const { culprit, stack } = worst;
-  const inDependency = culprit && ownerOf(culprit) === 'dependency';
-  const caller = inDependency ? stack.find((frame) => ownerOf(frame) === 'program') : undefined;
+function culpritOf(total: CulpritTotal, directory: string): PageCulprit {
+  const { typical, frame, source, routes } = total;
   return {
     ...factsOf(total),
-    subject: titleOf(worst),
-    frame: culprit && table.index(culprit),
-    caller: caller ? table.index(caller) : null,
+    title: shown(fullSubjectOf(typical, directory)),
+    fault: isFault(typical),
+    routes: routesOf(routes),
+    line: frame?.line ?? null,
     source: source.map(({ line, text }) => ({ line, text: printable(text) })),
   };
 }
 
-/** The heaviest `most` nodes. No node outweighs its parent, so they form a tree. */
-function flameOf(root: FlameNode, most: number, table: FrameTable): PageFlame {
-  const nodes = [root];
+function longestStalls(threads: readonly ThreadResult[], most: number): Set<StallRecord> {
+  const stalls = threads.flatMap((thread) => thread.stalls);
+  return new Set(stalls.sort((a, b) => b.duration - a.duration).slice(0, most));
+}
+
+/** No node outweighs its parent, so those of each graph form a tree. */
+function heaviestNodes(threads: readonly ThreadResult[], most: number): Set<FlameNode> {
+  const nodes = threads.flatMap(({ stallFlame, busyFlame }) => [stallFlame, busyFlame]);
   for (const node of nodes) for (const child of node.children) nodes.push(child);
-  const kept = new Set(nodes.sort((a, b) => b.time - a.time).slice(0, most));
-  const convert = ({ frame, time, children }: FlameNode): PageFlame => ({
-    frame: table.index(frame),
-    value: rounded(time),
-    children: children.filter((child) => kept.has(child)).map(convert),
-  });
-  return convert(root);
+  return new Set(nodes.sort((a, b) => b.time - a.time).slice(0, most));
 }
 
 function describeFolding(run: Run, page: Pick<PageData, 'threads' | 'stalls' | 'culprits'>): string[] {
@@ -157,7 +230,7 @@ function describeFolding(run: Run, page: Pick<PageData, 'threads' | 'stalls' | '
     folded > 0 &&
       `Of ${iterations}, ${folded.toLocaleString('en-US')} were folded into totals. Every figure and chart here includes them, but trace.json has single phases only for up to ${first} at the start of a thread, around its stalls and at its end.`,
     unlisted > 0 &&
-      `The table leaves out ${formatCount(unlisted, 'shorter stall')}. The culprits and the flame graph include them.`,
+      `The table leaves out ${formatCount(unlisted, 'shorter stall')}. The timeline's marks, the culprits and the flame graphs include them.`,
     lesser > 0 && `summary.json lists ${formatCount(lesser, 'lesser culprit')} too.`,
     hidden > 0 && `summary.json and trace.json have ${formatCount(hidden, 'less busy thread')} too.`,
   ].filter((sentence) => sentence !== false);
@@ -170,24 +243,22 @@ function describeEnding({ code, signal }: Run['ending']): string {
 /** `detail` scales every limit: 1 is the most that a page gets. */
 export function pageDataOf(run: Run, detail: number): PageData {
   const most = (kind: keyof typeof MOST): number => Math.ceil(MOST[kind] * detail);
+  const { directory } = run;
   const table = new FrameTable();
   const threads = byConcern(run.threads).slice(0, most('threads'));
-  const windowsEach = Math.ceil(most('windows') / threads.length);
+  const selection: Selection = {
+    directory,
+    table,
+    windowsEach: Math.ceil(most('windows') / threads.length),
+    stalls: longestStalls(threads, most('stalls')),
+    flameNodes: heaviestNodes(threads, most('flameNodes')),
+  };
   const page = {
-    threads: threads.map((thread) => threadOf(thread, run.directory, windowsEach)),
-    stalls: longestStalls(threads, most('stalls'), table),
+    threads: threads.map((thread) => threadOf(thread, selection)),
+    stalls: threads.flatMap((thread, index) => stallsOf(thread, index, selection)),
     culprits: byUrgency(run.culprits)
       .slice(0, MOST.culprits)
-      .map((culprit) => culpritOf(culprit, table)),
-    flame: flameOf(
-      threads[0]?.stallFlame ?? {
-        frame: { function: 'all stalls', file: '', line: 0, column: 0 },
-        time: 0,
-        children: [],
-      },
-      most('flameNodes'),
-      table,
-    ),
+      .map((culprit) => culpritOf(culprit, directory)),
   };
   const verdict = verdictOn(run);
   return {
@@ -200,11 +271,11 @@ export function pageDataOf(run: Run, detail: number): PageData {
       describeEnding(run.ending),
     ],
     threshold: run.threshold,
-    verdict: { ...verdict, headline: shown(verdict.headline) },
+    verdict: { ...verdict, headline: shown(verdict.headline), notes: verdict.notes.map(shown) },
     frames: table.frames.map((frame) => ({
       ...frame,
       function: shown(frame.function),
-      file: shown(shortPath(frame.file, run.directory)),
+      file: shown(shortPath(frame.file, directory)),
       owner: ownerOf(frame),
     })),
     bandEdges: BAND_EDGES,

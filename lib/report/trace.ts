@@ -1,7 +1,8 @@
 // trace.json, in Chrome's trace event format. Its times are microseconds from the start of the run.
 
 import { subjectOf } from '../analysis/verdict.js';
-import { scriptName, shortFrame } from '../model/names.js';
+import { printable } from '../model/format.js';
+import { routeOf, scriptName, shortFrame } from '../model/names.js';
 import { rounded } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import { LIMITS, type Run, type ThreadResult } from '../model/run.js';
@@ -88,12 +89,20 @@ function addPhases(track: Track, { events, snapshot }: ThreadResult): void {
 
 function addStalls(track: Track, { stalls }: ThreadResult, directory: string): void {
   for (const stall of stalls) {
-    const { start, duration, culprit, exact, phase, phases, cause, causes, stack, unfinished } = stall;
+    const { start, duration, caller, culprit, kind, callbacks, longestCallback, context, unfinished } = stall;
+    const { exact, phase, phases, cause, causes, waitsIn, stack } = stall;
     track.slice('stall', `${unfinished ? 'hang' : 'stall'}: ${subjectOf(stall)}`, start, duration, {
+      caller: caller && shortFrame(caller, directory),
       culprit: culprit && shortFrame(culprit, directory),
       exact,
+      route: routeOf(context),
+      traceId: context?.traceId,
+      kind,
+      callbacks,
+      longestCallback,
       phase,
       cause,
+      waitsIn,
       phases,
       causes,
       stack: stack.map((frame) => shortFrame(frame, directory)),
@@ -109,9 +118,9 @@ function addLateTimers(track: Track, { events }: ThreadResult): void {
   }
 }
 
-function addCounters(track: Track, label: string, { timeline }: ThreadResult, most: number): void {
+function addCounters(track: Track, label: string, { timeline, snapshot }: ThreadResult, most: number): void {
   for (const window of coarsen(timeline, most)) {
-    const { start, phases, longestDelay, meanDelay } = window;
+    const { start, phases, longestDelay, meanDelay, gcTime, pool } = window;
     const percent = (time: number): number => rounded((100 * time) / lengthOf(window));
     track.counter(`${label}: delay (ms)`, start, {
       longest: rounded(longestDelay),
@@ -123,6 +132,13 @@ function addCounters(track: Track, label: string, { timeline }: ThreadResult, mo
       start,
       byPhase((_, index) => percent(phases[index])),
     );
+    if (snapshot.gc) track.counter(`${label}: garbage collection (%)`, start, { paused: percent(gcTime) });
+    if (snapshot.threadPool) {
+      track.counter(`${label}: thread pool delay (ms)`, start, {
+        longest: rounded(pool.delay),
+        dns: rounded(pool.dnsDelay),
+      });
+    }
   }
 }
 
@@ -131,7 +147,8 @@ export function traceOf({ threads, directory }: Run): object {
   let lastTid = threads.reduce((highest, { pid }) => Math.max(highest, pid), 0);
   const windowsEach = Math.ceil(WINDOWS_PER_RUN / threads.length);
   const traceEvents = threads.flatMap((thread, index) => {
-    const label = thread.threadId === 0 ? 'main thread' : `worker ${thread.threadId}`;
+    const worker = `worker ${thread.threadId}${thread.name && ` "${printable(thread.name)}"`}`;
+    const label = thread.threadId === 0 ? 'main thread' : worker;
     const [loop, stalls, timers] = ['event loop', 'stalls', 'late timers'].map(
       (name) => new Track(thread, ++lastTid, `${label}: ${name}`),
     );

@@ -1,6 +1,5 @@
 // One lane of the timeline: steps over time, with the stalls behind them.
 import uPlot from 'uplot';
-import type { PageStall } from './data.js';
 import { div, element, span, swatch } from './dom.js';
 import { colour } from './theme.js';
 import { formatInstant } from './wording.js';
@@ -10,8 +9,6 @@ const TIME_AXIS_HEIGHT = 26;
 const TIME_STEPS = [1, 10, 100, 1000]
   .flatMap((unit) => [unit, 2 * unit, 5 * unit])
   .concat([10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400].map((seconds) => seconds * 1000));
-
-export type Span = [start: number, end: number];
 
 export interface Series {
   name: string;
@@ -28,25 +25,31 @@ export interface Lane {
   stacked: boolean;
 }
 
+/** A stall, or a window with stalls that the page does not list. */
+export interface Mark {
+  start: number;
+  duration: number;
+  colour: string;
+}
+
 export interface Setting {
   /** The start of each window, and the end of the last. */
   edges: number[];
-  stalls: PageStall[];
-  onSelect(selected: Span): void;
+  /** Back to front. */
+  marks: Mark[];
 }
 
-function markStalls(plot: uPlot, stalls: readonly PageStall[], withShade: boolean): void {
+function drawMarks(plot: uPlot, marks: readonly Mark[], withShade: boolean): void {
   const { ctx, bbox } = plot;
   const pixel = uPlot.pxRatio;
   ctx.save();
-  for (const { start, duration } of stalls) {
-    const from = Math.max(bbox.left, plot.valToPos(start, 'x', true));
-    const to = Math.min(bbox.left + bbox.width, plot.valToPos(start + duration, 'x', true));
+  for (const mark of marks) {
+    const from = Math.max(bbox.left, plot.valToPos(mark.start, 'x', true));
+    const to = Math.min(bbox.left + bbox.width, plot.valToPos(mark.start + mark.duration, 'x', true));
     if (to < from) continue;
-    const width = Math.max(2 * pixel, to - from);
-    ctx.fillStyle = colour('bad');
-    ctx.fillRect(from, bbox.top - 6 * pixel, width, 4 * pixel);
-    ctx.fillStyle = colour('bad', 0.07);
+    ctx.fillStyle = colour(mark.colour);
+    ctx.fillRect(from, bbox.top - 7 * pixel, Math.max(2 * pixel, to - from), 5 * pixel);
+    ctx.fillStyle = colour(mark.colour, 0.07);
     if (withShade) ctx.fillRect(from, bbox.top, to - from, bbox.height);
   }
   ctx.restore();
@@ -79,7 +82,7 @@ export function drawLane(parent: HTMLElement, lane: Lane, setting: Setting, isLa
   const options: uPlot.Options = {
     width: holder.clientWidth,
     height: lane.height + (isLast ? TIME_AXIS_HEIGHT : 0),
-    padding: [8, 24, isLast ? 0 : 6, 0],
+    padding: [8, 18, isLast ? 0 : 6, 0],
     legend: { show: false },
     cursor: {
       y: false,
@@ -89,8 +92,8 @@ export function drawLane(parent: HTMLElement, lane: Lane, setting: Setting, isLa
         setSeries: false,
         filters: { pub: (type) => type === 'mousemove' || type === 'mouseleave' },
       },
-      drag: { setScale: false, dist: 4 },
-      bind: { dblclick: () => null },
+      // gestures.ts handles these, for all lanes at once.
+      bind: { mousedown: () => null, dblclick: () => null },
     },
     scales: {
       x: { time: false },
@@ -99,12 +102,12 @@ export function drawLane(parent: HTMLElement, lane: Lane, setting: Setting, isLa
     axes: [
       axis({
         size: isLast ? TIME_AXIS_HEIGHT : 0,
-        space: 90,
+        space: 80,
         incrs: TIME_STEPS,
         values: (_, ticks, __, ___, step) => ticks.map((tick) => (isLast ? formatInstant(tick, step) : '')),
       }),
       axis({
-        size: 58,
+        size: 54,
         space: 26,
         splits: stacked ? [0, 0.5, 1] : undefined,
         values: (_, ticks) => ticks.map((tick) => format(tick).replace(/\.0+(?!\d)/, '')),
@@ -121,7 +124,7 @@ export function drawLane(parent: HTMLElement, lane: Lane, setting: Setting, isLa
       })),
     ],
     hooks: {
-      drawAxes: [(plot) => markStalls(plot, setting.stalls, !stacked)],
+      drawAxes: [(plot) => drawMarks(plot, setting.marks, !stacked)],
       setCursor: [
         (plot) => {
           const { left = -1 } = plot.cursor;
@@ -130,14 +133,6 @@ export function drawLane(parent: HTMLElement, lane: Lane, setting: Setting, isLa
           series.forEach(({ values }, each) => {
             readings[each].textContent = index in values ? format(values[index]) : '';
           });
-        },
-      ],
-      setSelect: [
-        (plot) => {
-          const { left, width } = plot.select;
-          if (width === 0) return;
-          setting.onSelect([plot.posToVal(left, 'x'), plot.posToVal(left + width, 'x')]);
-          plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
         },
       ],
     },

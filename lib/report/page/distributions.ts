@@ -1,41 +1,90 @@
 import { formatCount, formatDuration, formatShare } from '../../model/format.js';
 import type { PageData, PageDistribution, PageThread } from './data.js';
-import { div, element, span } from './dom.js';
+import { type Child, div, element, note, span } from './dom.js';
+import { band, titled } from './shares.js';
 
-function bandName(edges: readonly number[], band: number): string {
-  const edge = (index: number): string => formatDuration(edges[index]).replace(/\.0+ /, ' ');
-  return band === edges.length ? `over ${edge(band - 1)}` : `up to ${edge(band)}`;
+function bandName(edges: readonly number[], index: number): string {
+  const edge = (at: number): string => formatDuration(edges[at]).replace(/\.0+ /, ' ');
+  return index === edges.length ? `over ${edge(index - 1)}` : `up to ${edge(index)}`;
 }
 
 function bars({ bands, percentiles }: PageDistribution, { bandEdges, threshold }: PageData): HTMLElement[] {
-  const rows = bands.map((share, band) => {
-    const tone = bandEdges[band - 1] >= threshold ? 'meter' : 'meter calm';
-    const label = share > 0 && share < 0.0005 ? '< 0.1%' : formatShare(share);
-    return div(
-      'band',
-      span('muted', bandName(bandEdges, band)),
-      span(tone, share > 0 && element('i', { style: `width: ${share * 100}%` })),
-      span('', share > 0 && label),
-    );
+  const rows = bands.map((share, index) => {
+    const label = share < 0.0005 ? '< 0.1%' : formatShare(share);
+    const colour = bandEdges[index - 1] >= threshold ? 'bad' : 'accent';
+    return band(span('muted', bandName(bandEdges, index)), share, colour, share > 0 ? label : '');
   });
   const figures = Object.entries(percentiles).map(([name, value]) =>
     span('', span('muted', `${name} `), element('b', {}, formatDuration(value))),
   );
-  return [div('percentiles', ...figures), ...rows];
+  return [div('percentiles', ...figures), div('bands', ...rows)];
 }
 
-export function distributions({ delay, timerLateness }: PageThread, data: PageData): HTMLElement[] {
-  const panel = (title: string, meaning: string, ...content: HTMLElement[]): HTMLElement =>
-    div('distribution', element('h3', {}, title), element('p', { class: 'muted' }, meaning), ...content);
-  const timers = timerLateness?.count
-    ? panel(
-        'Timer lateness',
-        `How long after it was due each of ${formatCount(timerLateness.count, 'timer')} ran.`,
-        ...bars(timerLateness, data),
-      )
-    : panel('Timer lateness', timerLateness ? 'No timer ran.' : 'Timers were not measured.');
+function timers({ timerLateness: lateness }: PageThread, data: PageData): Child[] {
+  if (!lateness?.count) return [note(lateness ? 'No timer ran.' : 'Timers were not measured.')];
   return [
-    panel('Delay', 'How long an event arriving at a random instant had to wait.', ...bars(delay, data)),
-    timers,
+    note(`How long after it was due each of ${formatCount(lateness.count, 'timer')} ran.`),
+    ...bars(lateness, data),
+    lateness.min < 0 &&
+      note(
+        `A negative lateness is a timer that ran early, here by up to ${formatDuration(-lateness.min)}. That is normal: Node counts timers in whole milliseconds.`,
+      ),
   ];
+}
+
+function collections({ gc }: PageThread): Child[] {
+  if (!gc?.length) return [note(gc ? 'None ran.' : 'It was not measured.')];
+  const row = (tag: 'th' | 'td', ...cells: string[]): HTMLElement =>
+    element('tr', {}, ...cells.map((cell) => element(tag, {}, cell)));
+  const rows = gc.map(({ kind, count, time, longest }) =>
+    row('td', kind, count.toLocaleString('en-US'), formatDuration(time), formatDuration(longest)),
+  );
+  return [
+    note('Every pause, in a stall or not.'),
+    element('table', { class: 'pauses' }, row('th', 'Kind', 'Pauses', 'Total', 'Longest'), ...rows),
+  ];
+}
+
+function poolPanels({ pool }: PageThread, data: PageData): Child[] {
+  if (!pool?.delay.count)
+    return [titled('Thread pool', note(pool ? 'It was not used.' : 'It was not measured.'))];
+  const work = Object.entries(pool.work)
+    .filter(([, share]) => share > 0)
+    .sort((a, b) => b[1] - a[1])
+    .map(([kind, share]) => band(kind, share, 'pool', formatShare(share)));
+  return [
+    titled(
+      'Thread pool delay',
+      note(
+        `How long fs, crypto or zlib work had to wait for the process's ${formatCount(pool.size, 'pool thread')}.`,
+      ),
+      ...bars(pool.delay, data),
+    ),
+    pool.dnsDelay.count > 0 &&
+      titled(
+        'dns.lookup delay',
+        note('The same for dns.lookup, which may use only half of those threads.'),
+        ...bars(pool.dnsDelay, data),
+      ),
+    work.length > 0 &&
+      titled(
+        'What fills the thread pool',
+        note('What its threads were doing while work queued.'),
+        div('bands', ...work),
+      ),
+  ];
+}
+
+export function distributions(thread: PageThread, data: PageData): HTMLElement {
+  return div(
+    'panels distributions',
+    titled(
+      'Delay',
+      note('How long an event arriving at a random instant had to wait.'),
+      ...bars(thread.delay, data),
+    ),
+    titled('Timer lateness', ...timers(thread, data)),
+    titled('Garbage collection', ...collections(thread)),
+    ...poolPanels(thread, data),
+  );
 }

@@ -24,7 +24,7 @@ export function button(
   label: string,
   onClick: () => void,
   attributes: Record<string, string> = {},
-): HTMLElement {
+): HTMLButtonElement {
   const made = element('button', { type: 'button', ...attributes }, label);
   made.addEventListener('click', onClick);
   return made;
@@ -38,6 +38,10 @@ export function section(id: string, title: string, beside: Child[], ...content: 
     div('heading', heading, ...beside),
     ...content,
   );
+}
+
+export function note(text: string): HTMLElement {
+  return element('p', { class: 'muted' }, text);
 }
 
 /** `colour` names a custom property of the style sheet. */

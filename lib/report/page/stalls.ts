@@ -1,171 +1,154 @@
-import { formatDuration } from '../../model/format.js';
-import type { Diagnosis } from '../../model/run.js';
-import type { PageData, PageStall } from './data.js';
-import { button, type Child, div, element, section, span, swatch } from './dom.js';
-import { threadLabel } from './threads.js';
-import { causeOf, DIAGNOSES, formatInstant, nameOf, placeOf } from './wording.js';
+import { formatCount, formatDuration } from '../../model/format.js';
+import { sum } from '../../model/numbers.js';
+import type { PageData, PageStall, PageThread } from './data.js';
+import { button, type Child, element, section, span, swatch } from './dom.js';
+import { unlistedOf } from './lanes.js';
+import { overlaps, type Span } from './span.js';
+import { stallDetails } from './stall-details.js';
+import { causeOf, formatInstant, styledTitle } from './wording.js';
 
 const ROWS_AT_FIRST = 10;
 const ROWS_ADDED = 100;
 
 interface Column {
-  title: string;
   key(stall: PageStall): number | string;
-  cell(stall: PageStall): Child[];
+  /** Its key, if not given. */
+  cell?(stall: PageStall): Child;
 }
 
-function columnsOf({ frames, threads }: PageData): Column[] {
-  const text = (title: string, key: (stall: PageStall) => string): Column => ({
-    title,
-    key,
-    cell: (stall) => [key(stall)],
-  });
-  return [
-    { title: 'Start', key: ({ start }) => start, cell: ({ start }) => [formatInstant(start, 1)] },
-    {
-      title: 'Duration',
-      key: ({ duration }) => duration,
-      cell: ({ duration }) => [formatDuration(duration)],
-    },
-    {
-      ...text(
-        'Culprit',
-        ({ subject, culprit }) => `${subject} ${culprit === null ? '' : placeOf(frames[culprit])}`,
+const COLUMNS: Record<string, Column> = {
+  Start: {
+    key: ({ start }) => start,
+    cell: ({ start }) =>
+      element(
+        'button',
+        { type: 'button', class: 'opener', 'aria-expanded': 'false' },
+        formatInstant(start, 1),
       ),
-      cell: ({ subject, culprit }) => [
-        element('b', {}, subject),
-        culprit !== null && span('place', placeOf(frames[culprit])),
-      ],
-    },
-    text('Cause', causeOf),
-    { ...text('Phase', ({ phase }) => phase), cell: ({ phase }) => [swatch(phase), phase] },
-    ...(threads.length > 1 ? [text('Thread', ({ thread }) => threadLabel(threads[thread]))] : []),
-  ];
+  },
+  Duration: { key: ({ duration }) => duration, cell: ({ duration }) => formatDuration(duration) },
+  Code: { key: ({ title }) => title, cell: ({ title }) => styledTitle(title) },
+  Route: { key: ({ route }) => route },
+  Kind: { key: ({ kind }) => kind },
+  Cause: { key: causeOf },
+  Phase: { key: ({ phase }) => phase, cell: ({ phase }) => span('', swatch(phase), phase) },
+};
+
+function openerOf(row: HTMLElement): HTMLElement {
+  return row.querySelector('.opener') as HTMLElement;
 }
 
-function breakdown(
-  title: string,
-  whole: number,
-  parts: { name: string; colour: string; time: number }[],
-): Child[] {
-  const rows = parts
-    .sort((a, b) => b.time - a.time)
-    .map(({ name, colour, time }) =>
-      div(
-        'band',
-        span('', name),
-        span(
-          'meter',
-          element('i', { style: `width: ${(100 * time) / whole}%; background: var(--${colour})` }),
-        ),
-        span('', formatDuration(time)),
+/** The stalls of one thread that the timeline shows. */
+export class StallTable {
+  readonly element: HTMLElement;
+  readonly #data: PageData;
+  readonly #reveal: (stall: PageStall) => void;
+  readonly #columns: string[];
+  readonly #headers: HTMLElement[];
+  readonly #table: HTMLTableElement;
+  readonly #count = element('output', { class: 'muted', id: 'stall-count' });
+  readonly #more = button('', () => this.#showMore(), { class: 'action', id: 'more' });
+  /** A row keeps whether it is open while it is out of the table. */
+  readonly #rows = new Map<PageStall, HTMLElement>();
+  #stalls: PageStall[] = [];
+  #order = { column: 'Duration', descending: true };
+  #limit = ROWS_AT_FIRST;
+
+  constructor(data: PageData, reveal: (stall: PageStall) => void) {
+    this.#data = data;
+    this.#reveal = reveal;
+    this.#columns = Object.keys(COLUMNS).filter(
+      (name) => name !== 'Route' || data.stalls.some(({ route }) => route),
+    );
+    this.#headers = this.#columns.map((name) =>
+      element(
+        'th',
+        { scope: 'col' },
+        button(name, () => this.#sortBy(name)),
       ),
     );
-  return [element('h3', {}, title), ...rows];
-}
-
-function details(stall: PageStall, { frames }: PageData, reveal: (stall: PageStall) => void): HTMLElement {
-  const culprit = stall.culprit === null ? null : frames[stall.culprit];
-  const stack = stall.stack.map((index) => {
-    const frame = frames[index];
-    const guilty = frame.file === culprit?.file && frame.line === culprit.line;
-    return element(
-      'li',
-      { class: guilty ? 'guilty' : frame.owner },
-      nameOf(frame),
-      span('place', placeOf(frame)),
+    this.#table = element(
+      'table',
+      { class: 'stalls' },
+      element('thead', {}, element('tr', {}, ...this.#headers)),
     );
-  });
-  const phases = Object.entries(stall.phases).map(([name, time]) => ({ name, colour: name, time }));
-  const causes = Object.entries(stall.causes).map(([cause, time]) => ({
-    name: DIAGNOSES[cause as Diagnosis],
-    colour: 'busy',
-    time,
-  }));
-  return div(
-    'stall-details',
-    div(
-      '',
-      element('h3', {}, 'Stack'),
-      stack.length > 0
-        ? element('ol', { class: 'stack' }, ...stack)
-        : element('p', { class: 'muted' }, 'No stack is known for this stall.'),
-    ),
-    div(
-      '',
-      ...breakdown('Phases', stall.duration, phases),
-      ...breakdown('Causes', stall.duration, causes),
-      button('Show on the timeline', () => reveal(stall), { class: 'action' }),
-    ),
-  );
-}
-
-function stallRow(stall: PageStall, columns: readonly Column[], describe: () => HTMLElement): HTMLElement {
-  const [first, ...others] = columns.map(({ cell }) => cell(stall));
-  const opener = element('button', { type: 'button', class: 'opener', 'aria-expanded': 'false' }, ...first);
-  const row = element(
-    'tr',
-    { class: 'stall' },
-    ...[[opener], ...others].map((cell) => element('td', {}, ...cell)),
-  );
-  const body = element('tbody', {}, row);
-  row.addEventListener('click', () => {
-    const open = row.nextSibling === null;
-    opener.setAttribute('aria-expanded', String(open));
-    if (open) body.append(element('tr', {}, element('td', { colspan: String(columns.length) }, describe())));
-    else row.nextSibling?.remove();
-  });
-  return body;
-}
-
-export function stallsSection(data: PageData, reveal: (stall: PageStall) => void): HTMLElement {
-  const columns = columnsOf(data);
-  const rows = new Map<PageStall, HTMLElement>();
-  let order = { column: columns[1], descending: true };
-  let shown = ROWS_AT_FIRST;
-
-  const headers = columns.map((column) =>
-    element(
-      'th',
-      { scope: 'col' },
-      button(column.title, () => {
-        order = { column, descending: column === order.column ? !order.descending : column === columns[1] };
-        render();
-      }),
-    ),
-  );
-  const table = element('table', {}, element('thead', {}, element('tr', {}, ...headers)));
-  const more = button(
-    '',
-    () => {
-      shown += ROWS_ADDED;
-      render();
-    },
-    { class: 'action' },
-  );
-
-  function render(): void {
-    const { column, descending } = order;
-    const sorted = data.stalls.toSorted((a, b) => {
-      const [first, second] = [column.key(a), column.key(b)];
-      return (Number(first > second) - Number(first < second)) * (descending ? -1 : 1);
-    });
-    for (const body of [...table.tBodies]) body.remove();
-    for (const stall of sorted.slice(0, shown)) {
-      const row = rows.get(stall) ?? stallRow(stall, columns, () => details(stall, data, reveal));
-      rows.set(stall, table.appendChild(row));
-    }
-    headers.forEach((header, index) => {
-      header.ariaSort = columns[index] === column ? `${descending ? 'de' : 'a'}scending` : null;
-    });
-    more.hidden = shown >= sorted.length;
-    more.textContent = `Show more (${sorted.length - shown} left)`;
+    this.element = section('stalls', 'Stalls', [this.#count], this.#table, this.#more);
   }
 
-  render();
-  const hint = span(
-    'muted',
-    `Busy stretches of ${data.threshold} ms or more. Open one for its stack and phases.`,
-  );
-  return section('stalls', 'Stalls', [hint], table, more);
+  show(thread: PageThread, stalls: readonly PageStall[], shown: Span): void {
+    this.#stalls = stalls.filter((stall) => overlaps(shown, stall));
+    this.#limit = ROWS_AT_FIRST;
+    const windows = unlistedOf(thread.timeline).filter((window) => overlaps(shown, window));
+    const unlisted = sum(windows, ({ count }) => count);
+    const all = `${formatCount(thread.stalls, 'stall')} of ${this.#data.threshold} ms or more`;
+    const listed = this.#stalls.length.toLocaleString('en-US');
+    if (this.#stalls.length + unlisted >= thread.stalls)
+      this.#count.value =
+        unlisted > 0 ? `The longest ${listed} of this thread's ${all}.` : `This thread had ${all}.`;
+    else
+      this.#count.value = `${listed} of this thread's ${all}: those in the timeline's zoom${unlisted > 0 ? `, without up to ${formatCount(unlisted, 'shorter one')}` : ''}.`;
+    this.#render();
+  }
+
+  open(stall: PageStall): void {
+    this.#limit = Math.max(this.#limit, this.#stalls.indexOf(stall) + 1);
+    this.#render();
+    this.#setOpen(stall, true);
+    const row = this.#rowOf(stall);
+    openerOf(row).focus({ preventScroll: true });
+    row.scrollIntoView({ block: 'nearest' });
+  }
+
+  #sortBy(column: string): void {
+    const again = column === this.#order.column;
+    this.#order = { column, descending: again ? !this.#order.descending : column === 'Duration' };
+    this.#render();
+  }
+
+  #showMore(): void {
+    const firstNew = this.#stalls[this.#limit];
+    this.#limit += ROWS_ADDED;
+    this.#render();
+    openerOf(this.#rowOf(firstNew)).focus();
+  }
+
+  #rowOf(stall: PageStall): HTMLElement {
+    const known = this.#rows.get(stall);
+    if (known) return known;
+    const cells = this.#columns.map((name) => {
+      const { key, cell } = COLUMNS[name];
+      return element('td', { class: name.toLowerCase() }, cell?.(stall) ?? String(key(stall)));
+    });
+    const head = element('tr', { class: 'stall' }, ...cells);
+    head.addEventListener('click', () => this.#setOpen(stall, head.nextSibling === null));
+    const row = element('tbody', {}, head);
+    this.#rows.set(stall, row);
+    return row;
+  }
+
+  #setOpen(stall: PageStall, open: boolean): void {
+    const row = this.#rowOf(stall);
+    openerOf(row).setAttribute('aria-expanded', String(open));
+    row.children[1]?.remove();
+    if (!open) return;
+    const details = stallDetails(stall, this.#data.frames, () => this.#reveal(stall));
+    row.append(element('tr', {}, element('td', { colspan: String(this.#columns.length) }, details)));
+  }
+
+  #render(): void {
+    const { column, descending } = this.#order;
+    this.#stalls.sort((a, b) => {
+      const [first, second] = [a, b].map(COLUMNS[column].key);
+      return (Number(first > second) - Number(first < second)) * (descending ? -1 : 1);
+    });
+    for (const row of [...this.#table.tBodies]) row.remove();
+    this.#table.append(...this.#stalls.slice(0, this.#limit).map((stall) => this.#rowOf(stall)));
+    this.#table.hidden = this.#stalls.length === 0;
+    this.#headers.forEach((header, index) => {
+      header.ariaSort = this.#columns[index] === column ? `${descending ? 'de' : 'a'}scending` : null;
+    });
+    const left = this.#stalls.length - this.#limit;
+    this.#more.hidden = left <= 0;
+    this.#more.textContent = `Show more (${left} left)`;
+  }
 }

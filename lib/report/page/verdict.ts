@@ -1,21 +1,25 @@
 import { formatCount, formatDuration } from '../../model/format.js';
+import type { Cause } from '../../model/stall.js';
 import type { PageCulprit, PageData } from './data.js';
-import { div, element, span } from './dom.js';
-import { causeOf, nameOf, placeOf } from './wording.js';
+import { div, element, note, span } from './dom.js';
+import { causesAndPhases, meter, routeShares } from './shares.js';
+import { causeOf, styledTitle } from './wording.js';
+
+const CARDS_AT_FIRST = 5;
 
 const STATUSES: Record<PageData['verdict']['status'], [label: string, tone: string]> = {
   hung: ['Hung', 'bad'],
   blocked: ['Blocked', 'bad'],
-  saturated: ['Saturated', 'warn'],
   overloaded: ['Overloaded', 'bad'],
+  failed: ['Failed', 'bad'],
   'pool-saturated': ['Thread pool full', 'bad'],
   'gc-bound': ['Heavy GC', 'warn'],
-  failed: ['Failed', 'warn'],
-  healthy: ['Healthy', 'good'],
+  saturated: ['Saturated', 'warn'],
   unmeasured: ['No data', 'warn'],
+  healthy: ['Healthy', 'good'],
 };
 
-function excerpt({ source }: PageCulprit, guilty: number): HTMLElement {
+function excerpt({ source, line: guilty }: PageCulprit): HTMLElement {
   const indents = source.filter(({ text }) => text !== '').map(({ text }) => text.search(/\S/));
   const indent = Math.min(...indents);
   const lines = source.map(({ line, text }) =>
@@ -24,52 +28,58 @@ function excerpt({ source }: PageCulprit, guilty: number): HTMLElement {
   return element('pre', { class: 'source' }, ...lines);
 }
 
-function culpritCard(culprit: PageCulprit, rank: number, { frames, culprits }: PageData): HTMLElement {
-  const { subject, count, total, longest, phase, exact, source, advice } = culprit;
-  const [frame, caller] = [culprit.frame, culprit.caller].map((index) =>
-    index === null ? null : frames[index],
-  );
-  const share = total / Math.max(...culprits.map((each) => each.total));
+/** Its main cause, with that cause's share if there are others. */
+function tagOf(culprit: PageCulprit): string {
+  const percent = Math.round((100 * culprit.causes[culprit.diagnosis as Cause]) / culprit.total);
+  return percent < 95 ? `${causeOf(culprit)} ${percent}%` : causeOf(culprit);
+}
+
+function culpritCard(culprit: PageCulprit, share: number): HTMLDetailsElement {
+  const { title, count, total, longest, fault, inWorker, line, exact, source, advice, routes } = culprit;
   const times =
     count === 1 ? '1 stall' : `${formatCount(count, 'stall')}, longest ${formatDuration(longest)}`;
   const summary = element(
     'summary',
     {},
     span('total', formatDuration(total)),
-    span('meter', element('i', { style: `width: ${share * 100}%` })),
-    span('who', element('b', {}, subject), span('place', frame ? placeOf(frame) : '')),
-    span('times', `${times}, in ${phase}`),
-    span('tag', causeOf(culprit)),
+    meter(share, fault ? 'bad' : 'excused'),
+    styledTitle(title),
+    span('times', inWorker ? `${times}, in a worker` : times),
+    span('tag', tagOf(culprit)),
   );
   const notes = div(
     'advice',
     element('p', {}, advice),
-    caller &&
-      element('p', { class: 'muted' }, `Your code reaches it from ${nameOf(caller)}, at ${placeOf(caller)}.`),
-    frame !== null &&
-      !exact &&
-      element('p', { class: 'muted' }, 'The time was spent here or in something that this calls.'),
+    line !== null && !exact && note('The time was spent here or in something that this calls.'),
   );
-  const card = element(
+  return element(
     'details',
     { class: 'culprit' },
     summary,
-    div('explanation', frame !== null && source.length > 0 && excerpt(culprit, frame.line), notes),
+    div('explanation', source.length > 0 && excerpt(culprit), notes),
+    div('panels', ...causesAndPhases(culprit, total), routeShares(routes, total)),
   );
-  card.open = rank === 0 || (rank === 1 && share > 0.2);
-  return card;
 }
 
-export function verdictSection(data: PageData): HTMLElement {
-  const { status, headline, detail } = data.verdict;
+export function verdictSection({ verdict, culprits }: PageData): HTMLElement {
+  const { status, headline, detail, advice, notes } = verdict;
   const [label, tone] = STATUSES[status];
-  const cards = data.culprits.map((culprit, rank) => culpritCard(culprit, rank, data));
-  const lesser = cards.splice(5);
+  const most = Math.max(...culprits.map(({ total }) => total));
+  const cards = culprits.map((culprit) => culpritCard(culprit, culprit.total / most));
+  // The first card stands open if it is what the verdict is about.
+  const explainedByCard = culprits[0]?.advice === advice;
+  if (explainedByCard) cards[0].open = true;
+  const lesser = cards.splice(CARDS_AT_FIRST);
   return element(
     'section',
     { id: 'verdict', class: tone },
-    div('headline', span('status', label), element('h1', {}, headline)),
-    element('p', { class: 'detail' }, detail),
+    div(
+      'finding',
+      div('headline', span('status', label), element('h1', {}, headline)),
+      element('p', { class: 'detail' }, detail),
+      !explainedByCard && advice !== null && element('p', { class: 'advice' }, advice),
+      notes.length > 0 && element('ul', { class: 'muted' }, ...notes.map((note) => element('li', {}, note))),
+    ),
     ...cards,
     lesser.length > 0 &&
       element(

@@ -1,5 +1,6 @@
 import type { Diagnosis } from '../../model/run.js';
 import type { PageFrame } from './data.js';
+import { element, span } from './dom.js';
 
 export const DIAGNOSES: Record<Diagnosis, string> = {
   cpu: 'CPU work',
@@ -16,6 +17,12 @@ export const DIAGNOSES: Record<Diagnosis, string> = {
 
 export function causeOf({ diagnosis, unfinished }: { diagnosis: Diagnosis; unfinished: boolean }): string {
   return unfinished && diagnosis === 'unknown' ? 'Never ended' : DIAGNOSES[diagnosis];
+}
+
+/** "exportOrders (app.js:4) via lodash baseClone", with the name in bold. */
+export function styledTitle(title: string): HTMLElement {
+  const [name, ...rest] = title.split(/(?= \()/);
+  return span('who', element('b', {}, name), span('muted', rest.join('')));
 }
 
 export function nameOf(frame: PageFrame): string {

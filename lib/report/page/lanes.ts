@@ -1,0 +1,64 @@
+// What the timeline draws for a thread.
+import { formatDuration, formatShare } from '../../model/format.js';
+import type { Lane, Mark } from './chart.js';
+import type { PageStall, PageTimeline } from './data.js';
+
+const SHARES = { format: formatShare, stacked: true };
+const DURATIONS = { format: formatDuration, stacked: false };
+/** An idle pool answers within microseconds, which would fill a lane with noise. */
+const LEAST_POOL_WAIT_MS = 1;
+
+export function lanesOf({ longestDelay, meanDelay, utilization, gc, phases, pool }: PageTimeline): Lane[] {
+  const code = utilization.map((busy, index) => Math.max(0, busy - (gc?.[index] ?? 0)));
+  const waits = [
+    { name: 'dns.lookup', colour: 'dns', values: pool.dnsDelay ?? [] },
+    { name: 'fs, crypto, zlib', colour: 'pool', values: pool.delay ?? [] },
+  ].filter(({ values }) => values.some((wait) => wait >= LEAST_POOL_WAIT_MS));
+  const lanes: Lane[] = [
+    {
+      ...DURATIONS,
+      title: 'Delay',
+      height: 120,
+      series: [
+        { name: 'longest', colour: 'longest', values: longestDelay },
+        { name: 'mean', colour: 'mean', values: meanDelay },
+      ],
+    },
+    { ...DURATIONS, title: 'Thread pool delay', height: 80, series: waits },
+    {
+      ...SHARES,
+      title: 'Utilization',
+      height: 66,
+      series: gc
+        ? [
+            { name: 'garbage collection', colour: 'gc', values: gc },
+            { name: 'other work', colour: 'busy', values: code },
+          ]
+        : [{ name: 'busy', colour: 'busy', values: utilization }],
+    },
+    {
+      ...SHARES,
+      title: 'Time per phase',
+      height: 90,
+      series: Object.entries(phases).map(([name, values]) => ({ name, colour: name, values })),
+    },
+  ];
+  return lanes.filter(({ series }) => series.length > 0);
+}
+
+/** The windows with stalls that the page does not list. */
+export function unlistedOf({ starts, end, unlisted = [] }: PageTimeline): (Mark & { count: number })[] {
+  return unlisted.flatMap((count, index) => {
+    const start = starts[index];
+    return count > 0
+      ? { start, duration: (starts[index + 1] ?? end) - start, colour: 'unlisted', count }
+      : [];
+  });
+}
+
+export function marksOf(timeline: PageTimeline, stalls: readonly PageStall[]): Mark[] {
+  return [
+    ...unlistedOf(timeline),
+    ...stalls.map(({ start, duration, fault }) => ({ start, duration, colour: fault ? 'bad' : 'excused' })),
+  ];
+}

@@ -1,0 +1,54 @@
+import { formatDuration } from '../../model/format.js';
+import type { PageFrame, PageThread } from './data.js';
+import { button, div, element, section, span } from './dom.js';
+import { FlameGraph } from './flame.js';
+import { LEAST_SHARE, routeShares, timeBand, titled } from './shares.js';
+import { styledTitle } from './wording.js';
+
+const FLAMES = { stallFlame: 'Time in stalls', busyFlame: 'All busy time' };
+
+type FlameName = keyof typeof FLAMES;
+
+/** Where one thread's time went: its top functions and routes, and its two flame graphs. */
+export class Profile {
+  readonly element: HTMLElement;
+  readonly #total = span('muted');
+  readonly #tops = div('panels tops');
+  readonly #choices: HTMLButtonElement[];
+  readonly #graph: FlameGraph;
+  #thread!: PageThread;
+
+  constructor(frames: readonly PageFrame[]) {
+    this.#choices = Object.entries(FLAMES).map(([value, label]) =>
+      button(label, () => this.#choose(value as FlameName), { value }),
+    );
+    const choice = element(
+      'span',
+      { class: 'choice', role: 'group', 'aria-label': 'Flame graph' },
+      ...this.#choices,
+    );
+    this.#graph = new FlameGraph(frames, choice);
+    this.element = section('profile', 'Where the time goes', [this.#total], this.#tops, this.#graph.element);
+  }
+
+  /** `blocked` is whether the thread had a stall that counts against the program. */
+  show(thread: PageThread, blocked: boolean): void {
+    const { functions, routes, busyFlame, stallFlame } = thread;
+    const whole = busyFlame.value;
+    this.#thread = thread;
+    this.element.hidden = whole === 0 && stallFlame.value === 0;
+    if (this.element.hidden) return;
+    this.#total.textContent = `Of ${formatDuration(whole)} of busy time, from samples of the stack.`;
+    const rows = functions
+      .filter(({ time }) => time >= whole * LEAST_SHARE)
+      .map(({ name, time }) => timeBand(styledTitle(name), time, whole, 'longest'));
+    this.#tops.replaceChildren(titled('Functions', div('bands', ...rows)), routeShares(routes, whole) || '');
+    for (const choice of this.#choices) choice.disabled = thread[choice.value as FlameName].value === 0;
+    this.#choose(blocked || whole === 0 ? 'stallFlame' : 'busyFlame');
+  }
+
+  #choose(name: FlameName): void {
+    for (const choice of this.#choices) choice.ariaPressed = String(choice.value === name);
+    this.#graph.show(this.#thread[name]);
+  }
+}

@@ -1,0 +1,47 @@
+// Rows of bars that show how a whole is divided.
+import { formatDuration, formatShare } from '../../model/format.js';
+import type { Diagnosis } from '../../model/run.js';
+import type { NamedTime, PageStall } from './data.js';
+import { type Child, div, element, span } from './dom.js';
+import { DIAGNOSES } from './wording.js';
+
+export const LEAST_SHARE = 0.005;
+
+/** `colour` names a custom property of the style sheet. */
+export function meter(share: number, colour: string): HTMLElement {
+  const style = `width: ${share * 100}%; background: var(--${colour})`;
+  return span('meter', share > 0 && element('i', { style }));
+}
+
+export function band(name: Child, share: number, colour: string, figure: string): HTMLElement {
+  return div('band', span('', name), meter(share, colour), span('', figure));
+}
+
+export function timeBand(name: Child, time: number, whole: number, colour: string): HTMLElement {
+  return band(name, time / whole, colour, `${formatDuration(time)} · ${formatShare(time / whole)}`);
+}
+
+export function titled(title: string, ...content: Child[]): HTMLElement {
+  return div('panel', element('h3', {}, title), ...content);
+}
+
+export function routeShares(routes: readonly NamedTime[], whole: number): Child {
+  const rows = routes.map(({ name, time }) => timeBand(span('route', name), time, whole, 'accent'));
+  return rows.length > 0 && titled('Routes', div('bands', ...rows));
+}
+
+/** Of one stall, or of several added up. */
+export function causesAndPhases(
+  { causes, phases }: Pick<PageStall, 'causes' | 'phases'>,
+  whole: number,
+): HTMLElement[] {
+  const largest = (times: Record<string, number>): [string, number][] =>
+    Object.entries(times)
+      .filter(([, time]) => time >= whole * LEAST_SHARE)
+      .sort((a, b) => b[1] - a[1]);
+  const byCause = largest(causes).map(([cause, time]) =>
+    timeBand(DIAGNOSES[cause as Diagnosis], time, whole, 'busy'),
+  );
+  const byPhase = largest(phases).map(([phase, time]) => timeBand(phase, time, whole, phase));
+  return [titled('Causes', div('bands', ...byCause)), titled('Phases', div('bands', ...byPhase))];
+}
