@@ -51,6 +51,12 @@ describe('a comparison', () => {
       ),
     ],
     [
+      'a block that a busy host hid',
+      lasting(10, stalls('a', 1, 100)),
+      lasting(10, stalls('a', 1, 100, { causes: { cpu: 30, descheduled: 70 } })),
+    ],
+    ['one long collection', lasting(10), lasting(10, stalls('a', 1, 370, { causes: { cpu: 10, gc: 360 } }))],
+    [
       'loading and expected blocks',
       lasting(10),
       lasting(10, stalls('a', 1, 900, { kind: 'loading' }), stalls('b', 5, 500, { kind: 'expected' })),

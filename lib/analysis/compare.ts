@@ -6,6 +6,7 @@ import { type Breach, FORMATS, SUSPECTS_NAMED } from '../model/gates.js';
 import { sum } from '../model/numbers.js';
 import { type Figures, figuresOf, type MeasuredThread } from './figures.js';
 import {
+  chanceTimeOf,
   countTrend,
   exactly,
   type Noise,
@@ -27,7 +28,7 @@ const ROUTE_FLOOR = { ms: 250, shareOfRun: 0.05 };
 
 export interface Tally extends StallTotals {
   name: string;
-  /** `time` without the wait for a CPU. */
+  /** `time` without what chance may have added. */
   ownTime: number;
   busyTime: number;
 }
@@ -44,10 +45,16 @@ export interface ComparedRun extends RunHeading {
   functions: Map<string, Tally>;
 }
 
+interface Span {
+  elapsed: number;
+  /** How long code can have run without being named: up to the threshold, or in a stall of the host's. */
+  longestUnnamed: number;
+}
+
 interface Scales extends Noise {
   threshold: number;
-  before: number;
-  after: number;
+  before: Span;
+  after: Span;
 }
 
 export const NO_TALLY: Tally = { name: '', count: 0, time: 0, ownTime: 0, busyTime: 0 };
@@ -57,12 +64,11 @@ const isRegression = ({ change }: { change: Change }): boolean => change === 'wo
 const timesOf = ({ ownTime, time }: Tally): Range => [ownTime, time];
 
 function floorOf({ ms, shareOfRun }: typeof BUSY_FLOOR, scales: Scales): number {
-  return Math.max(ms, shareOfRun * scales.after);
+  return Math.max(ms, shareOfRun * scales.after.elapsed);
 }
 
-/** Code with no stall may have taken anything up to the threshold. */
-function lengthOf(tally: Tally, { threshold }: Scales): Range {
-  return tally.count === 0 ? exactly(threshold) : scaled(timesOf(tally), 1 / tally.count);
+function meanLengthOf(tally: Tally): Range {
+  return scaled(timesOf(tally), 1 / tally.count);
 }
 
 /** Whether a run of `duration` was long enough to have met what was seen in one of `seenIn`. */
@@ -72,16 +78,17 @@ function wouldHaveShown({ count, time }: Tally, seenIn: number, duration: number
 
 function stallChange(before: Tally, after: Tally, scales: Scales): Change {
   const floor = scales.threshold * scales.tolerance;
-  const byLength = trendOf(lengthOf(before, scales), lengthOf(after, scales), floor, scales);
-  if (before.count === 0)
-    return byLength > 0 && wouldHaveShown(after, scales.after, scales.before) ? 'new' : 'same';
-  if (after.count === 0)
-    return byLength < 0 && wouldHaveShown(before, scales.before, scales.after) ? 'gone' : 'same';
+  const outlasts = (tally: Tally, length: number): boolean =>
+    tally.count > 0 && trendOf(exactly(length), meanLengthOf(tally), floor, scales) > 0;
+  const isOnlyIn = (tally: Tally, run: Span, other: Span): boolean =>
+    outlasts(tally, other.longestUnnamed) && wouldHaveShown(tally, run.elapsed, other.elapsed);
+  if (before.count === 0) return isOnlyIn(after, scales.after, scales.before) ? 'new' : 'same';
+  if (after.count === 0) return isOnlyIn(before, scales.before, scales.after) ? 'gone' : 'same';
 
+  const byLength = trendOf(meanLengthOf(before), meanLengthOf(after), floor, scales);
   // Near the threshold, chance decides how many stretches count as stalls.
-  const isClear = (tally: Tally): boolean =>
-    trendOf(lengthOf(NO_TALLY, scales), lengthOf(tally, scales), floor, scales) > 0;
-  const byCount = isClear(before) && isClear(after) ? countTrend(before.count, after.count, scales) : 0;
+  const areClear = [before, after].every((tally) => outlasts(tally, scales.threshold));
+  const byCount = areClear ? countTrend(before.count, after.count, scales) : 0;
   // The mean length also rises when short stalls go, so the time in all must bear it out.
   const byTime = [1, scales.lengthRatio].map((scale) =>
     trendOf(scaled(timesOf(before), scale), timesOf(after), floor, scales),
@@ -147,7 +154,7 @@ function allStalls(callers: Row<StallTotals>[], { lengthRatio }: Scales): Row<St
 function figureRangeOf({ threads }: ComparedRun): Range<Figures> {
   return [
     figuresOf(threads, ({ duration, causes, diagnosis }) =>
-      diagnosis === 'descheduled' ? 0 : duration - causes.suspended - causes.descheduled,
+      diagnosis === 'descheduled' ? 0 : duration - causes.suspended - chanceTimeOf(causes),
     ),
     figuresOf(threads, ({ duration, causes }) => duration - causes.suspended),
   ];
@@ -252,20 +259,30 @@ function regressionsOf(rows: Omit<Comparison, 'regressions'>, grown: string[], p
   ];
 }
 
+function spanOf({ threads, threshold }: ComparedRun, { elapsed }: Figures): Span {
+  const ofHost = threads
+    .flatMap(({ stalls }) => stalls)
+    .filter(({ diagnosis }) => diagnosis === 'descheduled');
+  return {
+    // A run that was nothing but start-up has no time left to scale by.
+    elapsed: Math.max(1, elapsed),
+    longestUnnamed: ofHost.reduce((most, { duration }) => Math.max(most, duration), threshold),
+  };
+}
+
 function headingOf({ command, duration, failed }: ComparedRun): RunHeading {
   return { command, duration, failed };
 }
 
 export function compareRuns(before: ComparedRun, after: ComparedRun, tolerance: number): Comparison {
   const figures = [before, after].map(figureRangeOf);
-  // A run that was nothing but start-up has no time left to scale by.
-  const [early, late] = figures.map(([, { elapsed }]) => Math.max(1, elapsed));
+  const [early, late] = [before, after].map((run, index) => spanOf(run, figures[index][1]));
   const scales = {
     tolerance,
     threshold: after.threshold,
     before: early,
     after: late,
-    lengthRatio: late / early,
+    lengthRatio: late.elapsed / early.elapsed,
   };
   const callers = rowsOf(
     [before.callers, after.callers],

@@ -1,5 +1,6 @@
 // Tells a change between two runs from what two runs of one program differ by anyway.
 import type { Distribution } from '../model/distribution.js';
+import type { Cause } from '../model/stall.js';
 
 /** By how many standard deviations two counts of random events must differ. */
 const LEAST_DEVIATIONS = 3;
@@ -7,7 +8,7 @@ const LEAST_DEVIATIONS = 3;
 /** 1 for a rise, -1 for a fall. */
 export type Trend = -1 | 0 | 1;
 
-/** A measure without the time that the thread waited for a CPU, and with it. The truth lies between. */
+/** A measure without the time that chance may have added, and with it. The truth lies between. */
 export type Range<Value = number> = readonly [least: Value, most: Value];
 
 export interface Noise {
@@ -69,4 +70,9 @@ export function tailTrend(
     const [early, late] = [tail * Math.min(1, ratio), tail * Math.min(1, 1 / ratio)];
     return trendOf(around(before, early), around(after, late), floor, noise);
   });
+}
+
+/** A busy host and a garbage collection hold up whichever code happens to be running. */
+export function chanceTimeOf({ descheduled, gc }: Record<Cause, number>): number {
+  return descheduled + gc;
 }

@@ -3,6 +3,7 @@ import { win32 } from 'node:path';
 import { type ComparedRun, NO_TALLY, type Tally } from '../analysis/compare.js';
 import { blamesCode, isFault } from '../analysis/diagnosis.js';
 import type { CountedStall } from '../analysis/figures.js';
+import { chanceTimeOf } from '../analysis/noise.js';
 import type { TopFunction } from '../analysis/top-functions.js';
 import { isFailure, SUBJECTS } from '../analysis/verdict.js';
 import { isRecord, mustBe, withCode } from '../model/errors.js';
@@ -162,7 +163,7 @@ function talliesOf(summary: Stored): Pick<ComparedRun, 'callers' | 'routes' | 'f
     const name = blameOf(blame, directory) ?? SUBJECTS[diagnosis] ?? 'Unknown code';
     const where = inWorker ? ' in a worker' : '';
     const time = total - causes.suspended;
-    const ownTime = time - causes.descheduled;
+    const ownTime = time - chanceTimeOf(causes);
     addTo(callers, (lastingKey(blame, directory) ?? name) + where, {
       name: name + where,
       count,
