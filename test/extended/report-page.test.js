@@ -45,6 +45,7 @@ const text = (selector) => page.$eval(selector, (found) => found.textContent);
 const texts = (selector) => page.$$eval(selector, (all) => all.map((found) => found.textContent));
 const press = (label) => page.click(`button::-p-text(${label})`);
 const focused = (selector) => page.evaluate((wanted) => document.activeElement.matches(wanted), selector);
+const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
 const painted = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => done())));
 
 /** In milliseconds. */
@@ -210,7 +211,6 @@ function describeContent() {
 
   it('can be switched to the other theme, charts included', async () => {
     await open(reports.shop);
-    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const [before, picturesBefore] = [await background(), await pictures()];
     await press('Light / dark');
     assert.notEqual(await background(), before);
@@ -218,6 +218,14 @@ function describeContent() {
     await press('Light / dark');
     assert.equal(await background(), before);
   });
+}
+
+async function followsSystemTheme() {
+  await open(reports.shop);
+  const [light, lightPictures] = [await background(), await pictures()];
+  await page.emulateMediaFeatures([{ name: 'prefers-color-scheme', value: 'dark' }]);
+  assert.notEqual(await background(), light);
+  assert.notDeepEqual(await pictures(), lightPictures);
 }
 
 function describeTimeline() {
@@ -244,6 +252,15 @@ function describeTimeline() {
     await assertShown([5000, 10_000]);
     await drag([at(10_000), y], [3, y - 200]);
     await assertShown([5000, 7500]);
+  });
+
+  it('moves when it is dragged with Shift', async () => {
+    await open(reports.shop);
+    const { y, at } = await firstLane();
+    await drag([at(5000), y], [at(10_000), y]);
+    await page.keyboard.down('Shift');
+    await drag([at(12_000), y], [at(4000), y]);
+    await assertShown([7000, 12_000]);
   });
 
   it('opens the stall of a mark, even one far down the table, and shows it on the timeline', async () => {
@@ -434,6 +451,8 @@ describe('report.html', () => {
         assert.deepEqual(problems, []);
       });
 
+      // Firefox's driver cannot change the system's theme.
+      if (name === 'Chromium') it('follows the system to dark', followsSystemTheme);
       describe('of a real run', describeRealRuns);
       describe('its content', describeContent);
       describe('its timeline', describeTimeline);

@@ -7,7 +7,7 @@ export interface Gestures {
   /** A mouse is being dragged; null once that is over. */
   selecting(between: [number, number] | null): void;
   select(from: number, to: number): void;
-  /** Fingers moved: what was at `from` is now at `to`, and `scale` times as wide. */
+  /** Fingers, or a mouse with Shift: what was at `from` is now at `to`, and `scale` times as wide. */
   move(from: number, to: number, scale: number): void;
 }
 
@@ -15,34 +15,36 @@ export function onGestures(target: HTMLElement, gestures: Gestures): void {
   const pointers = new Map<number, number>();
   let origin = 0;
   let dragged = false;
+  let selects = false;
 
   function fingers(): { middle: number; spread: number } {
     const [first, second = first] = pointers.values();
     return { middle: (first + second) / 2, spread: Math.max(LEAST_DRAG_PX, Math.abs(first - second)) };
   }
 
-  target.addEventListener('pointerdown', ({ button, pointerId, clientX }) => {
+  target.addEventListener('pointerdown', ({ button, pointerId, pointerType, shiftKey, clientX }) => {
     if (button !== 0) return;
     // The drag then goes on outside the lanes, and outside the window.
     target.setPointerCapture(pointerId);
     pointers.set(pointerId, clientX);
     origin = clientX;
     dragged = pointers.size > 1;
+    selects = pointerType !== 'touch' && !shiftKey;
   });
 
-  target.addEventListener('pointermove', ({ pointerId, pointerType, clientX }) => {
+  target.addEventListener('pointermove', ({ pointerId, clientX }) => {
     if (!pointers.has(pointerId)) return;
     dragged ||= Math.abs(clientX - origin) >= LEAST_DRAG_PX;
     if (!dragged) return;
     const before = fingers();
     pointers.set(pointerId, clientX);
     const after = fingers();
-    if (pointerType === 'touch') gestures.move(before.middle, after.middle, after.spread / before.spread);
-    else gestures.selecting([origin, clientX]);
+    if (selects) gestures.selecting([origin, clientX]);
+    else gestures.move(before.middle, after.middle, after.spread / before.spread);
   });
 
-  target.addEventListener('pointerup', ({ pointerId, pointerType, clientX }) => {
-    if (pointers.delete(pointerId) && dragged && pointerType !== 'touch') gestures.select(origin, clientX);
+  target.addEventListener('pointerup', ({ pointerId, clientX }) => {
+    if (pointers.delete(pointerId) && dragged && selects) gestures.select(origin, clientX);
     gestures.selecting(null);
   });
 

@@ -38,6 +38,16 @@ function openerOf(row: HTMLElement): HTMLElement {
   return row.querySelector('.opener') as HTMLElement;
 }
 
+/** `listed` and `unlisted` are those in the timeline's zoom. */
+function describeCount(listed: number, unlisted: number, all: number, threshold: number): string {
+  const stalls = `${formatCount(all, 'stall')} of ${threshold} ms or more`;
+  const some = `${listed.toLocaleString('en-US')} of this thread's ${stalls}`;
+  if (listed === all) return `This thread had ${stalls}.`;
+  if (listed + unlisted >= all) return `The longest ${some}.`;
+  const without = unlisted > 0 ? `, without up to ${formatCount(unlisted, 'shorter one')}` : '';
+  return `${some}: those in the timeline's zoom${without}.`;
+}
+
 /** The stalls of one thread that the timeline shows. */
 export class StallTable {
   readonly element: HTMLElement;
@@ -80,13 +90,7 @@ export class StallTable {
     this.#limit = ROWS_AT_FIRST;
     const windows = unlistedOf(thread.timeline).filter((window) => overlaps(shown, window));
     const unlisted = sum(windows, ({ count }) => count);
-    const all = `${formatCount(thread.stalls, 'stall')} of ${this.#data.threshold} ms or more`;
-    const listed = this.#stalls.length.toLocaleString('en-US');
-    if (this.#stalls.length + unlisted >= thread.stalls)
-      this.#count.value =
-        unlisted > 0 ? `The longest ${listed} of this thread's ${all}.` : `This thread had ${all}.`;
-    else
-      this.#count.value = `${listed} of this thread's ${all}: those in the timeline's zoom${unlisted > 0 ? `, without up to ${formatCount(unlisted, 'shorter one')}` : ''}.`;
+    this.#count.value = describeCount(this.#stalls.length, unlisted, thread.stalls, this.#data.threshold);
     this.#render();
   }
 

@@ -45,7 +45,10 @@ export class Timeline {
     const reset = (): void => this.zoomTo(this.#whole);
     const controls = div(
       'controls',
-      span('muted with-mouse', 'Click a mark to open its stall. Drag to zoom, or use + − ← → 0.'),
+      span(
+        'muted with-mouse',
+        'Click a mark to open its stall. Drag to zoom, Shift-drag to move, or use + − ← → 0.',
+      ),
       span('muted with-touch', 'Tap a mark to open its stall. Pinch to zoom, and swipe to move.'),
       this.#range,
       button('+', zoomIn, { 'aria-label': 'Zoom in' }),
