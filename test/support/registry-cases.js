@@ -12,7 +12,9 @@ async function scrapeTwice({ monitor, dependency, doze, input: { library, order,
     defaults: () => client.collectDefaultMetrics({ register: registry }),
     loopscope: () => require('loopscope/prometheus').prometheus(loop, { registry, lagGauges }),
   };
-  for (const step of order) steps[step]();
+  const started = Object.fromEntries(order.map((step) => [step, steps[step]()]));
+  const p99 = () => registry.getSingleMetricAsString('nodejs_eventloop_lag_p99_seconds');
+  const single = await p99();
   const texts = [await registry.metrics(), await registry.metrics()];
   registry.resetMetrics();
   const json = await registry.getMetricsAsJSON();
@@ -20,7 +22,8 @@ async function scrapeTwice({ monitor, dependency, doze, input: { library, order,
     json,
     json,
   ]).metrics();
-  return { texts, merged, blocked };
+  started.loopscope.stop();
+  return { texts, merged, blocked, single, singleAfterStop: await p99() };
 }
 
 /** What must hold with the registry of either Prometheus client. */
@@ -32,7 +35,9 @@ module.exports = function registryCases(library) {
       { order: ['loopscope', 'defaults'], lagGauges: true },
     ]) {
       it(`stands beside the default metrics: ${JSON.stringify(input)}`, async () => {
-        const { texts, merged, blocked } = await inChild(scrapeTwice, { input: { library, ...input } });
+        const { texts, merged, blocked, single, singleAfterStop } = await inChild(scrapeTwice, {
+          input: { library, ...input },
+        });
         for (const text of texts) {
           const { sum, select } = parseMetrics(text);
           const types = text.match(/^# TYPE \w+/gm);
@@ -45,7 +50,9 @@ module.exports = function registryCases(library) {
             sum('loopscope_delay_seconds_count'),
           );
         }
-        assert.equal(texts[1].includes('Recent event loop delay'), input.lagGauges);
+        for (const text of [...texts, single])
+          assert.equal(text.includes('Recent event loop delay'), input.lagGauges);
+        assert.match(singleAfterStop, /The 99th percentile of the recorded/);
         if (input.lagGauges) {
           assert.ok(parseMetrics(texts[1]).sum('nodejs_eventloop_lag_max_seconds') * 1000 >= blocked);
         }

@@ -32,6 +32,28 @@ function valuesOf({ name, series, valuesIn }: Family, labels: Labels, reading: R
   }));
 }
 
+/**
+ * Takes the client's own metrics of these names out of the registry, and keeps out those that come later:
+ * collectDefaultMetrics() would throw on finding the names taken. The result lets them back in.
+ */
+function setAside(registry: Registry, names: readonly string[]): () => void {
+  const { registerMetric } = registry;
+  const add = (metric: unknown): void => registerMetric.call(registry, metric as never);
+  const displaced = new Map(names.map((name) => [name, registry.getSingleMetric(name)]));
+  const addUnlessTaken = (metric: { name: string }): void => {
+    if (displaced.has(metric.name) && registry.getSingleMetric(metric.name))
+      displaced.set(metric.name, metric);
+    else add(metric);
+  };
+  for (const name of names) registry.removeSingleMetric(name);
+  if (names.length > 0) registry.registerMetric = addUnlessTaken;
+  return () => {
+    if (registry.registerMetric === addUnlessTaken) registry.registerMetric = registerMetric;
+    for (const metric of displaced.values()) if (metric) add(metric);
+    displaced.clear();
+  };
+}
+
 /** Returns a function that takes the families out again. */
 export function joinRegistry(
   registry: Registry,
@@ -40,41 +62,32 @@ export function joinRegistry(
   read: () => Reading,
 ): () => void {
   const reading = oncePerScrape(read);
-  // The lag gauges are filed under other names, or a later collectDefaultMetrics() would throw.
-  const keyOf = (family: Family): string => (LAG_FAMILIES.includes(family) ? 'loopscope_' : '') + family.name;
-  if (families.some((family) => registry.getSingleMetric(keyOf(family)))) {
+  let names = families.map(({ name }) => name);
+  const lagNames = families.filter((family) => LAG_FAMILIES.includes(family)).map(({ name }) => name);
+  if (names.some((name) => !lagNames.includes(name) && registry.getSingleMetric(name))) {
     throw invalidOption('registry', "a registry that does not have loopscope's metrics yet", registry);
   }
 
+  const restoreLagGauges = setAside(registry, lagNames);
   for (const family of families) {
-    const { help, type, aggregator } = family;
-    const key = keyOf(family);
-    const replacesDefault = key !== family.name;
+    const { name, help, type, aggregator } = family;
     const metric = {
-      name: key,
+      name,
       help,
       type,
       aggregator,
       reset(): void {},
       async get(): Promise<object> {
         // For OpenMetrics, the registry takes "_total" off `metric.name`.
-        const description = { name: metric.name, help, type, aggregator };
-        if (replacesDefault && registry.getSingleMetric(family.name)) {
-          // The client's gauge was added after ours, and is already part of this one scrape.
-          registry.removeSingleMetric(family.name);
-          return { ...description, values: [] };
-        }
-        if (replacesDefault) description.name = family.name;
-        return { ...description, values: valuesOf(family, labels, reading()) };
+        return { name: metric.name, help, type, aggregator, values: valuesOf(family, labels, reading()) };
       },
     };
-    if (replacesDefault) registry.removeSingleMetric(family.name);
     registry.registerMetric(metric as never);
   }
 
-  let keys = families.map(keyOf);
   return () => {
-    for (const key of keys) registry.removeSingleMetric(key);
-    keys = [];
+    for (const name of names) registry.removeSingleMetric(name);
+    names = [];
+    restoreLagGauges();
   };
 }
