@@ -7,7 +7,7 @@ import { require } from './tools.ts';
 const { monitor } = require('../dist/index.js');
 const { pressure } = require('../dist/pressure.js');
 
-const { protection, work, maxDelay, maxUtilization } = JSON.parse(process.argv[2]);
+const { work, loopscope, peer } = JSON.parse(process.argv[2]);
 
 function spin(ms: number): string {
   for (const end = performance.now() + ms; performance.now() < end; );
@@ -15,15 +15,8 @@ function spin(ms: number): string {
 }
 
 const app = Fastify();
-if (protection === 'loopscope') {
-  app.addHook('onRequest', pressure(monitor(), { maxDelay, maxUtilization }).handler);
-} else if (protection) {
-  await app.register(underPressure, {
-    maxEventLoopDelay: maxDelay,
-    maxEventLoopUtilization: maxUtilization,
-    ...protection,
-  });
-}
+if (loopscope) app.addHook('onRequest', pressure(monitor(), loopscope).handler);
+if (peer) await app.register(underPressure, peer);
 app.get('/', () => spin(work));
 await app.listen({ host: '127.0.0.1', port: 0, backlog: 4096 });
 process.on('message', spin).on('disconnect', () => process.exit());

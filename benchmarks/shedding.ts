@@ -1,7 +1,8 @@
 // A Fastify service in its own process spends 4 ms of CPU on each request. Its capacity is measured
 // first, unprotected. Requests then arrive at a fixed rate whatever the service does, each on an
-// idle keep-alive connection, and latency counts from when a request was due to be sent. Every
-// protection has the same limits. The last table times the handler's path for an accepted request.
+// idle keep-alive connection, and latency counts from when a request was due to be sent. Both
+// protections run at several settings; an argument picks some by a pattern. The last table times the
+// handler's path for an accepted request.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
@@ -9,18 +10,38 @@ import { setTimeout as sleep, setImmediate as turn } from 'node:timers/promises'
 import { printTable, quantile, withError } from './figures.ts';
 import { require } from './tools.ts';
 
-const SERVICE = { work: 4, maxDelay: 100, maxUtilization: 0.98 };
+const WORK_MS = 4;
 const CONNECTIONS = 2000;
 const OVERLOAD_LASTS = 8000;
 const BLOCK = 300;
-const PROTECTIONS = {
-  loopscope: 'loopscope',
-  '@fastify/under-pressure': {},
-  '@fastify/under-pressure, sampling every 100 ms': {
-    sampleInterval: 100,
-    eventLoopUtilizationMode: 'interval',
-  },
-};
+
+interface Protection {
+  name: string;
+  loopscope?: object;
+  peer?: object;
+}
+
+const ours = (maxDelay: number, maxUtilization?: number): Protection => ({
+  name: `loopscope, ${maxDelay} ms${maxUtilization ? ` and ${maxUtilization}` : ''}`,
+  loopscope: { maxDelay, maxUtilization },
+});
+
+const peer = (
+  sampleInterval: number,
+  maxEventLoopDelay: number,
+  maxEventLoopUtilization?: number,
+): Protection => ({
+  name: `under-pressure every ${sampleInterval} ms, ${maxEventLoopDelay} ms${maxEventLoopUtilization ? ` and ${maxEventLoopUtilization}` : ''}`,
+  peer: { sampleInterval, maxEventLoopDelay, maxEventLoopUtilization, eventLoopUtilizationMode: 'interval' },
+});
+
+// Sampling every 10 ms, the peer finds its histogram empty and refuses nearly everything.
+const PROTECTIONS = [
+  ours(100, 0.98),
+  ...[100, 50, 25].map((maxDelay) => ours(maxDelay)),
+  ...[1000, 100].map((interval) => peer(interval, 100, 0.98)),
+  ...[50, 20].flatMap((interval) => [100, 25, 10].map((maxDelay) => peer(interval, maxDelay))),
+].filter(({ name }) => new RegExp(process.argv[2] ?? '').test(name));
 
 interface Outcome {
   accepted: boolean;
@@ -34,11 +55,11 @@ interface Service {
 }
 
 async function withService<Result>(
-  protection: unknown,
+  protection: Protection | null,
   use: (service: Service) => Promise<Result>,
 ): Promise<Result> {
   const child = fork(new URL('./shedding-service.ts', import.meta.url), [
-    JSON.stringify({ ...SERVICE, protection }),
+    JSON.stringify({ work: WORK_MS, ...protection }),
   ]);
   const [port] = await once(child, 'message');
   const idle: Socket[] = [];
@@ -108,7 +129,8 @@ async function timeHandler(): Promise<number[]> {
 const capacity = await withService(null, measureCapacity);
 const overloadRows = [];
 const blockRows = [];
-for (const [name, protection] of Object.entries(PROTECTIONS)) {
+for (const protection of PROTECTIONS) {
+  const { name } = protection;
   const outcomes = await withService(protection, (service) => offer(service, 2 * capacity, OVERLOAD_LASTS));
   const latencies = outcomes.filter(({ accepted }) => accepted).map(({ due, answered }) => answered - due);
   const span = Math.max(...outcomes.map(({ answered }) => answered)) - outcomes[0].due;
@@ -126,8 +148,7 @@ for (const [name, protection] of Object.entries(PROTECTIONS)) {
   blockRows.push([name, refused.length, lasted.toFixed(0)]);
 }
 
-const limits = `limits ${SERVICE.maxDelay} ms and ${SERVICE.maxUtilization}`;
-printTable(`Twice the capacity of ${capacity.toFixed(0)} requests a second; ${limits}`, [
+printTable(`Twice the capacity of ${capacity.toFixed(0)} requests a second`, [
   ['Protection', 'Accepted p50 (ms)', 'Accepted p99 (ms)', 'Accepted a second'],
   ...overloadRows,
 ]);

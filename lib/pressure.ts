@@ -1,9 +1,12 @@
+import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
+import { Backlog } from './analysis/backlog.js';
 import { type Limits, Overload } from './analysis/overload.js';
 import { checkMonitor } from './exporters/checks.js';
 import { watchStalls } from './exporters/stall-channel.js';
 import type { Monitor } from './index.js';
 import { checkDuration, checkKeys, invalidOption } from './model/errors.js';
+import { currentIteration } from './monitor/probe.js';
 
 export interface PressureOptions {
   /** The delay, in milliseconds, above which requests are shed. Default 100 if no limit is given. */
@@ -31,6 +34,8 @@ class Pressure implements Disposable {
   readonly #headers: Record<string, string>;
   readonly #timer: NodeJS.Timeout;
   readonly #stopWatching: () => void;
+  /** Null once stopped. */
+  #backlog: Backlog | null;
   #overloaded = false;
   #needsTimer = false;
   #rejected = 0;
@@ -38,6 +43,7 @@ class Pressure implements Disposable {
   /** @internal */
   constructor(loop: Monitor, limits: Limits, retryAfter: number) {
     this.#overload = new Overload(limits, loop.snapshot());
+    this.#backlog = new Backlog(limits.maxDelay, limits.window, () => performance.nodeTiming.idleTime);
     this.#headers = {
       'Retry-After': String(Math.ceil(retryAfter / 1000)),
       'Content-Type': 'text/plain; charset=utf-8',
@@ -46,16 +52,18 @@ class Pressure implements Disposable {
     this.#timer = setTimeout(() => {
       this.#overload.update(loop.snapshot());
       this.#overloaded = this.#overload.present;
+      if (this.#overload.stopped) this.#backlog = null;
       this.#needsTimer = true;
       if (this.#overload.unsettled) this.#sampleSoon();
     }, SAMPLE_INTERVAL).unref();
     this.#stopWatching = watchStalls(loop, () => this.#sampleSoon());
   }
 
-  /** The verdict of the latest sample. Reading it keeps the samples coming. */
+  /** Whether a piece of work should be refused now. Reading it keeps the samples coming. */
   get overloaded(): boolean {
     this.#sampleSoon();
-    return this.#overloaded;
+    const isLate = this.#backlog?.refuses(performance.now(), currentIteration() ?? Number.NaN);
+    return isLate || this.#overloaded;
   }
 
   /** The 99th percentile of the delay in the latest sample, in milliseconds. */
@@ -92,6 +100,7 @@ class Pressure implements Disposable {
   stop(): void {
     clearTimeout(this.#timer);
     this.#stopWatching();
+    this.#backlog = null;
     this.#overloaded = false;
     this.#needsTimer = false;
   }

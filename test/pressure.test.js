@@ -57,24 +57,49 @@ async function server({ monitor, dependency, doze, input: framework }) {
 describe('loopscope/pressure', () => {
   const judge = (options, blocks) => inChild(verdicts, { input: { options, blocks } });
 
-  it('sheds nothing for one 300 ms block, and keeps shedding under sustained overload', async () => {
+  it('sheds nothing for one 300 ms block and its backlog, and keeps shedding under sustained overload', async () => {
     const options = { maxDelay: 100, maxUtilization: 0.98 };
     const [single, sustained] = await Promise.all([
-      judge(options, [300, 0, 0]),
-      judge(options, [300, 150, 150, 150, 0]),
+      judge(options, [300, 130, 0]),
+      judge(options, [110, 200, 150, 150, 0]),
     ]);
     assert.deepEqual(single, [false, false, false]);
     assert.deepEqual(sustained, [false, true, true, true, false]);
   });
 
   it('starts above the limit, and ends only below half of it', async () => {
-    const seen = await judge({ maxDelay: 200 }, [110, 110, 220, 220, 110, 0]);
+    const seen = await judge({ maxDelay: 200 }, [110, 110, 210, 300, 110, 0]);
     assert.deepEqual(seen, [false, false, false, true, true, false]);
   });
 
   it('takes two blocks further apart than the window for single ones', async () => {
     const seen = await judge({ maxDelay: 100, window: 40 }, [120, 0, 0, 0, 120]);
     assert.deepEqual(seen, Array(5).fill(false));
+  });
+
+  it('serves the backlog of a block, and cuts a flood short within its stretch', async () => {
+    const { blocking, afterBlock, flood, next } = await inChild(async ({ monitor, doze, sleep, turn }) => {
+      const guard = require('loopscope/pressure').pressure(monitor(), { maxDelay: 100, window: 40 });
+      /** One stretch of requests. Gives how many were admitted. */
+      const serve = (requests, firstCost = 5) =>
+        Array.from({ length: requests }, (_, index) => (index === 0 ? firstCost : 5)).filter(
+          (cost) => !guard.overloaded && doze(cost),
+        ).length;
+      const blocking = await turn().then(() => serve(3, 200));
+      await sleep(50).then(() => serve(1));
+      await sleep(50).then(() => doze(500));
+      const afterBlock = await turn()
+        .then(turn)
+        .then(() => serve(25));
+      await sleep(50).then(() => serve(1));
+      await sleep(50);
+      const flood = await turn().then(() => serve(200));
+      const next = await turn().then(() => serve(200));
+      return { blocking, afterBlock, flood, next };
+    });
+    assert.deepEqual([blocking, afterBlock], [3, 25]);
+    assert.ok(flood > 1 && flood <= 23, `${flood} of a flood were admitted`);
+    assert.equal(next, 0);
   });
 
   it('sheds on utilization alone, however short the stretches, until the loop has rested', async () => {

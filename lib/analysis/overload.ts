@@ -10,6 +10,8 @@ export interface Limits {
 // The share of each limit that its figure must fall to before shedding ends.
 const DELAY_RELEASE = 0.5;
 const UTILIZATION_RELEASE = 0.95;
+// A delay below this share of the previous sample's is a backlog that is clearing by itself.
+const CLEARING = 0.9;
 const MARKS_KEPT = 50;
 
 /** Decides from successive snapshots whether a loop is overloaded. */
@@ -18,6 +20,8 @@ export class Overload {
   delay = 0;
   /** Over the window. */
   utilization = 0;
+  /** Whether the monitor's time has stood still since the previous snapshot. */
+  stopped = false;
   readonly #limits: Limits;
   readonly #window: SlidingWindow<Pick<Snapshot, 'elapsed' | 'busyTime'>>;
   readonly #first: Pick<Snapshot, 'elapsed' | 'busyTime'>;
@@ -48,6 +52,8 @@ export class Overload {
     const { elapsed, busyTime } = now;
     const start = this.#window.startFor({ elapsed, busyTime }) ?? this.#first;
     this.#last = now;
+    this.stopped = latest.elapsed === 0;
+    const previousDelay = this.delay;
     this.delay = latest.delay.percentile(99);
     // A stopped monitor's time stands still, and must not leave its last verdict in force.
     this.utilization =
@@ -58,7 +64,9 @@ export class Overload {
     const slow = this.delay > maxDelay;
     this.#delayed = this.#delayed
       ? this.delay > maxDelay * DELAY_RELEASE
-      : slow && elapsed - latest.delay.max - this.#lastSlowAt <= window;
+      : slow &&
+        this.delay >= previousDelay * CLEARING &&
+        elapsed - latest.delay.max - this.#lastSlowAt <= window;
     if (slow) this.#lastSlowAt = elapsed;
     this.#saturated = this.utilization > maxUtilization * (this.#saturated ? UTILIZATION_RELEASE : 1);
   }
