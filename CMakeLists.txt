@@ -24,16 +24,9 @@ read_gyp_list(sources)
 read_gyp_list(defines)
 read_gyp_list(cflags_cc)
 
-execute_process(
-  COMMAND node -p "path.resolve(require('node-addon-api').include_dir)"
-  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-  OUTPUT_VARIABLE addon_api
-  OUTPUT_STRIP_TRAILING_WHITESPACE
-  COMMAND_ERROR_IS_FATAL ANY)
-
 add_library(loopscope SHARED ${gyp_sources} ${CMAKE_JS_SRC})
 set_target_properties(loopscope PROPERTIES PREFIX "" SUFFIX ".node")
-target_include_directories(loopscope SYSTEM PRIVATE ${CMAKE_JS_INC} "${addon_api}")
+target_include_directories(loopscope SYSTEM PRIVATE ${CMAKE_JS_INC} node_modules/node-addon-api)
 target_compile_definitions(loopscope PRIVATE ${gyp_defines})
 target_link_libraries(loopscope PRIVATE ${CMAKE_JS_LIB})
 

@@ -1,5 +1,5 @@
 {
-  "variables": { "werror%": "false", "prebuilt%": "false" },
+  "variables": { "werror%": "false", "prebuilt%": "false", "addon_api%": "node_modules/node-addon-api" },
   "targets": [
     {
       "target_name": "loopscope",
@@ -15,7 +15,7 @@
         "native/stall_report.cpp",
         "native/watchdog.cpp"
       ],
-      "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
+      "include_dirs": ["<(addon_api)"],
       "defines": [
         "NAPI_VERSION=9",
         "NAPI_DISABLE_CPP_EXCEPTIONS",

@@ -1,10 +1,17 @@
 // The one module that knows where the package lies. It is bundled into dist/index.js, at its own depth.
+import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 
 /** The folder of the running code. Empty in an application's ES module bundle. */
 export const codeDirectory = typeof __dirname === 'string' ? __dirname : '';
 
-export const packageDirectory = dirname(codeDirectory);
+/** Under Yarn's Plug'n'Play the code runs from a virtual path, which a new process or thread cannot open. */
+function onDisk(folder: string): string {
+  if (!process.versions.pnp || !folder.includes('__virtual__')) return folder;
+  return createRequire(join(folder, 'index.js'))('pnpapi').resolveVirtual(folder) ?? folder;
+}
+
+export const packageDirectory = dirname(onDisk(codeDirectory));
 
 /** A file that is started or read by path, such as 'agent/preload.js'. scripts/bundle.mjs lists the scripts. */
 export const distFile = (name: string): string => join(packageDirectory, 'dist', name);

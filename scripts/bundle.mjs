@@ -1,6 +1,6 @@
 // Bundles tsc's output in build-lib/ into dist/, so that a program reads one file for each entry point,
 // and none after start-up. Packages from npm are bundled too: nothing has to be resolved at run time.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { builtinModules } from 'node:module';
 import { dirname, join, posix, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -151,4 +151,13 @@ await Promise.all([
 // The banner is for lib/monitor/bundled.ts.
 await bundleForNode('index.js', offering([...borrowed].sort()), {
   banner: { js: `'use strict';\nconst indexModule = module;` },
+});
+
+// What `loopscope build` needs besides native/. At the package's top, binding.gyp would count as an install script.
+const addon = join(dist, 'addon');
+rmSync(addon, { recursive: true, force: true });
+cpSync(join(root, 'binding.gyp'), join(addon, 'binding.gyp'));
+cpSync(join(root, 'node_modules/node-addon-api'), join(addon, 'node-addon-api'), {
+  recursive: true,
+  filter: (file) => /(node-addon-api|\.h|LICENSE\.md)$/.test(file),
 });

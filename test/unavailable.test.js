@@ -7,7 +7,7 @@ const { startNode } = require('./support/child.js');
 const { CONSUMERS, assertUnavailable, projectWithCopy } = require('./support/consumer.js');
 
 describe('without a usable addon', () => {
-  const MISSING = /its addon did not load \(No native build was found.*npm rebuild loopscope/;
+  const MISSING = /its addon did not load \(the package has none.*npx loopscope build/;
 
   for (const consumer of Object.keys(CONSUMERS)) {
     it(`${consumer} survives a missing binary, and is told the reason and the fix`, async () => {
@@ -21,7 +21,7 @@ describe('without a usable addon', () => {
     fs.writeFileSync(path.join(cwd, 'node_modules/loopscope/build/Release/loopscope.node'), 'not a binary');
     assertUnavailable(
       await startNode(['app.cjs'], { cwd }).ended,
-      /did not load \(.*loopscope\.node.*rebuild/,
+      /did not load \(.*loopscope\.node.*loopscope build/,
     );
   });
 

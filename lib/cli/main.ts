@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { printable } from '../model/format.js';
+import { BuildError } from './compile.js';
 import { type Command, UsageError } from './usage.js';
 
 const COMMANDS = new Map<string, () => { command: Command }>([
@@ -7,6 +8,7 @@ const COMMANDS = new Map<string, () => { command: Command }>([
   ['compare', () => require('./compare.js')],
   ['explain', () => require('./explain.js')],
   ['bench', () => require('./bench.js')],
+  ['build', () => require('./build.js')],
 ]);
 
 const HELP = `Usage: loopscope <command> [options]
@@ -18,6 +20,7 @@ Commands:
   compare  Say what got better or worse between two runs
   explain  Show what a script runs in each iteration and phase
   bench    Compare setImmediate, setTimeout, nextTick and the other ways to defer work
+  build    Compile the native addon, where no prebuilt one loads
 
 Example:
   loopscope run server.js
@@ -54,7 +57,8 @@ main(process.argv.slice(2)).then(
     process.exitCode = code;
   },
   (error) => {
-    if (!(error instanceof UsageError) && error?.code !== 'ERR_LOOPSCOPE_UNAVAILABLE') throw error;
+    const isExpected = error instanceof UsageError || error instanceof BuildError;
+    if (!isExpected && error?.code !== 'ERR_LOOPSCOPE_UNAVAILABLE') throw error;
     process.stderr.write(`loopscope: ${printable(error.message)}\n`);
     process.exitCode = error instanceof UsageError ? 2 : 1;
   },

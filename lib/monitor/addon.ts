@@ -17,16 +17,23 @@ export function unavailable(cause: string, fix: string): Error {
   );
 }
 
-/** One that was compiled here comes before one that came with the package. */
-function findAddon(): string {
-  const folder = process.env.LOOPSCOPE_PREBUILD || packageDirectory;
+/** Where `loopscope build` puts the addon. The variable is for builds with a sanitizer, or for another CPU. */
+export const compiledAddon = join(
+  process.env.LOOPSCOPE_PREBUILD || packageDirectory,
+  'build/Release/loopscope.node',
+);
+
+/** Where the package has the addon for this platform, if it has one. */
+export function prebuiltAddon(): string {
   const libc = process.platform !== 'linux' ? '' : existsSync('/etc/alpine-release') ? '.musl' : '.glibc';
-  const file = [
-    join(folder, 'build/Release/loopscope.node'),
-    join(folder, `prebuilds/${process.platform}-${process.arch}/loopscope${libc}.node`),
-  ].find((file) => existsSync(file));
-  if (!file) throw new Error('No native build was found');
-  return file;
+  return join(packageDirectory, `prebuilds/${process.platform}-${process.arch}/loopscope${libc}.node`);
+}
+
+function findAddon(): string {
+  if (existsSync(compiledAddon)) return compiledAddon;
+  const prebuilt = prebuiltAddon();
+  if (existsSync(prebuilt)) return prebuilt;
+  throw new Error('the package has none for this platform');
 }
 
 function load(): Binding | Error {
@@ -59,7 +66,7 @@ function load(): Binding | Error {
       `its addon did not load (${message.trim().split('\n')[0]})`,
       code === 'ERR_DLOPEN_DISABLED' || code === 'ERR_ACCESS_DENIED'
         ? 'Leave out --no-addons; under the permission model, add --allow-addons and --allow-fs-read=*'
-        : 'Run "npm rebuild loopscope" with a C++ compiler installed and install scripts allowed',
+        : 'Compile it with "npx loopscope build" (or "pnpm loopscope build", "yarn loopscope build")',
     );
   }
 }

@@ -9,7 +9,6 @@ const { nodeBinary } = require('../support/other-nodes.js');
 
 const TIME_LIMIT = 300_000;
 const OLDEST_NODE = '20.19.0';
-const INSTALLED = 'node_modules/loopscope';
 
 const tool = (name) => path.join(__dirname, 'node_modules/.bin', name);
 
@@ -52,15 +51,61 @@ async function commitWorkingTree() {
   return repository;
 }
 
-async function assertWorks(project, env) {
-  for (const consumer of Object.keys(CONSUMERS))
-    assertMonitors(await attempt(project, ['node', consumer], env));
+const NPM = { node: ['node'], loopscope: ['node_modules/.bin/loopscope'] };
 
-  const loopscope = (...args) => succeed(project, ['node_modules/.bin/loopscope', ...args], env);
+/** Each prepares a project, and gives the commands that its users type. */
+const MANAGERS = {
+  'npm 12'() {
+    const npm = [nodeBinary(26), tool('npm')];
+    return {
+      add: [...npm, 'install', './loopscope.tgz'],
+      node: [nodeBinary(26)],
+      loopscope: [...npm, 'exec', '--no', '--', 'loopscope'],
+      advice: 'npx',
+      env: {
+        PATH: [path.dirname(nodeBinary(26)), ...searchPath].join(path.delimiter),
+        npm_config_nodedir: '',
+      },
+    };
+  },
+  pnpm(project) {
+    fs.writeFileSync(path.join(project, 'pnpm-workspace.yaml'), 'storeDir: store\n');
+    const pnpm = tool('pnpm');
+    return {
+      add: [pnpm, 'add', './loopscope.tgz'],
+      node: ['node'],
+      loopscope: [pnpm, 'loopscope'],
+      advice: 'pnpm',
+    };
+  },
+  "Yarn's Plug'n'Play"(project) {
+    const settings = ['enableTelemetry', 'enableNetwork', 'enableImmutableInstalls'].map(
+      (name) => `${name}: false`,
+    );
+    fs.writeFileSync(
+      path.join(project, '.yarnrc.yml'),
+      [...settings, 'globalFolder: .yarn/global', 'pnpEnableEsmLoader: true'].join('\n'),
+    );
+    fs.writeFileSync(path.join(project, 'yarn.lock'), '');
+    const yarn = tool('yarn');
+    return {
+      add: [yarn, 'add', 'loopscope@file:loopscope.tgz'],
+      node: [yarn, 'node'],
+      loopscope: [yarn, 'loopscope'],
+      advice: 'yarn',
+    };
+  },
+};
+
+async function assertWorks(project, { node, loopscope: command, env } = NPM) {
+  for (const consumer of Object.keys(CONSUMERS))
+    assertMonitors(await attempt(project, [...node, consumer], env));
+
+  const loopscope = (...args) => succeed(project, [...command, ...args], env);
   const read = (name) => fs.readFileSync(path.join(project, 'out', name), 'utf8');
   await loopscope('run', '--out', 'out', 'app.cjs');
   assert.match(read('summary.json'), /"blocker"/);
-  assert.match(read('report.html'), /Bundled with this page/);
+  assert.match(read('report.html'), /Bundled in this file/);
 
   fs.writeFileSync(path.join(project, 'order.js'), `setImmediate(() => console.log('hello'));`);
   const { steps } = JSON.parse(await loopscope('explain', '--json', 'order.js'));
@@ -68,8 +113,6 @@ async function assertWorks(project, env) {
 
   assert.match(await loopscope('bench', '--only', 'immediate', '--repeats', '2'), /setImmediate/);
 }
-
-const wasCompiled = (project) => fs.existsSync(path.join(project, INSTALLED, 'build/Release/loopscope.node'));
 
 /** The libraries that a binary needs, and the newest version in each family, such as GLIBC. */
 async function needsOf(binary) {
@@ -106,7 +149,7 @@ describe('the package', function () {
       `prebuilds/${process.platform}-${process.arch}`,
     ]);
     assert.deepEqual(
-      files.filter((file) => /^(build|lib|test|benchmarks|node_modules)\b/.test(file)),
+      files.filter((file) => /^(build|lib|test|benchmarks|scripts|binding|node_modules)\b/.test(file)),
       [],
     );
   });
@@ -129,46 +172,36 @@ describe('the package', function () {
     }
   });
 
-  it('works from the tarball with no compiler and no install scripts, on the oldest and newest Node', async () => {
+  it('works from the tarball with no compiler, on the oldest and newest Node', async () => {
     const project = emptyProject();
     const env = withoutCompiler();
-    await succeed(project, ['npm', 'install', '--ignore-scripts', tarball], env);
-    await assertWorks(project, env);
+    await succeed(project, ['npm', 'install', tarball], env);
+    await assertWorks(project, { ...NPM, env });
     for (const version of [OLDEST_NODE, 26]) {
       assertMonitors(await attempt(project, [nodeBinary(version), 'app.mjs'], env));
     }
   });
 
-  it('compiles nothing where the prebuild loads, unless asked to', async () => {
-    const project = emptyProject();
-    await succeed(project, ['npm', 'install', tarball]);
-    assert.equal(wasCompiled(project), false);
-    await succeed(project, ['npm', 'rebuild', 'loopscope'], { npm_config_build_from_source: 'true' });
-    assert.equal(wasCompiled(project), true);
-    assertMonitors(await attempt(project, ['node', 'app.cjs']));
+  it('holds every file that its docs link to', () => {
+    const links = files
+      .filter((file) => file.endsWith('.md'))
+      .flatMap((page) =>
+        Array.from(
+          fs.readFileSync(path.join(unpacked, page), 'utf8').matchAll(/\]\((?!https:)([^)#]+)/g),
+          ([, target]) => path.join(path.dirname(page), target),
+        ),
+      );
+    assert.ok(links.includes('examples/monitoring'));
+    assert.deepEqual(
+      links.filter((file) => !fs.existsSync(path.join(unpacked, file))),
+      [],
+    );
   });
 
   it('works from a git URL', async () => {
     const project = emptyProject();
     await succeed(project, ['npm', 'install', `git+${pathToFileURL(repository)}`]);
     await assertWorks(project);
-  });
-
-  describe('under pnpm', () => {
-    async function installed(file, allowBuilds) {
-      const project = emptyProject();
-      const settings = `storeDir: store\nallowBuilds:\n  loopscope@file:loopscope.tgz: ${allowBuilds}\n`;
-      fs.writeFileSync(path.join(project, 'pnpm-workspace.yaml'), settings);
-      fs.copyFileSync(file, path.join(project, 'loopscope.tgz'));
-      await succeed(project, [tool('pnpm'), 'add', './loopscope.tgz']);
-      return project;
-    }
-
-    it('works with its install script refused', async () => assertWorks(await installed(tarball, false)));
-
-    it('compiles where no prebuild fits, with the script allowed', async () => {
-      assertMonitors(await attempt(await installed(await withForeignPrebuild(), true), ['node', 'app.cjs']));
-    });
   });
 
   /** The tarball, with a prebuild that has the right name and does not load. */
@@ -181,26 +214,40 @@ describe('the package', function () {
     return path.join(folder, 'loopscope.tgz');
   }
 
-  describe('where no prebuild fits', () => {
-    it('compiles at install', async () => {
-      const project = emptyProject();
-      await succeed(project, ['npm', 'install', await withForeignPrebuild()]);
-      await assertWorks(project);
-    });
+  for (const [name, setUp] of Object.entries(MANAGERS)) {
+    describe(`under ${name}`, () => {
+      async function installed(file) {
+        const project = path.join(emptyProject(), 'my café');
+        fs.renameSync(emptyProject(), project);
+        const manager = setUp(project);
+        fs.copyFileSync(file, path.join(project, 'loopscope.tgz'));
+        const { code, stdout, stderr } = await attempt(project, manager.add, manager.env);
+        assert.equal(code, 0, stdout + stderr);
+        // npm 12 mentions `prepare` for a local tarball, though only a git URL runs it.
+        assert.doesNotMatch(stdout + stderr, /\binstall:|build scripts|must be built|node-gyp/i);
+        return { project, manager };
+      }
 
-    it('says what it needs when it cannot compile', async () => {
-      const install = ['npm', 'install', await withForeignPrebuild()];
-      const { code, stderr } = await attempt(emptyProject(), install, withoutCompiler());
-      assert.notEqual(code, 0);
-      assert.match(stderr, /no prebuilt addon that loads.*C\+\+ compiler.*--ignore-scripts/s);
-    });
+      it('installs with nothing to approve, and works', async () => {
+        const { project, manager } = await installed(tarball);
+        await assertWorks(project, manager);
+      });
 
-    it('names a fix that works, when install scripts were off', async () => {
-      const project = emptyProject();
-      await succeed(project, ['npm', 'install', '--ignore-scripts', await withForeignPrebuild()]);
-      assertUnavailable(await attempt(project, ['node', 'app.cjs']), /Run "npm rebuild loopscope"/);
-      await succeed(project, ['npm', 'rebuild', 'loopscope']);
-      assertMonitors(await attempt(project, ['node', 'app.cjs']));
+      it('names a fix that works, where no prebuild fits', async () => {
+        const { project, manager } = await installed(await withForeignPrebuild());
+        const runApp = () => attempt(project, [...manager.node, 'app.cjs'], manager.env);
+        assertUnavailable(await runApp(), new RegExp(`"${manager.advice} loopscope build"`));
+        await succeed(project, [...manager.loopscope, 'build'], manager.env);
+        assertMonitors(await runApp());
+      });
     });
+  }
+
+  it('says what it needs when it cannot compile', async () => {
+    const project = emptyProject();
+    await succeed(project, ['npm', 'install', tarball]);
+    const { code, stderr } = await attempt(project, [...NPM.loopscope, 'build'], withoutCompiler());
+    assert.equal(code, 1);
+    assert.match(stderr, /^loopscope: node-gyp failed.*Python 3, and g\+\+/m);
   });
 });

@@ -1,7 +1,7 @@
 // Installs what test/extended needs from npm. Prometheus and Chromium come from the system.
 const { execSync } = require('node:child_process');
 const path = require('node:path');
-const { preferLocalHeaders } = require('../../scripts/headers.js');
+const { preferLocalHeaders } = require('../../build-lib/cli/compile.js');
 
 const here = { cwd: path.join(__dirname, '../extended'), stdio: 'inherit' };
 

@@ -21,7 +21,7 @@ const output = (command, args, env) => execFileSync(command, args, { cwd: root, 
 const passes = (args, env) =>
   spawnSync(process.execPath, args, { cwd: root, stdio: 'inherit', env }).status === 0;
 
-/** Laid out like the package, so that node-gyp-build can be pointed at it. */
+/** Laid out like the package, so that LOOPSCOPE_PREBUILD can name it. */
 function build() {
   const settings = ['--out', path.join(folder, 'build'), `--CDSANITIZE=${SANITIZE[name]}`];
   output(process.execPath, ['scripts/cmake.js', 'build', '--log-level=error', ...settings]);

@@ -1,7 +1,7 @@
 const { execFileSync } = require('node:child_process');
 const { statSync } = require('node:fs');
 const path = require('node:path');
-const { preferLocalHeaders } = require('../../../scripts/headers.js');
+const { preferLocalHeaders } = require('../../../build-lib/cli/compile.js');
 
 /** Compiles handles.cpp if it has changed, and returns the path of the binary. */
 function buildForeignAddon() {
