@@ -169,6 +169,13 @@ function describeContent() {
     assert.ok((await texts('.stall .cause')).includes('Suspended'));
   });
 
+  it("scrolls a deep stack to the user's own frame", async () => {
+    await open(reports.shop, { ...DESKTOP, height: 2400 });
+    await press('1.000');
+    assert.equal(await text('.stack .guilty'), 'exportOrdersapp.js:4');
+    assert.ok(await inView('.stack .guilty'));
+  });
+
   it('shows the thread pool, GC and early timers', async () => {
     await open(reports.shop);
     assert.ok((await texts('.lane h3')).includes('Thread pool delay'));

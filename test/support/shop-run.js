@@ -28,7 +28,7 @@ const MAIN_STALLS = [
       duration: 300 - index,
       caller: exportOrders,
       culprit: baseClone,
-      stack: [baseClone, exportOrders, emit],
+      stack: [...Array(40).fill(baseClone), exportOrders, emit],
       context: { method: 'GET', route: '/orders/:id/export', traceId: '4bf92f3577b34da6a3ce929d0e0e4736' },
     }),
   ),

@@ -53,3 +53,9 @@ export function stallDetails(
     ),
   );
 }
+
+/** The user's own frame can lie under more of a library's than the stack's box has room for. */
+export function scrollToBlamedFrame(details: HTMLElement): void {
+  const frame = details.querySelector<HTMLElement>('.guilty');
+  frame?.parentElement?.scrollTo(0, frame.offsetTop - frame.parentElement.clientHeight / 2);
+}

@@ -4,7 +4,7 @@ import type { PageData, PageStall, PageThread } from './data.js';
 import { button, type Child, element, section, span, swatch } from './dom.js';
 import { unlistedOf } from './lanes.js';
 import { overlaps, type Span } from './span.js';
-import { stallDetails } from './stall-details.js';
+import { scrollToBlamedFrame, stallDetails } from './stall-details.js';
 import { causeOf, formatInstant, styledTitle } from './wording.js';
 
 const ROWS_AT_FIRST = 10;
@@ -137,6 +137,7 @@ export class StallTable {
     if (!open) return;
     const details = stallDetails(stall, this.#data.frames, () => this.#reveal(stall));
     row.append(element('tr', {}, element('td', { colspan: String(this.#columns.length) }, details)));
+    scrollToBlamedFrame(details);
   }
 
   #render(): void {

@@ -21,7 +21,7 @@ export function causeOf({ diagnosis, unfinished }: { diagnosis: Diagnosis; unfin
 
 /** "exportOrders (app.js:4) via lodash baseClone", with the name in bold. */
 export function styledTitle(title: string): HTMLElement {
-  const [name, ...rest] = title.split(/(?= \()/);
+  const [name, ...rest] = title.split(/(?= \(| via )/);
   return span('who', element('b', {}, name), span('muted', rest.join('')));
 }
 
