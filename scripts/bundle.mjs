@@ -102,6 +102,9 @@ const bundleForNode = (entry, plugin, options) =>
     entryPoints: [join(compiled, entry)],
     outfile: join(dist, entry),
     plugins: [builtinsFromProcess, plugin],
+    // V8 scans every byte at start-up. Names stay, and lines are short, for stack traces.
+    minifyWhitespace: true,
+    lineLimit: 120,
     ...options,
   });
 
@@ -148,9 +151,12 @@ await Promise.all([
     target: ['chrome123', 'firefox120', 'safari17.5'],
   }),
 ]);
-// The banner is for lib/monitor/bundled.ts.
+// The banner is for lib/monitor/bundled.ts. The footer never runs: from it, file tracers such as the one of
+// Next.js and Vercel learn what to deploy.
+const traced = ['../prebuilds', '../build/Release/loopscope.node', ...STARTED_BY_PATH];
 await bundleForNode('index.js', offering([...borrowed].sort()), {
   banner: { js: `'use strict';\nconst indexModule = module;` },
+  footer: { js: `() => { ${traced.map((file) => `__dirname + '/${file}';`).join(' ')} };` },
 });
 
 // What `loopscope build` needs besides native/. At the package's top, binding.gyp would count as an install script.

@@ -1,5 +1,6 @@
 // What a release asks of every platform's binary. It assumes nothing about speed or stacks.
 const assert = require('node:assert/strict');
+const { extname } = require('node:path');
 const { inChild } = require('./support/child.js');
 
 describe('the addon on this platform', () => {
@@ -20,6 +21,18 @@ describe('the addon on this platform', () => {
       ['timers', 'poll', 'check'],
     );
     for (const { phase, spun, longest } of blocks) assert.ok(longest > spun * 0.98, `${phase}: ${longest}`);
+  });
+
+  it('reads one script and the addon, and no more of its own for a stall', async () => {
+    const { files, text } = await inChild(async ({ monitor, spin, turn }) => {
+      const loop = monitor();
+      const stalled = require('node:events').once(loop, 'stall');
+      await turn(spin(60));
+      const text = `${await turn().then(() => stalled)} ${loop.snapshot()} ${JSON.stringify(loop.snapshot())}`;
+      return { text, files: Object.keys(require.cache).filter((file) => /\bdist\b|\.node$/.test(file)) };
+    });
+    assert.match(text, /main/);
+    assert.deepEqual(files.map(extname), ['.js', '.node']);
   });
 
   it('writes a hang notice from its own thread', async () => {

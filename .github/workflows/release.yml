@@ -13,7 +13,7 @@ env:
   # The oldest supported Node: what is built against its headers loads on the later ones.
   NODE_VERSION: 20.19.0
   PREBUILD: >-
-    npm ci --ignore-scripts && npm run build:prebuild && npm run build:lib &&
+    npm ci --ignore-scripts && npm run build:lib && npm run build:prebuild &&
     npx mocha test/smoke.test.js
 
 jobs:

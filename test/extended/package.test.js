@@ -3,6 +3,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
+const { nodeFileTrace } = require('@vercel/nft');
 const { root, start } = require('../support/child.js');
 const { CONSUMERS, assertMonitors, assertUnavailable, emptyProject } = require('../support/consumer.js');
 const { nodeBinary } = require('../support/other-nodes.js');
@@ -180,6 +181,14 @@ describe('the package', function () {
     for (const version of [OLDEST_NODE, 26]) {
       assertMonitors(await attempt(project, [nodeBinary(version), 'app.mjs'], env));
     }
+  });
+
+  it('works with only the files that the tracer of Next.js and Vercel finds', async () => {
+    const [project, deployed] = [emptyProject(), emptyProject()];
+    await succeed(project, ['npm', 'install', tarball]);
+    const { fileList } = await nodeFileTrace([path.join(project, 'app.cjs')], { base: project });
+    for (const file of fileList) fs.cpSync(path.join(project, file), path.join(deployed, file));
+    assertMonitors(await attempt(deployed, ['node', 'app.cjs']));
   });
 
   it('holds every file that its docs link to', () => {

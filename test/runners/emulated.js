@@ -3,7 +3,7 @@
 const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
-const { compileAddon } = require('../../build-lib/cli/compile.js');
+const { compileAddon, runNodeGyp } = require('../../build-lib/cli/compile.js');
 const { root } = require('../support/child.js');
 const { nodeBinary } = require('../support/other-nodes.js');
 
@@ -39,7 +39,12 @@ if (process.arch === 'x64') {
 } else {
   process.env.CXX = `${TARGET}-g++`;
   compileAddon(path.join(folder, 'build/Release/loopscope.node'), ['--arch=x64', '--prebuilt=true']);
-  delete process.env.CXX;
+  // The tests' own addon has one place, whatever the CPU.
+  const foreign = path.join(root, 'test/support/foreign');
+  const removeForeignBuild = () => fs.rmSync(path.join(foreign, 'build'), { recursive: true, force: true });
+  removeForeignBuild();
+  process.on('exit', removeForeignBuild);
+  runNodeGyp(foreign, ['--arch=x64']);
   const failed = VERSIONS.filter((version) => !passesOn(version));
   if (failed.length > 0) {
     console.error(`The tests failed on x64 Node ${failed.join(', ')}.`);
