@@ -1,13 +1,13 @@
-export type { Cause } from './analysis/causes.js';
-export type { Sample } from './analysis/samples.js';
+export type { GcKind } from './model/counters.js';
 export type { Bucket, Distribution } from './model/distribution.js';
 export type { PhaseEvent, TimerEvent } from './model/events.js';
 export type { Frame } from './model/frame.js';
 export type { Phase } from './model/phases.js';
 export { PHASES } from './model/phases.js';
+export type { ThreadPool } from './model/snapshot.js';
 export { Snapshot } from './model/snapshot.js';
 export type { SnapshotJSON } from './model/snapshot-json.js';
-export type { HangNotice, Stall } from './model/stall.js';
+export type { Cause, HangNotice, RequestContext, Sample, Stall, StallKind } from './model/stall.js';
 export type { Monitor, MonitorEvents } from './monitor/monitor.js';
 export { monitor } from './monitor/monitor.js';
 export type { HangOptions, MonitorOptions } from './monitor/options.js';

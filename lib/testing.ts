@@ -6,7 +6,7 @@ import { checkDuration, checkKeys, invalidArgument } from './model/errors.js';
 export interface NoStallOptions {
   /** The shortest busy stretch that fails, in milliseconds. Default 50. */
   threshold?: number;
-  /** Take stacks from V8's sampling profiler, as in `monitor()`. Default `false`. */
+  /** Sample at the highest rate, as in `monitor()`. Default `false`. */
   profile?: boolean;
 }
 
@@ -36,7 +36,7 @@ export async function assertNoStall<Result>(
   let result: Awaited<Result>;
   try {
     loop.on('stall', (stall) => {
-      if (ownTime(stall, began) >= threshold) stalls.push(stall);
+      if (ownTime(stall, began) >= threshold && stall.kind !== 'expected') stalls.push(stall);
     });
     began = performance.now();
     result = await fn();

@@ -1,166 +1,50 @@
-// The functions that lib/monitor/binding.ts describes. JavaScript has already checked every argument.
+// The functions that lib/monitor/binding.ts describes. JavaScript has already checked every
+// argument.
 #include <napi.h>
 
 #include <cstddef>
-#include <memory>
-#include <optional>
+#include <cstdlib>
 
-#include "hooks.h"
+#include "probe.h"
 #include "settings.h"
-#include "stall_report.h"
-#include "watchdog.h"
 
 namespace loopscope {
 namespace {
 
-// Lives as long as its Node environment.
-class Probe final : HookObserver {
- public:
-  Probe(Napi::Env env, uv_loop_t* loop) : env_(env), hooks_(loop, *this) {}
-
-  static Probe& Of(const Napi::CallbackInfo& call) { return *static_cast<Probe*>(call.Data()); }
-
-  Napi::Env env() const { return env_; }
-  Hooks& hooks() { return hooks_; }
-
-  void Start(Napi::Float64Array counters, Phase phase, Napi::Function deliver) {
-    counters_ = Napi::Persistent(counters.As<Napi::Object>());
-    deliver_ = Napi::Persistent(deliver);
-    hooks_.Start(reinterpret_cast<Counters*>(counters.Data()), phase);
-  }
-
-  void Stop() {
-    watchdog_.reset();
-    hooks_.Stop();
-    hooks_.Configure({});
-    SetRing(env_.Null(), false, false);
-    BlockProfilerSignal(false);
-    stall_.reset();
-    counters_.Reset();
-    deliver_.Reset();
-  }
-
-  void Configure(ProbeSettings settings) {
-    hooks_.Configure(settings.hooks);
-    SetRing(settings.ring, settings.phase_rows, settings.timer_rows);
-    BlockProfilerSignal(settings.profiling);
-    if (!settings.watchdog) return watchdog_.reset();
-    if (watchdog_) return watchdog_->Configure(std::move(*settings.watchdog));
-    watchdog_ = std::make_unique<Watchdog>(env_, hooks_, std::move(*settings.watchdog));
-  }
-
-  Napi::Value DescribeStretch(double now) {
-    return StallReport(hooks_, watchdog_.get(), now).ToValue(env_);
-  }
-
-  Napi::Value TakeStall() {
-    std::optional<StallReport> stall = std::exchange(stall_, std::nullopt);
-    return stall ? stall->ToValue(env_) : env_.Undefined();
-  }
-
- private:
-  void OnStall() override {
-    stall_.emplace(hooks_, watchdog_.get(), hooks_.ledger().counters().phase_start);
-  }
-
-  void OnUpkeep() override {
-    if (watchdog_) watchdog_->causes().TakeBaseline();
-  }
-
-  // Plain Node-API, whose calls only fail when the thread is being terminated.
-  void OnDeliver() override {
-    Napi::HandleScope scope(env_);
-    napi_value deliver = deliver_.Value();
-    napi_value has_stall = Napi::Boolean::New(env_, stall_.has_value());
-    if (napi_make_callback(env_, nullptr, deliver, deliver, 1, &has_stall, nullptr) == napi_ok) {
-      return;
-    }
-    bool threw = false;
-    napi_value error;
-    napi_is_exception_pending(env_, &threw);
-    if (threw && napi_get_and_clear_last_exception(env_, &error) == napi_ok) {
-      napi_fatal_exception(env_, error);
-    }
-  }
-
-  void SetRing(Napi::Value ring, bool phase_rows, bool timer_rows) {
-    if (!ring.IsTypedArray()) {
-      hooks_.ledger().SetRing(nullptr, 0);
-      ring_.Reset();
-    } else {
-      auto rows = ring.As<Napi::Float64Array>();
-      hooks_.ledger().SetRing(reinterpret_cast<Row*>(rows.Data()), rows.ByteLength() / sizeof(Row));
-      ring_ = Napi::Persistent(ring.As<Napi::Object>());
-    }
-    hooks_.ledger().SetRowKinds(phase_rows, timer_rows);
-  }
-
-  // The profiler's signal would wake a sleeping loop a thousand times a second.
-  void BlockProfilerSignal(bool block) {
-    if (std::exchange(profiling_, block) == block) return;
-    internals::BlockProfilerSignalInPoll(hooks_.loop(), block);
-  }
-
-  Napi::Env env_;
-  Hooks hooks_;
-  std::unique_ptr<Watchdog> watchdog_;
-  std::optional<StallReport> stall_;
-  bool profiling_ = false;
-  Napi::ObjectReference counters_;
-  Napi::ObjectReference ring_;
-  Napi::FunctionReference deliver_;
-};
-
 using Call = const Napi::CallbackInfo&;
 
-void SetOrigin(Call call) { Probe::Of(call).hooks().clock().SetOrigin(call[0].As<Napi::Number>()); }
-
-void Start(Call call) {
-  auto phase = static_cast<Phase>(call[1].As<Napi::Number>().Int32Value());
-  Probe::Of(call).Start(call[0].As<Napi::Float64Array>(), phase, call[2].As<Napi::Function>());
+// Once a worker is being terminated, node-addon-api aborts on the value of a call that has failed.
+double NumberAt(Call call, size_t index) {
+  double number = 0;
+  napi_get_value_double(call.Env(), call[index], &number);
+  return number;
 }
 
-void Stop(Call call) { Probe::Of(call).Stop(); }
+std::string TextAt(Call call, size_t index) { return call[index].As<Napi::String>(); }
 
-void Configure(Call call) {
-  std::optional<ProbeSettings> settings = SettingsReader(call.Env()).Read(call[0]);
-  if (settings) Probe::Of(call).Configure(std::move(*settings));
+template <typename Value>
+Napi::Value Hold(Napi::Env env, std::shared_ptr<Value> value) {
+  using Held = std::shared_ptr<Value>;
+  if (!value) return env.Undefined();
+  return Napi::External<Held>::New(env, new Held(std::move(value)),
+                                   [](Napi::Env, Held* held) { delete held; });
 }
 
-void EnterExit(Call call) { Probe::Of(call).hooks().EnterExit(); }
-Napi::Value TakeStall(Call call) { return Probe::Of(call).TakeStall(); }
-Napi::Value Sync(Call call) {
-  return Napi::Number::New(call.Env(), Probe::Of(call).hooks().Sync());
+template <typename Value>
+std::shared_ptr<Value> HeldAt(Call call, size_t index) {
+  auto* held = call[index].As<Napi::External<std::shared_ptr<Value>>>().Data();
+  return held == nullptr ? nullptr : *held;
 }
 
-Napi::Value DescribeStretch(Call call) {
-  return Probe::Of(call).DescribeStretch(call[0].As<Napi::Number>());
-}
-
-Napi::Value MapFile(Call call) {
-  auto bytes = static_cast<size_t>(call[1].As<Napi::Number>().Int64Value());
-  void* memory = platform::MapFile(call[0].As<Napi::Number>(), bytes);
-  if (memory == nullptr) return call.Env().Null();
-  // A buffer's own finalizer would run at teardown before the hooks have stopped; this runs after.
-  Napi::ArrayBuffer buffer = Napi::ArrayBuffer::New(call.Env(), memory, bytes);
-  buffer.AddFinalizer([bytes](Napi::Env, char* mapped) { platform::UnmapFile(mapped, bytes); },
-                      static_cast<char*>(memory));
+// A buffer's own finalizer would run at teardown before the hooks have stopped; this one runs
+// after.
+Napi::Value BufferOf(Napi::Env env, std::shared_ptr<void> memory, size_t bytes) {
+  if (!memory) return env.Null();
+  Napi::ArrayBuffer buffer = Napi::ArrayBuffer::New(env, memory.get(), bytes);
+  if (buffer.IsEmpty()) return env.Null();
+  buffer.AddFinalizer([](Napi::Env, std::shared_ptr<void>* held) { delete held; },
+                      new std::shared_ptr<void>(std::move(memory)));
   return buffer;
-}
-
-Napi::Value Now(Call call) {
-  return Napi::Number::New(call.Env(), Probe::Of(call).hooks().clock().Now());
-}
-
-// Runs twice for every timer, so it does without the wrappers.
-template <bool kFiring>
-napi_value NoteTimer(napi_env env, napi_callback_info call) {
-  void* probe;
-  napi_get_cb_info(env, call, nullptr, nullptr, nullptr, &probe);
-  Hooks& hooks = static_cast<Probe*>(probe)->hooks();
-  hooks.ledger().counters().clock_reading = hooks.clock().Now();
-  if (kFiring) hooks.ledger().RecordTimer();
-  return nullptr;
 }
 
 Napi::Object Layout(Napi::Env env) {
@@ -182,10 +66,18 @@ Napi::Object Layout(Napi::Env env) {
   cells("timerDelay", offsetof(Counters, timer_delay));
   cells("timerDue", offsetof(Counters, timer_due));
   cells("clockReading", offsetof(Counters, clock_reading));
+  cells("samplesTaken", offsetof(Counters, samples_taken));
+  cells("gcIsMeasured", offsetof(Counters, gc_is_measured));
+  cells("poolSize", offsetof(Counters, pool_size));
+  cells("poolWaitingSince", offsetof(Counters, pool_waiting_since));
+  cells("poolWork", offsetof(Counters, pool_work));
   cells("busy", offsetof(Counters, busy));
   cells("phases", offsetof(Counters, phases));
   cells("timersLate", offsetof(Counters, timers_late));
   cells("timersEarly", offsetof(Counters, timers_early));
+  cells("gc", offsetof(Counters, gc));
+  cells("poolDelay", offsetof(Counters, pool_delay));
+  cells("poolDnsDelay", offsetof(Counters, pool_dns_delay));
   cells("histogramLength", sizeof(Histogram));
   cells("sum", offsetof(Histogram, sum));
   cells("min", offsetof(Histogram, min));
@@ -197,42 +89,155 @@ Napi::Object Layout(Napi::Env env) {
   cells("rowStart", offsetof(Row, start));
   cells("rowDuration", offsetof(Row, duration));
   cells("rowDetail", offsetof(Row, detail));
-  layout.Set("waiting", kWaiting);
   layout.Set("timeout", static_cast<int>(kTimeout));
   layout.Set("interval", static_cast<int>(kInterval));
   return layout;
 }
 
-// Each instance of the JavaScript layer makes its own, even where they share the loaded addon.
-Napi::Value CreateProbe(Call call) {
+Napi::Value MapFile(Call call) {
+  auto bytes = static_cast<size_t>(NumberAt(call, 1));
+  void* memory = platform::MapFile(static_cast<int>(NumberAt(call, 0)), bytes, call[2].ToBoolean());
+  if (memory == nullptr) return call.Env().Null();
+  return BufferOf(call.Env(),
+                  {memory, [bytes](void* mapped) { platform::UnmapFile(mapped, bytes); }}, bytes);
+}
+
+Napi::Value ShareCounters(Call call) {
+  std::shared_ptr<Counters> counters(static_cast<Counters*>(std::calloc(1, sizeof(Counters))),
+                                     std::free);
+  Napi::Object shared = Napi::Object::New(call.Env());
+  napi_set_named_property(call.Env(), shared, "buffer",
+                          BufferOf(call.Env(), counters, sizeof(Counters)));
+  napi_set_named_property(call.Env(), shared, "handle", Hold(call.Env(), counters));
+  return shared;
+}
+
+Napi::Value TakeRecords(Call call) {
   Napi::Env env = call.Env();
+  Napi::Array list = Napi::Array::New(env);
+  uint32_t index = 0;
+  for (record_queue::Entry& entry : record_queue::Take()) {
+    Napi::Object value = Napi::Object::New(env);
+    napi_set_named_property(env, value, "stream", Napi::Number::New(env, entry.stream));
+    napi_set_named_property(env, value, "record", Napi::String::New(env, entry.record));
+    napi_set_named_property(env, value, "counters",
+                            BufferOf(env, entry.counters, sizeof(Counters)));
+    napi_set_element(env, list, index++, value);
+  }
+  return list;
+}
+
+Napi::Value StallValue(Napi::Env env, std::shared_ptr<Stall> stall) {
+  if (!stall) return env.Undefined();
+  json::Object facts;
+  WriteFacts(*stall, facts);
+  Napi::Object value = Napi::Object::New(env);
+  napi_set_named_property(env, value, "facts", Napi::String::New(env, facts.End()));
+  napi_set_named_property(env, value, "handle", Hold(env, std::move(stall)));
+  return value;
+}
+
+// A watchdog that stops first gives every stall its samples.
+std::string SamplesOf(Probe& probe, const std::shared_ptr<Stall>& stall) {
+  if (!stall) return {};
+  return probe.watchdog() ? probe.watchdog()->store().Describe(*stall)
+                          : SampleStore(nullptr).Describe(*stall);
+}
+
+void OpenStream(Probe& probe, Call call) {
+  std::optional<StreamSettings> settings = SettingsReader(call.Env()).ReadStream(call[1]);
+  if (!settings || !probe.watchdog()) return;
+  probe.OpenStream(call[0].IsNumber() ? RecordStream::ToFile(static_cast<int>(NumberAt(call, 0)))
+                                      : RecordStream::ToQueue(HeldAt<Counters>(call, 0)),
+                   *settings);
+}
+
+// Runs twice for every timer, so it does without the wrappers.
+template <bool kFiring>
+napi_value NoteTimer(napi_env env, napi_callback_info call) {
+  void* probe;
+  napi_get_cb_info(env, call, nullptr, nullptr, nullptr, &probe);
+  Hooks& hooks = static_cast<Probe*>(probe)->hooks();
+  hooks.writer().counters().clock_reading = hooks.clock().Now();
+  if (kFiring) hooks.writer().RecordTimer();
+  return nullptr;
+}
+
+// Each instance of the JavaScript layer makes its own, even where they share the loaded addon.
+Napi::Value CreateProbe(Call creation) {
+  Napi::Env env = creation.Env();
   Napi::Object functions = Napi::Object::New(env);
   uv_loop_t* loop = nullptr;
   napi_get_uv_event_loop(env, &loop);
-  auto* probe = new Probe(env, loop);
-  env.AddCleanupHook([probe] {
-    Napi::HandleScope scope(probe->env());
-    probe->Stop();
-    delete probe;
+  auto* owned = new Probe(env, loop);
+  env.AddCleanupHook([owned] {
+    owned->Stop();
+    delete owned;
   });
+  Probe& probe = *owned;
+  Hooks& hooks = probe.hooks();
 
   auto add = [&](const char* name, auto function) {
-    functions.Set(name, Napi::Function::New(env, function, name, probe));
+    napi_set_named_property(env, functions, name, Napi::Function::New(env, function, name));
   };
-  add("setOrigin", SetOrigin);
-  add("now", Now);
-  add("start", Start);
-  add("stop", Stop);
-  add("configure", Configure);
-  add("sync", Sync);
-  add("enterExit", EnterExit);
-  add("takeStall", TakeStall);
-  add("describeStretch", DescribeStretch);
+  // The probe stops by itself at exit, before JavaScript knows.
+  auto add_while_running = [&](const char* name, auto function) {
+    add(name, [&hooks, function](Call call) {
+      if (hooks.running()) function(call);
+    });
+  };
+  add("setOrigin", [&](Call call) { hooks.clock().SetOrigin(NumberAt(call, 0)); });
+  add("now", [&](Call call) { return Napi::Number::New(call.Env(), hooks.clock().Now()); });
+  add("start", [&](Call call) {
+    probe.Start(call[0].As<Napi::Float64Array>(), static_cast<Phase>(NumberAt(call, 1)),
+                call[2].As<Napi::Function>());
+  });
+  add("stop", [&](Call) { probe.Stop(); });
+  add("sync", [&](Call call) { return Napi::Number::New(call.Env(), hooks.Sync()); });
+  add_while_running("configure", [&](Call call) {
+    std::optional<ProbeSettings> settings = SettingsReader(call.Env()).ReadProbe(call[0]);
+    if (settings) probe.Configure(std::move(*settings));
+  });
+
+  add_while_running("endStretch", [&](Call call) {
+    probe.EndStretch(static_cast<Phase>(NumberAt(call, 0)), call[1].ToBoolean());
+  });
+  add_while_running("noteExit", [&](Call) { probe.NoteExit(); });
+  add_while_running("park", [&](Call) { hooks.Park(hooks.Sync()); });
+  add_while_running("unpark", [&](Call) { hooks.Unpark(); });
+  add_while_running("beginExpected", [&](Call) { hooks.callbacks().BeginExpected(); });
+  add("endExpected", [&](Call) { hooks.callbacks().EndExpected(); });
+
+  add("takeStall", [&](Call call) { return StallValue(call.Env(), probe.TakeStall()); });
+  add("describeStretch",
+      [&](Call call) { return StallValue(call.Env(), probe.DescribeStretch(NumberAt(call, 0))); });
+  add("samplesOf", [&](Call call) {
+    return Napi::String::New(call.Env(), SamplesOf(probe, HeldAt<Stall>(call, 0)));
+  });
+
+  add("findContextField",
+      [&](Call call) { return Napi::Boolean::New(call.Env(), probe.FindContextField()); });
+  add("takeContexts", [&](Call call) -> Napi::Value {
+    Sampler* sampler = probe.watchdog() ? probe.watchdog()->sampler() : nullptr;
+    return sampler ? sampler->TakeContexts() : Napi::Array::New(call.Env());
+  });
+  add("label", [&](Call call) {
+    if (probe.watchdog())
+      probe.watchdog()->store().Label(NumberAt(call, 0), NumberAt(call, 1), TextAt(call, 2));
+  });
+
+  add("openStream", [&](Call call) { OpenStream(probe, call); });
+  add("closeStream", [&](Call) { probe.CloseStream(); });
+  add("writeRecord", [&](Call call) {
+    if (!probe.watchdog()) return;
+    probe.watchdog()->store().AddRecord(TextAt(call, 0));
+    probe.watchdog()->Wake();
+  });
 
   auto add_plain = [&](const char* name, napi_callback callback) {
     napi_value function;
-    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, probe, &function);
-    functions.Set(name, function);
+    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, owned, &function);
+    napi_set_named_property(env, functions, name, function);
   };
   add_plain("timerArmed", NoteTimer<false>);
   add_plain("timerFiring", NoteTimer<true>);
@@ -240,10 +245,38 @@ Napi::Value CreateProbe(Call call) {
 }
 
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
-  exports.Set("createProbe", Napi::Function::New<CreateProbe>(env));
-  exports.Set("mapFile", Napi::Function::New<MapFile>(env));
+  auto add = [&](const char* name, auto function) {
+    exports.Set(name, Napi::Function::New(env, function, name));
+  };
+  add("createProbe", CreateProbe);
+  add("mapFile", MapFile);
+  add("shareCounters", ShareCounters);
+
+  add("openLog", [](Call call) {
+    return Hold(call.Env(), LogSink::For(static_cast<int>(NumberAt(call, 0))));
+  });
+  add("idOfLog", [](Call call) {
+    std::shared_ptr<LogSink> log = HeldAt<LogSink>(call, 0);
+    return Napi::Number::New(call.Env(), log ? log->id() : 0);
+  });
+  add("logWithId", [](Call call) { return Hold(call.Env(), LogSink::WithId(NumberAt(call, 0))); });
+  add("writeLog", [](Call call) {
+    std::shared_ptr<LogSink> log = HeldAt<LogSink>(call, 0);
+    return Napi::Boolean::New(call.Env(), log && log->Write(TextAt(call, 1)));
+  });
+  add("flushLog", [](Call call) {
+    if (std::shared_ptr<LogSink> log = HeldAt<LogSink>(call, 0)) log->Flush(NumberAt(call, 1));
+  });
+
+  add("listenForRecords", [](Call call) { record_queue::Listen(call.Env(), call[0]); });
+  add("takeRecords", TakeRecords);
+  add("acknowledgeRecords", [](Call) { record_queue::Acknowledge(); });
+  add("awaitCollector", [](Call call) {
+    return Napi::Boolean::New(call.Env(), record_queue::AwaitCollector(NumberAt(call, 0)));
+  });
+
   exports.Set("layout", Layout(env));
-  if (const char* symbol = engine::MissingSymbol()) exports.Set("missingSymbol", symbol);
+  if (const char* symbol = v8::MissingSymbol()) exports.Set("missingSymbol", symbol);
   return exports;
 }
 

@@ -1,51 +1,86 @@
 #pragma once
 
-#include "engine.h"
-#include "hooks.h"
+#include <deque>
+#include <optional>
+
+#include "gc_timer.h"
 #include "platform.h"
 
 namespace loopscope {
 
-// Raw milliseconds for the stretch in progress. They can overlap; lib/analysis/causes.ts divides.
+// Raw milliseconds for a stretch. They can overlap; lib/analysis/causes.ts divides.
 struct CauseTimes {
-  double cpu;  // Outside garbage collection.
-  double gc;
-  double gc_cpu;     // The part of `gc` spent on the CPU.
-  double run_queue;  // NaN where the platform cannot tell.
+  double cpu = 0;  // Outside garbage collection.
+  GcTimes gc;
+  double run_queue = 0;  // NaN where the platform cannot tell.
+  double throttled = 0;
+  double suspended = 0;
+  // Between looks of the watchdog that both found the thread so.
+  double runnable = 0;
+  double asleep = 0;
 };
 
-// Accounts for how the loop's thread spends a stretch. Reading its clocks takes system calls, so
-// they are read every few milliseconds, not at the start of each stretch.
+// Accounts for how the loop's thread spends a stretch, from its own clocks and from what the
+// watchdog sees. No file is read while the mutex is held.
 class Causes {
  public:
-  Causes(Hooks& hooks, engine::Isolate* isolate);
-  ~Causes();
-  Causes(const Causes&) = delete;
-  Causes& operator=(const Causes&) = delete;
+  explicit Causes(Hooks& hooks);
 
-  void TakeBaseline();
-  CauseTimes Measure();
+  const platform::ThreadState& thread() const { return thread_; }
 
-  const platform::RunQueueClock& run_queue() const { return run_queue_; }
-  double GcTimeSince(double instant) const;
+  // The loop's thread. Its clocks take system calls, so they are read every few milliseconds and
+  // not at the start of each stretch.
+  void TakeBaseline(double now);
+  CauseTimes Measure(double now, const GcTimes& gc);
+
+  // The watchdog's thread.
+  void WatchdogStarts();
+  // `stretch` is the start of the one in progress, or negative. Returns the time since the look
+  // before, in that stretch, for which the loop's thread was neither running nor ready to.
+  double Look(double now, double stretch, const platform::ThreadState::Activity& activity,
+              bool paused);
+  void WatchdogSleeps(double ms);
+  // For a stretch that is still going on, from `since`, its first look.
+  CauseTimes Estimate(double now, double& since);
+
+  // Either thread. How long the whole process stood still, or a debugger had paused it.
+  double SuspendedTime(double from, double to);
 
  private:
-  static void OnGcBegin(engine::Isolate*, int, int, void* causes);
-  static void OnGcEnd(engine::Isolate*, int, int, void* causes);
+  struct Clocks {
+    double time, cpu, run_queue, throttled;
+    double watchdog;  // The time that it has run or been ready to.
+  };
+  struct Span {
+    double start, end;
+  };
+  struct Sightings {
+    double stretch = kWaiting;
+    Clocks before{};  // At the last look before it.
+    Clocks first{};
+    double runnable = 0;
+    double asleep = 0;
+  };
+
+  Clocks ReadClocks(double now);
+  std::optional<Span> Standstill(const Clocks& now) const;
+  void AddSuspension(Span span);
 
   Hooks& hooks_;
-  engine::Isolate* isolate_;
-  platform::RunQueueClock run_queue_;
-
+  platform::ThreadState thread_{platform::ThreadState::kWithActivity};
+  // The loop's thread only.
   struct {
     double cpu, run_queue, busy;
   } baseline_{};
+  // The watchdog's thread only.
+  platform::ThreadState::Activity last_activity_;
 
-  struct {
-    int depth;
-    double began, ended, cpu_at_begin;
-    double stretch, time_in_stretch, cpu_in_stretch;
-  } gc_{};
+  platform::Mutex mutex_;
+  std::unique_ptr<platform::ThreadState> watchdog_;
+  Clocks last_look_{};
+  double planned_sleep_ = 0;
+  Sightings seen_;
+  std::deque<Span> suspensions_;
 };
 
 }  // namespace loopscope

@@ -3,13 +3,15 @@
 #include "hooks.h"
 
 #include <cerrno>
+#include <limits>
 #include <utility>
 
 namespace loopscope {
 namespace {
 
-constexpr double kUpkeepMs = 5;
 constexpr uint64_t kPollsWorthListening = 8;
+// A longer wait is checked against the clock.
+constexpr double kTrustedWaitMs = 1;
 constexpr uint64_t kNever = std::numeric_limits<uint64_t>::max();
 
 // Another copy of the addon may stand in for us in turn, and then still calls us after Stop.
@@ -59,10 +61,10 @@ void Hooks::TimersPassBegins() {
 }
 
 void Hooks::TimersBegin() {
-  StopListeningToEngine();
+  Unpark();
   // Pending was entered in case no timer ran; it has not begun yet.
-  if (ledger_.phase() == kPending) ledger_.Rename(kTimers);
-  if (ledger_.phase() != kTimers) ledger_.Enter(kTimers, clock_.Now());
+  if (writer_.phase() == kPending) writer_.Rename(kTimers);
+  if (writer_.phase() != kTimers) writer_.Enter(kTimers, clock_.Now());
 }
 
 void Hooks::RunNodeTimers(uv_timer_t* timer) {
@@ -78,7 +80,7 @@ void Hooks::RunNodeTimers(uv_timer_t* timer) {
 // Pending and prepare are marked only when they have something to run.
 inline void Hooks::BeforeIteration() {
   bool has_pending = internals::HasPending(loop_);
-  if (LOOPSCOPE_UNLIKELY(has_pending)) ledger_.Enter(kPending, clock_.Now());
+  if (LOOPSCOPE_UNLIKELY(has_pending)) writer_.Enter(kPending, clock_.Now());
 
   if (LOOPSCOPE_UNLIKELY(has_pending || internals::HasIdleOtherThan(loop_, node_.idle))) {
     uv_idle_stop(&idle_first_);
@@ -87,34 +89,35 @@ inline void Hooks::BeforeIteration() {
     uv_prepare_stop(&prepare_first_);
     uv_prepare_start(&prepare_first_, Call<&Hooks::PrepareBegins>);
   }
+  if (LOOPSCOPE_UNLIKELY(driven_by_host_) && !has_pending) ReturnToHost();
 }
 
 // An idle handle left active would keep poll from sleeping.
 void Hooks::PrepareBegins() {
   uv_idle_stop(&idle_first_);
   uv_prepare_stop(&prepare_first_);
-  if (ledger_.phase() != kPrepare) ledger_.Enter(kPrepare, clock_.Now());
+  Unpark();
+  if (writer_.phase() != kPrepare) writer_.Enter(kPrepare, clock_.Now());
 }
 
 void Hooks::PollBegins() {
   double now = clock_.Now();
-  if (LOOPSCOPE_UNLIKELY(settings_.deliver_rows || now >= next_upkeep_)) {
-    now = DeliverBeforePoll(now);
+  if (LOOPSCOPE_UNLIKELY(now >= next_upkeep_.Get())) {
+    Unpark();
+    metrics_.Verify();
+    now = observer_.OnUpkeep(now);
     if (!running_) return;
   }
-  if (LOOPSCOPE_UNLIKELY(now - ledger_.stretch_start() >= settings_.stall_threshold)) {
-    now = ReportStall(now);
-    if (!running_) return;
-  }
-  ledger_.EnterPoll(now);
-  ledger_.CountIteration();
-  if (LOOPSCOPE_UNLIKELY(now >= next_upkeep_)) Upkeep();
+  Phase before = writer_.phase();
+  writer_.EnterPoll(now);
 
   if (internals::HasIdle(loop_)) {
-    ledger_.BeginStretch();
+    writer_.BeginStretch();
     poll_needs_clock_ = internals::HasPending(loop_);
-    if (LOOPSCOPE_UNLIKELY(++polls_since_wait_ == kPollsWorthListening)) StopListeningToEngine();
+    if (LOOPSCOPE_UNLIKELY(++polls_since_wait_ == kPollsWorthListening))
+      ListenToV8(times_callbacks_);
   } else {
+    poll_may_sleep_ = before != kPrepare && !internals::HasPending(loop_);
     BeginWait();
   }
 
@@ -127,57 +130,68 @@ void Hooks::PollBegins() {
 
 void Hooks::BeginWait() {
   // It would shorten the sleep, or outlive the timer that it stands before and wake the loop.
-  uv_timer_stop(&timer_first_);
-  ledger_.BeginWait();
-  ListenToEngine();
+  if (LOOPSCOPE_UNLIKELY(internals::IsActive(&timer_first_))) uv_timer_stop(&timer_first_);
+  if (LOOPSCOPE_UNLIKELY(!listening_)) ListenToV8(true);
+  if (LOOPSCOPE_UNLIKELY(watches_requests_ && internals::HasRequests(loop_))) {
+    observer_.OnRequests(writer_.phase_start());
+  }
+  writer_.BeginWait(kWaiting);
   polls_since_wait_ = 0;
   poll_needs_clock_ = true;
-  loop_count_before_wait_ = Metrics().loop_count;
+  polls_before_wait_ = metrics_.polls();
   errno = 0;
 }
 
 // Runs at the first sign of life after poll, and at the latest when check begins.
 void Hooks::EndWait(LoopTime loop_time) {
-  if (!running_ || !ledger_.waiting()) return;
+  if (!running_ || !writer_.waiting()) return;
   bool interrupted = errno == EINTR;
-  bool poll_has_begun = Metrics().loop_count != loop_count_before_wait_;
+  bool poll_has_begun = metrics_.polls() != polls_before_wait_;
   if (!poll_has_begun) return;
 
-  uint64_t idle_time = uv_metrics_idle_time(loop_);
-  double wait = static_cast<double>(idle_time - idle_time_seen_) / 1e6;
+  uint64_t idle_time = metrics_.idle_time_ns();
+  double wait = static_cast<double>(static_cast<int64_t>(idle_time - idle_time_seen_)) * 1e-6;
   idle_time_seen_ = idle_time;
 
   // When a signal interrupts poll, libuv forgets the sleep before it. uv_now, in whole
   // milliseconds, still tells when the last sleep ended.
-  double start = ledger_.counters().phase_start;
-  double woke = static_cast<double>(uv_now(loop_)) - clock_.origin();
+  double start = writer_.phase_start();
+  double woke = static_cast<double>(internals::LoopTime(loop_)) - clock_.origin();
   interrupted |= loop_time == LoopTime::kEndOfWait && woke > start + wait + 0.1;
-  if (LOOPSCOPE_UNLIKELY(interrupted && listening_to_calls_)) {
-    wait = std::max(wait, std::min(clock_.Now(), woke + 1) - start);
-  }
-  ledger_.EndWait(wait);
+  if (LOOPSCOPE_UNLIKELY(interrupted && listening_)) wait = std::max(wait, woke + 1 - start);
+  // On macOS, libuv adds the time of a child's exit callback to the next wait.
+  if (wait > kTrustedWaitMs || interrupted) wait = std::min(wait, clock_.Now() - start);
+  writer_.EndWait(std::max(wait, 0.0));
 }
 
-void Hooks::OnCallIntoJavaScript(engine::Isolate*) {
-  ForEachOnThread([](Hooks& hooks) { hooks.EndWait(LoopTime::kEndOfWait); });
+void Hooks::OnCallIntoJavaScript(v8::Isolate*) {
+  ForEachOnThread([](Hooks& hooks) {
+    if (!hooks.listening_) return;
+    if (hooks.writer_.waiting()) hooks.EndWait(LoopTime::kEndOfWait);
+    if (LOOPSCOPE_UNLIKELY(hooks.driven_by_host_)) hooks.Unpark();
+    if (hooks.times_callbacks_) hooks.callbacks_.CallBegins();
+  });
 }
 
-// V8 resolves some promises itself (Atomics.waitAsync), and their reactions run with no call.
-void Hooks::OnMicrotasksDone(engine::Isolate*, void* hooks) {
+void Hooks::OnMicrotasksDone(v8::Isolate*, void* hooks) {
   auto& self = *static_cast<Hooks*>(hooks);
-  if (!self.listening_to_calls_) return;
-  self.NoticeActivity();
-  if (!self.ledger_.waiting()) self.StopListeningToCalls();
+  // V8 resolves some promises itself (Atomics.waitAsync), and their reactions run with no call.
+  if (LOOPSCOPE_UNLIKELY(self.writer_.waiting())) self.NoticeActivity();
+  if (self.times_callbacks_) self.callbacks_.MicrotasksEnd();
 }
 
 void Hooks::CheckBegins() {
-  uint64_t events = Metrics().events;
-  if (std::exchange(events_seen_, events) == events && !poll_needs_clock_) {
+  uint64_t events = metrics_.events();
+  bool had_events = std::exchange(events_seen_, events) != events;
+  if (!had_events && !poll_needs_clock_) {
     // Poll neither slept nor ran a callback.
-    ledger_.EnterAtOnce(kCheck);
+    writer_.EnterAtOnce(kCheck);
   } else {
+    bool came_back_empty = !had_events && poll_may_sleep_ && writer_.waiting();
+    // Only UV_RUN_NOWAIT leaves poll with nothing to do.
+    if (LOOPSCOPE_UNLIKELY(came_back_empty)) driven_by_host_ = internals::HasNothingToDo(loop_);
     EndWait(LoopTime::kEndOfWait);
-    ledger_.Enter(kCheck, clock_.Now());
+    writer_.Enter(kCheck, clock_.Now());
   }
   if (LOOPSCOPE_UNLIKELY(!internals::RunsLast(&prepare_last_))) internals::MoveLast(&prepare_last_);
 }
@@ -185,7 +199,7 @@ void Hooks::CheckBegins() {
 void Hooks::CheckEnds() {
   if (!LOOPSCOPE_UNLIKELY(internals::HasClosing(loop_))) return BeforeTimers();
 
-  ledger_.Enter(kClose, clock_.Now());
+  writer_.Enter(kClose, clock_.Now());
   if (close_last_is_queued_) return;
   close_last_is_queued_ = true;
   uv_idle_init(loop_, &close_last_);
@@ -197,51 +211,31 @@ void Hooks::CheckEnds() {
   });
 }
 
-void Hooks::EnterExit() {
-  double now = Sync();
-  bool stalled = now - ledger_.stretch_start() >= settings_.stall_threshold;
-  ledger_.Enter(kExit, now);
-  if (stalled) observer_.OnStall();
-  ledger_.EndStretch();
-  ledger_.BeginStretch();
-  observer_.OnUpkeep();
-  RunFirstAt(0);
-  next_upkeep_ = 0;
+// A driven loop's stretch ends with its iteration, since the host may now sleep.
+void Hooks::ReturnToHost() {
+  Unpark();
+  double now = observer_.OnUpkeep(clock_.Now());
+  if (running_) Park(now);
 }
 
-// Rows are handed over when poll may sleep, so none is held back; otherwise in batches.
-double Hooks::DeliverBeforePoll(double now) {
-  bool rows_due = settings_.deliver_rows && ledger_.unread_rows() > 0 &&
-                  (!internals::HasIdle(loop_) || ledger_.ring_is_filling() || now >= next_upkeep_);
-  if (!rows_due && now - last_delivery_ < settings_.deliver_every) return now;
-  last_delivery_ = now;
-  if (ledger_.phase() != kPrepare) ledger_.Enter(kPrepare, now);
-  observer_.OnDeliver();
-  return clock_.Now();
+void Hooks::Park(double now) {
+  writer_.Enter(writer_.phase(), now);
+  writer_.EndStretch();
+  writer_.BeginWait(kParked);
+  RequestUpkeep();
 }
 
-// The stall's listeners get a stretch of their own. It is never a stall, or a slow listener would
-// be called about itself for ever.
-double Hooks::ReportStall(double now) {
-  ledger_.Enter(kPrepare, now);
-  observer_.OnStall();
-  ledger_.EndStretch();
-  ledger_.BeginStretch();
-  observer_.OnDeliver();
-  next_upkeep_ = 0;
-  return clock_.Now();
-}
-
-void Hooks::Upkeep() {
-  next_upkeep_ = Sync() + kUpkeepMs;
-  observer_.OnUpkeep();
+void Hooks::Unpark() {
+  if (LOOPSCOPE_UNLIKELY(writer_.parked())) {
+    writer_.EndWait(std::max(0.0, clock_.Now() - writer_.phase_start()));
+  }
 }
 
 double Hooks::Sync() {
   NoticeActivity();
-  ledger_.Settle();
-  Counters& counters = ledger_.counters();
-  uv_metrics_t metrics = Metrics();
+  writer_.Settle();
+  Counters& counters = writer_.counters();
+  uv_metrics_t metrics = metrics_.Copy();
   counters.events = static_cast<double>(metrics.events - metrics_at_start_.events);
   counters.events_waiting =
       static_cast<double>(metrics.events_waiting - metrics_at_start_.events_waiting);
@@ -250,11 +244,12 @@ double Hooks::Sync() {
 
 void Hooks::Start(Counters* counters, Phase phase) {
   node_ = internals::FindNodeHandles(loop_);
-  isolate_ = engine::MissingSymbol() ? nullptr : engine::CurrentIsolate();
+  isolate_ = v8::CurrentIsolate();
+  driven_by_host_ = false;
   seen_timer_start_ = kNever;
   poll_needs_clock_ = true;
   idle_time_seen_ = uv_metrics_idle_time(loop_);
-  metrics_at_start_ = Metrics();
+  metrics_at_start_ = metrics_.Copy();
 
   uv_timer_init(loop_, &timer_first_);
   uv_idle_init(loop_, &idle_first_);
@@ -274,18 +269,18 @@ void Hooks::Start(Counters* counters, Phase phase) {
   internals::MoveLast(&prepare_last_);
   internals::MoveLast(&check_last_);
   RunFirstAt(0);
-  next_upkeep_ = 0;
+  RequestUpkeep();
 
-  last_delivery_ = clock_.Now();
-  ledger_.Open(counters, phase, last_delivery_);
+  writer_.Open(counters, phase, clock_.Now());
   running_ = true;
 }
 
 void Hooks::Stop() {
   if (!running_) return;
-  ledger_.counters().stopped_at = Sync();
+  writer_.counters().stopped_at = Sync();
   running_ = false;
-  StopListeningToEngine();
+  times_callbacks_ = false;
+  ListenToV8(false);
   uv_timer_stop(&timer_first_);
   uv_idle_stop(&idle_first_);
   uv_prepare_stop(&prepare_first_);
@@ -301,33 +296,22 @@ void Hooks::Stop() {
   }
 }
 
-void Hooks::ListenToEngine() {
-  if (isolate_ == nullptr) return;
-  listening_to_calls_ = true;
-  engine::AddCallListener(isolate_, OnCallIntoJavaScript);
-  if (std::exchange(listening_to_microtasks_, true)) return;
-  engine::AddMicrotasksListener(isolate_, OnMicrotasksDone, this);
+void Hooks::SetTimesCallbacks(bool times) {
+  times_callbacks_ = times;
+  if (times) ListenToV8(true);
 }
 
-// V8's listeners cost a little in every callback, so they go once the wait is over. Neither can
-// safely remove itself.
-void Hooks::StopListeningToCalls() {
-  if (!std::exchange(listening_to_calls_, false)) return;
+// V8's listeners cost a little in every callback, so a loop that never waits does without them.
+void Hooks::ListenToV8(bool listens) {
+  if (isolate_ == nullptr || std::exchange(listening_, listens) == listens) return;
+  if (listens) {
+    v8::AddCallListener(isolate_, OnCallIntoJavaScript);
+    return v8::AddMicrotasksListener(isolate_, OnMicrotasksDone, this);
+  }
+  v8::RemoveMicrotasksListener(isolate_, OnMicrotasksDone, this);
   bool still_needed = false;
-  ForEachOnThread([&](Hooks& hooks) { still_needed |= hooks.listening_to_calls_; });
-  if (!still_needed) engine::RemoveCallListener(isolate_, OnCallIntoJavaScript);
-}
-
-void Hooks::StopListeningToEngine() {
-  StopListeningToCalls();
-  if (!std::exchange(listening_to_microtasks_, false)) return;
-  engine::RemoveMicrotasksListener(isolate_, OnMicrotasksDone, this);
-}
-
-uv_metrics_t Hooks::Metrics() const {
-  uv_metrics_t metrics;
-  uv_metrics_info(loop_, &metrics);
-  return metrics;
+  ForEachOnThread([&](Hooks& hooks) { still_needed |= hooks.listening_; });
+  if (!still_needed) v8::RemoveCallListener(isolate_, OnCallIntoJavaScript);
 }
 
 }  // namespace loopscope

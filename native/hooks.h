@@ -2,59 +2,60 @@
 
 #include <uv.h>
 
-#include <limits>
-
+#include "callback_timer.h"
 #include "clock.h"
-#include "engine.h"
-#include "ledger.h"
+#include "counter_writer.h"
 #include "loop_internals.h"
 #include "per_thread.h"
+#include "v8_api.h"
 
 namespace loopscope {
 
 // What the hooks leave to their owner. None of it happens in a plain iteration.
 class HookObserver {
  public:
-  // A stretch of at least the stall threshold has ended at the last mark. No JavaScript may run.
-  virtual void OnStall() = 0;
-  // JavaScript may run, and may stop or restart the hooks.
-  virtual void OnDeliver() = 0;
-  // Between two stretches, every few milliseconds while the loop turns.
-  virtual void OnUpkeep() = 0;
+  // A stretch is about to end, and the time given to SetNextUpkeep has passed. JavaScript may run,
+  // and may stop or restart the hooks. Returns the time afterwards.
+  virtual double OnUpkeep(double now) = 0;
+  // The loop is about to wait while it has requests, and SetWatchesRequests is on.
+  virtual void OnRequests(double now) = 0;
 
  protected:
   ~HookObserver() = default;
 };
 
-struct HookSettings {
-  double stall_threshold = std::numeric_limits<double>::infinity();
-  // The longest time between deliveries on a loop that is turning anyway.
-  double deliver_every = std::numeric_limits<double>::infinity();
-  bool deliver_rows = false;
-};
-
 // Marks where each phase of the loop begins, without ever making the loop turn.
 class Hooks : public PerThread<Hooks> {
  public:
-  Hooks(uv_loop_t* loop, HookObserver& observer) : loop_(loop), observer_(observer) {}
+  Hooks(uv_loop_t* loop, HookObserver& observer)
+      : loop_(loop), metrics_(loop), observer_(observer) {}
 
   void Start(Counters* counters, Phase phase);
   void Stop();
-  void Configure(const HookSettings& settings) { settings_ = settings; }
+
+  void SetNextUpkeep(double time) { next_upkeep_.Set(time); }
+  // From any thread, or a signal handler.
+  void RequestUpkeep() { next_upkeep_.Set(0); }
+  void SetWatchesRequests(bool watches) { watches_requests_ = watches; }
+  void SetTimesCallbacks(bool times);
 
   // Brings the counters up to date from inside a callback, and returns the time.
   double Sync();
-
-  // The loop has run out of work, or the process is exiting: the stretch ends without a poll.
-  void EnterExit();
-
   // Something other than a call into JavaScript shows that poll has stopped waiting.
   void NoticeActivity() { EndWait(LoopTime::kUnreliable); }
+  // The loop has run out of work. If it gets more, it starts again with a pass over the timers.
+  void ExpectRestart() { RunFirstAt(0); }
+
+  // The thread waits for work outside poll: in Atomics.wait, or in a host that drives the loop.
+  void Park(double now);
+  void Unpark();
 
   bool running() const { return running_; }
   uv_loop_t* loop() const { return loop_; }
+  v8::Isolate* isolate() const { return isolate_; }
   Clock& clock() { return clock_; }
-  Ledger& ledger() { return ledger_; }
+  CounterWriter& writer() { return writer_; }
+  CallbackTimer& callbacks() { return callbacks_; }
 
  private:
   // Whether uv_now still says when the kernel returned from poll. JavaScript moves it on.
@@ -67,23 +68,18 @@ class Hooks : public PerThread<Hooks> {
   void BeforeIteration();
   void PrepareBegins();
   void PollBegins();
+  void BeginWait();
   void EndWait(LoopTime loop_time);
   void CheckBegins();
   void CheckEnds();
 
-  double DeliverBeforePoll(double now);
-  double ReportStall(double now);
-  void Upkeep();
-  void BeginWait();
+  void ReturnToHost();
   void StandInForNodeTimer();
-  void ListenToEngine();
-  void StopListeningToCalls();
-  void StopListeningToEngine();
-  uv_metrics_t Metrics() const;
+  void ListenToV8(bool listens);
 
   static void RunNodeTimers(uv_timer_t* timer);
-  static void OnCallIntoJavaScript(engine::Isolate*);
-  static void OnMicrotasksDone(engine::Isolate*, void* hooks);
+  static void OnCallIntoJavaScript(v8::Isolate*);
+  static void OnMicrotasksDone(v8::Isolate*, void* hooks);
 
   template <void (Hooks::*Mark)(), typename Handle>
   static void Call(Handle* handle) {
@@ -98,24 +94,28 @@ class Hooks : public PerThread<Hooks> {
 
   uv_loop_t* loop_;
   Clock clock_;
-  Ledger ledger_;
-  HookSettings settings_;
+  CounterWriter writer_;
+  internals::LoopMetrics metrics_;
   internals::NodeHandles node_;
+  Published next_upkeep_;
   uint64_t seen_timer_start_ = 0;
-  double next_upkeep_ = 0;
-  double last_delivery_ = 0;
   uint64_t events_seen_ = 0;
+  uint64_t polls_since_wait_ = 0;
   bool poll_needs_clock_ = true;
   bool running_ = false;
+  // The host calls uv_run for one iteration at a time, and sleeps between them by itself.
+  bool driven_by_host_ = false;
 
-  uint64_t idle_time_seen_ = 0;
-  uint64_t loop_count_before_wait_ = 0;
-  uv_metrics_t metrics_at_start_{};
-  engine::Isolate* isolate_ = nullptr;
-  bool listening_to_calls_ = false;
-  bool listening_to_microtasks_ = false;
-  uint64_t polls_since_wait_ = 0;
+  bool poll_may_sleep_ = false;
+  bool watches_requests_ = false;
+  bool listening_ = false;
+  bool times_callbacks_ = false;
   bool close_last_is_queued_ = false;
+  uint64_t idle_time_seen_ = 0;
+  uint64_t polls_before_wait_ = 0;
+  CallbackTimer callbacks_{writer_, clock_};
+  uv_metrics_t metrics_at_start_{};
+  v8::Isolate* isolate_ = nullptr;
   HookObserver& observer_;
 
   uv_prepare_t prepare_last_{};

@@ -14,15 +14,23 @@ enum Phase : int { kMain, kTimers, kPending, kPrepare, kPoll, kCheck, kClose, kE
 inline constexpr const char* kPhaseNames[kPhaseCount] = {"main", "timers", "pending", "prepare",
                                                          "poll", "check",  "close",   "exit"};
 
-// Written by the loop's thread and also read by the watchdog's.
+enum GcKind : int { kMinorGc, kMajorGc, kIncrementalGc, kWeakCallbacksGc, kGcKindCount };
+enum PoolWork : int { kCrypto, kZlib, kFs, kDns, kOtherWork, kPoolWorkCount };
+
+// A number that other threads, or a signal handler, read while it is written.
 class Published {
  public:
   double Get() const { return value_.load(std::memory_order_relaxed); }
   void Set(double value) { value_.store(value, std::memory_order_relaxed); }
   void SetAfterOtherWrites(double value) { value_.store(value, std::memory_order_release); }
+  double Increment() {
+    double value = Get();
+    while (!value_.compare_exchange_weak(value, value + 1, std::memory_order_relaxed)) continue;
+    return value + 1;
+  }
 
  private:
-  std::atomic<double> value_;
+  std::atomic<double> value_{0};
 };
 static_assert(sizeof(Published) == sizeof(double));
 
@@ -39,12 +47,13 @@ struct Histogram {
   double max;
   double counts[kBuckets];
 
-  void Record(double value) {
+  void Record(double value, double count = 1) {
     constexpr int64_t kBucketZero = ((1023 + kLowestExponent) << kSubBucketBits) - 1;
     int64_t bits;
     std::memcpy(&bits, &value, sizeof bits);
-    counts[std::clamp<int64_t>((bits >> (52 - kSubBucketBits)) - kBucketZero, 0, kBuckets - 1)]++;
-    sum += value;
+    counts[std::clamp<int64_t>((bits >> (52 - kSubBucketBits)) - kBucketZero, 0, kBuckets - 1)] +=
+        count;
+    sum += value * count;
     if (value < min) min = value;
     if (value > max) max = value;
   }
@@ -52,6 +61,8 @@ struct Histogram {
 
 // The stretch start while poll may be asleep.
 inline constexpr double kWaiting = -1;
+// The stretch start while the thread waits for work outside poll.
+inline constexpr double kParked = -2;
 
 struct Counters {
   double started_at;
@@ -70,10 +81,19 @@ struct Counters {
   double timer_delay;
   double timer_due;
   double clock_reading;
+  Published samples_taken;
+  double gc_is_measured;
+  double pool_size;                  // 0 where the pool is not measured.
+  double pool_waiting_since;         // 0 unless work has been queued for a while.
+  double pool_work[kPoolWorkCount];  // How often each kind was seen in the queue.
   Histogram busy;
   Histogram phases[kPhaseCount];
   Histogram timers_late;
   Histogram timers_early;
+  Histogram gc[kGcKindCount];
+  // Written by the thread that probes the pool.
+  Histogram pool_delay;
+  Histogram pool_dns_delay;
 };
 
 // A row's kind is a Phase, or one of these.

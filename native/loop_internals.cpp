@@ -1,6 +1,9 @@
 #include "loop_internals.h"
 
+#include <cstring>
 #include <utility>
+
+#include "platform.h"
 
 namespace loopscope::internals {
 namespace {
@@ -10,11 +13,15 @@ void Unlink(uv__queue* node) {
   node->next->prev = node->prev;
 }
 
+uv_handle_t* HandleOf(uv__queue* node) {
+  return reinterpret_cast<uv_handle_t*>(reinterpret_cast<char*>(node) -
+                                        offsetof(uv_handle_t, handle_queue));
+}
+
 // The handle of this type that the loop has at `address`, if any. Never reads the address itself.
 void* HandleAt(uv_loop_t* loop, uintptr_t address, uv_handle_type type) {
   for (uv__queue* node = loop->handle_queue.next; node != &loop->handle_queue; node = node->next) {
-    auto* handle = reinterpret_cast<uv_handle_t*>(reinterpret_cast<char*>(node) -
-                                                  offsetof(uv_handle_t, handle_queue));
+    uv_handle_t* handle = HandleOf(node);
     if (address == 0 ? handle->type == type : reinterpret_cast<uintptr_t>(handle) == address) {
       return handle->type == type ? handle : nullptr;
     }
@@ -26,6 +33,12 @@ void* HandleAt(uv_loop_t* loop, uintptr_t address, uv_handle_type type) {
 
 uv_handle_t*& ClosingList(uv_loop_t* loop) { return loop->endgame_handles; }
 uv_handle_t*& NextClosing(uv_handle_t* handle) { return handle->endgame_next; }
+
+unsigned RequestsOf(uv_handle_t* handle) {
+  if (handle->type == UV_UDP) return reinterpret_cast<uv_udp_t*>(handle)->send_queue_count;
+  if (handle->type != UV_TCP && handle->type != UV_NAMED_PIPE && handle->type != UV_TTY) return 0;
+  return reinterpret_cast<uv_stream_t*>(handle)->reqs_pending;
+}
 
 // The handle is first in its list, having just been started.
 template <typename Handle>
@@ -45,6 +58,20 @@ void MoveFirstToLast(Handle*& list, Handle* Handle::*previous, Handle* Handle::*
 uv_handle_t*& ClosingList(uv_loop_t* loop) { return loop->closing_handles; }
 uv_handle_t*& NextClosing(uv_handle_t* handle) { return handle->next_closing; }
 
+unsigned Length(const uv__queue& list) {
+  unsigned length = 0;
+  for (const uv__queue* node = list.next; node != &list; node = node->next) length++;
+  return length;
+}
+
+unsigned RequestsOf(uv_handle_t* handle) {
+  if (handle->type == UV_UDP) return reinterpret_cast<uv_udp_t*>(handle)->send_queue_count;
+  if (handle->type != UV_TCP && handle->type != UV_NAMED_PIPE && handle->type != UV_TTY) return 0;
+  auto* stream = reinterpret_cast<uv_stream_t*>(handle);
+  return (stream->connect_req != nullptr) + (stream->shutdown_req != nullptr) +
+         Length(stream->write_queue) + Length(stream->write_completed_queue);
+}
+
 void MoveToEnd(uv__queue* list, uv__queue* node) {
   Unlink(node);
   node->prev = list->prev;
@@ -54,6 +81,24 @@ void MoveToEnd(uv__queue* list, uv__queue* node) {
 }
 
 #endif
+
+// The pool's threads free these requests at any moment, so nothing here is read directly.
+template <typename Request>
+bool IsRequest(uintptr_t work, uv_req_type type) {
+  return platform::Read<uv_req_type>(work - offsetof(Request, work_req) +
+                                     offsetof(Request, type)) == type;
+}
+
+PoolWork KindOf(uintptr_t work) {
+  if (IsRequest<uv_fs_t>(work, UV_FS)) return kFs;
+  // Node's ThreadPoolWork has the name of its kind right after its request.
+  char name[8] = {};
+  auto address =
+      platform::Read<uintptr_t>(work - offsetof(uv_work_t, work_req) + sizeof(uv_work_t));
+  platform::ReadMemory(address, name, sizeof name - 1);
+  if (std::strcmp(name, "crypto") == 0) return kCrypto;
+  return std::strcmp(name, "zlib") == 0 ? kZlib : kOtherWork;
+}
 
 }  // namespace
 
@@ -105,6 +150,46 @@ void StartFirst(uv_timer_t* timer, uv_timer_cb callback, uint64_t due) {
   uv_timer_start(timer, callback, due, 0);
   timer->loop->timer_counter = started;
   timer->loop->time = now;
+}
+
+// All requests but those of streams and UDP sockets go to the pool.
+bool HasPoolWork(uv_loop_t* loop, size_t& handles) {
+  unsigned others = 0;
+  for (uv__queue* node = loop->handle_queue.next; node != &loop->handle_queue; node = node->next) {
+    others += RequestsOf(HandleOf(node));
+    handles++;
+  }
+  return loop->active_reqs.count > others;
+}
+
+void CountQueuedWork(const uv_work_t* ours, double (&counts)[kPoolWorkCount]) {
+  constexpr int kMostItems = 16;
+  auto node = reinterpret_cast<uintptr_t>(&ours->work_req.wq);
+  for (int item = 0; item < kMostItems; item++) {
+    uintptr_t next =
+        std::exchange(node, platform::Read<uintptr_t>(node + offsetof(uv__queue, prev)));
+    uintptr_t work = node - offsetof(uv__work, wq);
+    // The list's head, and the marker that stands for DNS lookups, are no requests.
+    bool is_request = IsRequest<uv_fs_t>(work, UV_FS) || IsRequest<uv_work_t>(work, UV_WORK);
+    if (node == next || !is_request) return;
+    auto loop = platform::Read<uintptr_t>(work + offsetof(uv__work, loop));
+    if (loop != reinterpret_cast<uintptr_t>(ours->loop)) counts[KindOf(work)]++;
+  }
+}
+
+uv_metrics_t LoopMetrics::Copy() const {
+  uv_metrics_t metrics;
+  uv_metrics_info(loop_, &metrics);
+  return metrics;
+}
+
+void LoopMetrics::Verify() {
+  auto* fields = static_cast<const Fields*>(loop_->internal_fields);
+  uv_metrics_t copy = Copy();
+  bool agree = copy.loop_count > 0 && fields->metrics.loop_count == copy.loop_count &&
+               fields->metrics.events == copy.events && fields->wait_began == 0 &&
+               fields->idle_time == uv_metrics_idle_time(loop_);
+  fields_ = agree ? fields : nullptr;
 }
 
 void Forget(uv_handle_t* handle) { Unlink(&handle->handle_queue); }

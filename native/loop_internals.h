@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "layout.h"
+
 namespace loopscope::internals {
 
 // The handles of Node's Environment; null where they were not recognised.
@@ -30,10 +32,53 @@ void StartFirst(uv_timer_t* timer, uv_timer_cb callback, uint64_t due);
 // Takes a stopped handle off its loop at once. uv_close would make the loop turn once more.
 void Forget(uv_handle_t* handle);
 
+// Whether any of the loop's requests is with the thread pool. It counts the handles that it passes.
+bool HasPoolWork(uv_loop_t* loop, size_t& handles);
+
+inline bool HasRequests(const uv_loop_t* loop) { return loop->active_reqs.count > 0; }
+
+// Counts the kinds of work queued just ahead of `ours`. Any thread.
+void CountQueuedWork(const uv_work_t* ours, double (&counts)[kPoolWorkCount]);
+
+// libuv's functions for its metrics copy 128 bytes or take a lock, so the fields are read in place
+// for as long as they agree with those functions. The loop's thread only.
+class LoopMetrics {
+ public:
+  explicit LoopMetrics(uv_loop_t* loop) : loop_(loop) {}
+
+  uint64_t polls() const { return fields_ ? fields_->metrics.loop_count : Copy().loop_count; }
+  uint64_t events() const { return fields_ ? fields_->metrics.events : Copy().events; }
+  uint64_t idle_time_ns() const {
+    return fields_ && fields_->wait_began == 0 ? fields_->idle_time : uv_metrics_idle_time(loop_);
+  }
+  uv_metrics_t Copy() const;
+  void Verify();
+
+ private:
+  // The head of uv__loop_internal_fields_t.
+  struct Fields {
+    unsigned flags;
+    uv_metrics_t metrics;
+    uint64_t wait_began;
+    uint64_t idle_time;
+  };
+
+  uv_loop_t* loop_;
+  const Fields* fields_ = nullptr;
+};
+
 inline uv_timer_cb& Callback(uv_timer_t* timer) { return timer->timer_cb; }
 
 // Changes whenever the timer is started, which is also when its callback is written.
 inline uint64_t StartId(const uv_timer_t* timer) { return timer->start_id; }
+
+inline bool IsActive(const uv_timer_t* timer) {
+  constexpr unsigned kActive = 4;
+  return timer->flags & kActive;
+}
+
+// uv_now, without the call.
+inline uint64_t LoopTime(const uv_loop_t* loop) { return loop->time; }
 
 // On the scale of uv_now.
 inline uint64_t DueTime(const uv_timer_t* timer) { return timer->timeout; }
@@ -59,8 +104,6 @@ inline bool HasPrepareBefore(const uv_prepare_t* ours, const uv_prepare_t* known
   const uv_prepare_t* first = ours->loop->prepare_handles;
   return (first == known ? first->prepare_next : first) != ours;
 }
-
-inline void BlockProfilerSignalInPoll(uv_loop_t*, bool) {}
 
 #else
 
@@ -95,17 +138,18 @@ inline bool HasPrepareBefore(const uv_prepare_t* ours, const uv_prepare_t* known
   return FirstOtherThan(ours->loop->prepare_handles, known) != &ours->queue;
 }
 
-// uv_loop_configure(UV_LOOP_BLOCK_SIGNAL) sets this flag, but nothing public clears it.
-inline void BlockProfilerSignalInPoll(uv_loop_t* loop, bool block) {
-  constexpr unsigned long kBlockSigprof = 1;
-  loop->flags = block ? loop->flags | kBlockSigprof : loop->flags & ~kBlockSigprof;
-}
-
 #endif
 
 inline uv_timer_t* NextTimer(const uv_loop_t* loop) {
   char* node = static_cast<char*>(HeapTop(loop));
   return node == nullptr ? nullptr : reinterpret_cast<uv_timer_t*>(node - kHeapNodeOffset);
+}
+
+// Whether a loop that is alive would sleep if it polled now.
+inline bool HasNothingToDo(const uv_loop_t* loop) {
+  const uv_timer_t* timer = NextTimer(loop);
+  return loop->stop_flag == 0 && uv_loop_alive(loop) && !HasClosing(loop) && !HasIdle(loop) &&
+         (timer == nullptr || DueTime(timer) > loop->time);
 }
 
 }  // namespace loopscope::internals

@@ -1,10 +1,5 @@
 #include "platform.h"
 
-#include <uv.h>
-
-#include <charconv>
-#include <cstring>
-
 #ifndef _WIN32
 #include <fcntl.h>
 #include <pthread.h>
@@ -16,6 +11,25 @@
 namespace loopscope::platform {
 namespace {
 
+constexpr unsigned kFullPipeSleepMs = 10;
+
+bool Stat(int fd, uv_stat_t& status) {
+  uv_fs_t request;
+  if (uv_fs_fstat(nullptr, &request, fd, nullptr) != 0) return false;
+  status = request.statbuf;
+  return true;
+}
+
+// Far above the lowest free number, which the host may be about to open.
+int Duplicate([[maybe_unused]] int fd) {
+#ifdef _WIN32
+  return -1;
+#else
+  constexpr int kLowestNumber = 200;
+  return fcntl(fd, F_DUPFD_CLOEXEC, kLowestNumber);
+#endif
+}
+
 bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument) {
   uv_thread_options_t options{UV_THREAD_HAS_STACK_SIZE, 256 * 1024};
   return uv_thread_create_ex(thread, &options, work, argument) == 0;
@@ -23,56 +37,47 @@ bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument) {
 
 }  // namespace
 
-#ifdef __linux__
-
-// The kernel checks the counter across cores and stops keeping time by it if it misbehaves.
-bool CpuCounterIsSafe() {
-  int fd = open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return false;
-  char name[32] = {};
-  bool was_read = read(fd, name, sizeof name - 1) > 0;
-  close(fd);
-  return was_read && CpuCounter() != 0 &&
-         (std::strcmp(name, "tsc\n") == 0 || std::strcmp(name, "arch_sys_counter\n") == 0);
+File::File(int fd, Ownership ownership) : fd_(fd), ownership_(ownership) {
+  uv_stat_t status;
+  if (fd >= 0 && Stat(fd, status)) {
+    device_ = status.st_dev;
+    inode_ = status.st_ino;
+  } else {
+    fd_ = -1;
+  }
 }
 
-RunQueueClock::RunQueueClock()
-    : fd_(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)),
-      state_fd_(open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC)) {}
-
-RunQueueClock::~RunQueueClock() {
-  if (available()) close(fd_);
-  if (state_fd_ >= 0) close(state_fd_);
+File::~File() {
+  uv_fs_t request;
+  if (ownership_ == kOwned && IsAt(fd_)) uv_fs_close(nullptr, &request, fd_, nullptr);
 }
 
-bool RunQueueClock::IsRunnable() const {
-  char text[64] = {};
-  if (pread(state_fd_, text, sizeof text - 1, 0) <= 0) return false;
-  // The state follows the thread's name, which is in brackets and may hold any itself.
-  const char* name_end = std::strrchr(text, ')');
-  return name_end != nullptr && std::strncmp(name_end, ") R", 3) == 0;
+bool File::IsAt(int fd) const {
+  uv_stat_t status;
+  return is_open() && Stat(fd, status) && status.st_dev == device_ && status.st_ino == inode_;
 }
 
-double RunQueueClock::Read() const {
-  char text[96] = {};
-  if (!available() || pread(fd_, text, sizeof text - 1, 0) <= 0) return 0;
-  // The second field. sscanf and strtoull would tie the binary to the glibc that built it.
-  uint64_t waiting_ns = 0;
-  const char* space = std::strchr(text, ' ');
-  if (space != nullptr) std::from_chars(space + 1, text + sizeof text, waiting_ns);
-  return static_cast<double>(waiting_ns) / 1e6;
+bool File::Write(std::string_view text) const {
+  // A copy cannot change its file between the check and the write. With no descriptor to spare for
+  // one, that instant is risked.
+  File copy(Duplicate(fd_), kOwned);
+  int fd = copy.is_open() ? copy.fd_ : fd_;
+  while (!text.empty() && IsAt(fd)) {
+    uv_fs_t request;
+    uv_buf_t buffer =
+        uv_buf_init(const_cast<char*>(text.data()), static_cast<unsigned>(text.size()));
+    // Node ignores SIGPIPE, so a closed pipe is only an error.
+    int written = uv_fs_write(nullptr, &request, fd, &buffer, 1, -1, nullptr);
+    if (written == UV_EAGAIN) {
+      uv_sleep(kFullPipeSleepMs);
+    } else if (written <= 0) {
+      break;
+    } else {
+      text.remove_prefix(written);
+    }
+  }
+  return text.empty();
 }
-
-#else
-
-bool CpuCounterIsSafe() { return false; }
-RunQueueClock::RunQueueClock() = default;
-RunQueueClock::~RunQueueClock() = default;
-double RunQueueClock::Read() const { return 0; }
-bool RunQueueClock::IsRunnable() const { return false; }
-
-#endif
 
 #ifdef _WIN32
 
@@ -87,10 +92,11 @@ double ThreadCpuTime() {
 
 void* FindSymbol(const char*) { return nullptr; }
 
-void* MapFile(int fd, size_t bytes) {
-  HANDLE mapping = CreateFileMappingW(uv_get_osfhandle(fd), nullptr, PAGE_READWRITE, 0, 0, nullptr);
+void* MapFile(int fd, size_t bytes, bool writable) {
+  HANDLE mapping = CreateFileMappingW(uv_get_osfhandle(fd), nullptr,
+                                      writable ? PAGE_READWRITE : PAGE_READONLY, 0, 0, nullptr);
   if (mapping == nullptr) return nullptr;
-  void* memory = MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, bytes);
+  void* memory = MapViewOfFile(mapping, writable ? FILE_MAP_WRITE : FILE_MAP_READ, 0, 0, bytes);
   CloseHandle(mapping);
   return memory;
 }
@@ -125,8 +131,8 @@ void* FindSymbol(const char* name) {
   return address;
 }
 
-void* MapFile(int fd, size_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+void* MapFile(int fd, size_t bytes, bool writable) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
   return memory == MAP_FAILED ? nullptr : memory;
 }
 

@@ -1,8 +1,13 @@
 // Everything that differs by operating system, compiler or CPU, apart from libuv's own structures.
+// What only Linux can do is in platform_linux.cpp, and elsewhere reports that it is unavailable.
 #pragma once
+
+#include <uv.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string_view>
 
 #if defined(__GNUC__)
 #define LOOPSCOPE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -24,38 +29,161 @@ inline uint64_t CpuCounter() {
 #endif
 }
 
+// Roughly. A local's address would not do, since a sanitizer may keep locals elsewhere.
+inline uintptr_t StackPointer() {
+#if defined(__GNUC__)
+  return reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+#else
+  return 0;
+#endif
+}
+
 // Whether the counter is steady and the same on every core.
 bool CpuCounterIsSafe();
 
 // Milliseconds of CPU that the calling thread has used.
 double ThreadCpuTime();
 
-// How long the constructing thread has been runnable without running. Any thread may read it.
-class RunQueueClock {
- public:
-  RunQueueClock();
-  ~RunQueueClock();
-  RunQueueClock(const RunQueueClock&) = delete;
-  RunQueueClock& operator=(const RunQueueClock&) = delete;
-
-  bool available() const { return fd_ >= 0; }
-  double Read() const;  // Milliseconds; always 0 where unavailable.
-  // Whether the thread is running or ready to; false where that cannot be told.
-  bool IsRunnable() const;
-
- private:
-  int fd_ = -1;
-  int state_fd_ = -1;
-};
-
-// A function of the running process, by its C or Itanium C++ name; null where there is none.
+// A function or variable of the running process, by its C or Itanium C++ name; null if it has none.
 void* FindSymbol(const char* name);
 
 // Null on failure. The mapping outlives the descriptor.
-void* MapFile(int fd, size_t bytes);
+void* MapFile(int fd, size_t bytes, bool writable);
 void UnmapFile(void* memory, size_t bytes);
 
 // Runs `work` on a thread that nobody waits for.
 bool RunDetached(void (*work)(void*), void* argument);
+
+// A descriptor, and the file that it first stood for. The host can close any descriptor and get its
+// number again for another file, which must then be neither written to nor closed.
+class File {
+ public:
+  enum Ownership { kBorrowed, kOwned };
+
+  File(int fd, Ownership ownership);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  int fd() const { return fd_; }
+  bool is_open() const { return fd_ >= 0; }
+  bool SameAs(const File& other) const { return fd_ == other.fd_ && IsAt(other.fd_); }
+
+  // Blocks until all is written, or cannot be. It changes none of the descriptor's flags.
+  bool Write(std::string_view text) const;
+
+ private:
+  bool IsAt(int fd) const;
+
+  int fd_;
+  Ownership ownership_;
+  uint64_t device_ = 0;
+  uint64_t inode_ = 0;
+};
+
+// Copies memory of this process that may be unmapped. Safe in a signal handler.
+bool ReadMemory(uintptr_t address, void* target, size_t bytes);
+// Replaces each address with the word at it, or with 0. Safe in a signal handler.
+void ReadWords(uintptr_t* addresses, size_t count);
+
+// Zero where it cannot be read.
+template <typename Value>
+Value Read(uintptr_t address) {
+  Value value;
+  return ReadMemory(address, &value, sizeof value) ? value : Value{};
+}
+
+// What the kernel knows of the thread that constructs it. Any thread may ask.
+class ThreadState {
+ public:
+  struct Activity {
+    bool runnable = false;
+    bool asleep = false;  // Neither is true where it cannot be told.
+    const char* system_call = nullptr;
+    uintptr_t stack_pointer = 0;
+  };
+
+  enum Detail { kClocksOnly, kWithActivity };
+
+  explicit ThreadState(Detail detail);
+
+  // Milliseconds; always 0 where unavailable.
+  double CpuTime() const;
+  double RunQueueTime() const;
+  bool has_run_queue_time() const { return schedstat_.is_open(); }
+  Activity CurrentActivity() const;
+
+ private:
+  [[maybe_unused]] int id_;
+  File schedstat_;
+  File syscall_;
+  File stat_;
+};
+
+// Milliseconds for which a CPU limit has held back the process's cgroup; 0 if it has none.
+double ThrottledTime();
+
+struct Registers {
+  uintptr_t pc, sp, fp;
+  uintptr_t return_address;  // If the function that runs has made no frame.
+};
+
+// Interrupts the constructing thread for each interval of CPU time that it uses. A thread that
+// sleeps uses none, so it is never woken, and no system call of its is cut short.
+class CpuTimer {
+ public:
+  // Runs in a signal handler. `cpu_time` is the milliseconds that the call stands for.
+  using Callback = void (*)(void* data, const Registers& registers, double cpu_time);
+
+  // Null where there is no such timer, or ReadMemory does not work.
+  static std::unique_ptr<CpuTimer> Create(Callback callback, void* data);
+  virtual ~CpuTimer() = default;
+
+  virtual void SetInterval(double ms) = 0;
+};
+
+class Mutex {
+ public:
+  Mutex() { uv_mutex_init(&mutex_); }
+  ~Mutex() { uv_mutex_destroy(&mutex_); }
+  Mutex(const Mutex&) = delete;
+  Mutex& operator=(const Mutex&) = delete;
+
+ private:
+  friend class Lock;
+  friend class Condition;
+  uv_mutex_t mutex_;
+};
+
+class Lock {
+ public:
+  explicit Lock(Mutex& mutex) : mutex_(mutex.mutex_) { uv_mutex_lock(&mutex_); }
+  ~Lock() { uv_mutex_unlock(&mutex_); }
+
+ private:
+  uv_mutex_t& mutex_;
+};
+
+// On libuv's, because std::condition_variable would tie a prebuild to a recent libstdc++.
+class Condition {
+ public:
+  Condition() { uv_cond_init(&condition_); }
+  ~Condition() { uv_cond_destroy(&condition_); }
+
+  void Notify() { uv_cond_broadcast(&condition_); }
+
+  // With `mutex` held. Returns whether `done` became true within `ms`.
+  template <typename Done>
+  bool Wait(Mutex& mutex, double ms, Done done) {
+    uint64_t deadline = uv_hrtime() + static_cast<uint64_t>(ms * 1e6);
+    for (uint64_t now = uv_hrtime(); !done() && now < deadline; now = uv_hrtime()) {
+      uv_cond_timedwait(&condition_, &mutex.mutex_, deadline - now);
+    }
+    return done();
+  }
+
+ private:
+  uv_cond_t condition_;
+};
 
 }  // namespace loopscope::platform

@@ -1,23 +1,13 @@
-// Reads the NativeSettings of lib/monitor/binding.ts.
+// Reads the settings of lib/monitor/binding.ts.
 #pragma once
 
 #include <napi.h>
 
 #include <optional>
 
-#include "hooks.h"
-#include "watchdog.h"
+#include "probe.h"
 
 namespace loopscope {
-
-struct ProbeSettings {
-  HookSettings hooks;
-  Napi::Value ring;
-  bool phase_rows;
-  bool timer_rows;
-  bool profiling;
-  std::optional<WatchdogSettings> watchdog;
-};
 
 // Once a worker is being terminated, reading a property fails, and node-addon-api would abort the
 // process on the next use of that empty value. So this gives either all the settings or none.
@@ -25,27 +15,40 @@ class SettingsReader {
  public:
   explicit SettingsReader(Napi::Env env) : env_(env) {}
 
-  std::optional<ProbeSettings> Read(napi_value from) {
-    ProbeSettings settings{
-        {Number(from, "stallThreshold"), Number(from, "deliverEvery"), Flag(from, "deliverRows")},
-        At(from, "ring"),
-        Flag(from, "phaseRows"),
-        Flag(from, "timerRows"),
-        Flag(from, "profiling"),
-        ReadWatchdog(At(from, "watchdog"))};
-    if (failed_) return std::nullopt;
-    return settings;
+  std::optional<ProbeSettings> ReadProbe(napi_value from) {
+    return IfRead(ProbeSettings{Number(from, "stallThreshold"), Flag(from, "deliverRows"),
+                                At(from, "ring"), Flag(from, "phaseRows"), Flag(from, "timerRows"),
+                                Flag(from, "readsMemory"), ReadWatchdog(At(from, "watchdog"))});
+  }
+
+  std::optional<StreamSettings> ReadStream(napi_value from) {
+    return IfRead(StreamSettings{Number(from, "threshold"), Number(from, "hangAfter"),
+                                 Number(from, "hangEvery"), Flag(from, "profile"), nullptr, nullptr,
+                                 0});
   }
 
  private:
+  template <typename Settings>
+  std::optional<Settings> IfRead(Settings settings) const {
+    return failed_ ? std::nullopt : std::optional(std::move(settings));
+  }
+
   std::optional<WatchdogSettings> ReadWatchdog(Napi::Value from) {
     if (!from.IsObject()) return std::nullopt;
-    WatchdogSettings settings{Number(from, "threshold"), Number(from, "threadId"), {}};
+    WatchdogSettings settings{
+        Number(from, "threshold"),
+        Number(from, "threadId"),
+        {Number(from, "sampleEvery"), Flag(from, "allBusyTime"), Flag(from, "tracksContexts")},
+        {}};
     Napi::Value hangs = At(from, "hangs");
     for (uint32_t index = 0; index < Number(hangs, "length"); index++) {
       napi_value hang = nullptr;
       Check(napi_get_element(env_, hangs, index, &hang));
-      settings.outlets.emplace_back(Number(hang, "after"), static_cast<int>(Number(hang, "fd")));
+      void* log = nullptr;
+      Check(napi_get_value_external(env_, At(hang, "log"), &log));
+      if (log != nullptr)
+        settings.hangs.push_back(
+            {Number(hang, "after"), *static_cast<std::shared_ptr<LogSink>*>(log)});
     }
     return settings;
   }

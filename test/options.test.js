@@ -5,7 +5,10 @@ describe('a bad option of monitor()', () => {
   for (const [options, message] of [
     [null, /"options" must be an object; received null/],
     [50, /"options" must be an object; received 50/],
-    [{ stallTreshold: 50 }, /one of stallThreshold, timers, profile, hang; received 'stallTreshold'/],
+    [
+      { stallTreshold: 50 },
+      /one of stallThreshold, timers, profile, hang, context; received 'stallTreshold'/,
+    ],
     [{ stallThreshold: 0 }, /"stallThreshold" must be a number of milliseconds above 0; received 0/],
     [{ stallThreshold: '50' }, /"stallThreshold" .* received '50'/],
     [{ stallThreshold: Number.NaN }, /"stallThreshold" .* received NaN/],

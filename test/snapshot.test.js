@@ -243,7 +243,7 @@ describe('Snapshot.fromJSON', () => {
     const placesIn = (holder) =>
       Object.entries(holder).flatMap(([key, value]) => [
         [holder, key],
-        ...(typeof value === 'object' ? placesIn(value) : []),
+        ...(value && typeof value === 'object' ? placesIn(value) : []),
       ]);
     fc.assert(
       fc.property(fc.nat(), fc.oneof(fc.jsonValue(), fc.double(), fc.nat(3000)), (index, value) => {

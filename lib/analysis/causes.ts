@@ -1,28 +1,42 @@
+import type { RawStall } from '../model/record.js';
 import type { Cause } from '../model/stall.js';
-import type { RawStretch } from '../monitor/binding.js';
 
-export type { Cause };
+export function unwatchedTime({ start, duration, watchedFrom }: RawStall): number {
+  return Math.min(Math.max(watchedFrom - start, 0), duration);
+}
 
 /**
- * Divides a stretch among its causes. The clocks overlap a little, so the surest are served
- * first. What none of them claims is time that the thread chose to sleep, unless it was seen awake:
- * a hypervisor takes the CPU without the kernel's clocks showing it.
+ * Divides a stall among its causes. The clocks overlap a little, so the surest are served first.
+ * What none of them claims is time that the thread chose to sleep, unless it was seen awake: a
+ * hypervisor takes the CPU without the kernel's clocks showing it.
  */
-export function divideByCause({ duration, times }: RawStretch, unwatched: number): Record<Cause, number> {
+export function divideByCause(raw: RawStall): { causes: Record<Cause, number>; throttled: number } {
+  const { duration, times } = raw;
   let left = duration;
   const take = (claimed = 0): number => {
-    const share = Math.min(Math.max(claimed || 0, 0), left);
+    const share = Math.min(Math.max(claimed, 0), left);
     left -= share;
     return share;
   };
-  const unknown = take(unwatched);
+  const unknown = take(unwatchedTime(raw));
   const gcCpu = take(times?.gcCpu);
   const cpu = take(times?.cpu);
-  let descheduled = take(times?.runQueue);
-  const suspended = take(times?.suspended);
+  let descheduled = take(times?.runQueue ?? 0);
+  // Some kernels count a throttled thread as queued, and some do not. A sleeping one loses nothing.
+  const throttled = Math.max(
+    0,
+    Math.min(times?.throttled ?? 0, descheduled + Math.max(0, left - (times?.asleep ?? 0))),
+  );
+  descheduled += take(throttled - descheduled);
+  let suspended = take(times?.suspended);
   // The rest of a collection is waiting for its helper threads.
-  const gc = gcCpu + take(times && times.gc - gcCpu);
-  descheduled += take(times && left - (duration - times.runnable));
-  const syncWait = times && !Number.isNaN(times.runQueue) ? take(left) : 0;
-  return { cpu, 'sync-wait': syncWait, gc, descheduled, suspended, unknown: unknown + left };
+  const gc = gcCpu + take((times?.gc ?? 0) - gcCpu);
+  descheduled += take(left - (duration - (times?.runnable ?? 0)));
+  // The watchdog sees only roughly when a suspension begins and ends.
+  if (suspended > 0 && !times?.asleep) suspended += take(left);
+  const syncWait = times && (times.runQueue !== null || times.asleep > 0) ? take(left) : 0;
+  return {
+    causes: { cpu, 'sync-wait': syncWait, gc, descheduled, suspended, unknown: unknown + left },
+    throttled,
+  };
 }

@@ -1,59 +1,108 @@
-import { type Frame, isApplicationFrame } from '../model/frame.js';
-import type { Sample } from './samples.js';
+import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
+import { type CodeFrame, type CodeSample, inSource, weightOf } from './samples.js';
+import type { Work } from './work.js';
 
 export interface Suspect {
-  frame: Frame;
+  /** One for each sample that has the function. */
+  sightings: Sighting[];
   /** Whether it was on the stack for most of the time, and not just for longer than any other. */
   hasMajority: boolean;
 }
 
-interface Tally {
-  time: number;
-  /** Time multiplied by the number of application frames above it. */
-  depth: number;
-  places: Map<string, { frame: Frame; time: number }>;
+interface Sighting {
+  sample: CodeSample;
+  /** The function's innermost place in the stack. */
+  index: number;
 }
 
-/** V8 gives no identity for a function. One with no name is told apart by where it was called. */
-function identify(frame: Frame, caller: Frame | undefined): string {
-  return `${frame.file}\0${frame.function || `\0${caller?.file}:${caller?.line}:${caller?.column}`}`;
+/** The items that have the key with the most weight. */
+export function heaviest<Item>(
+  items: readonly Item[],
+  keyOf: (item: Item) => unknown,
+  weigh: (item: Item) => number,
+): Item[] {
+  const weights = new Map<unknown, number>();
+  const keys = items.map(keyOf);
+  for (const [index, key] of keys.entries()) weights.set(key, (weights.get(key) ?? 0) + weigh(items[index]));
+  const [most] = [...weights].reduce((best, each) => (each[1] > best[1] ? each : best), [undefined, -1]);
+  return items.filter((_, index) => keys[index] === most);
 }
 
-function tallyFunctions(samples: readonly Sample[]): Tally[] {
-  const tallies = new Map<string, Tally>();
-  for (const { stack, duration } of samples) {
+const weightOfSighting = ({ sample }: { sample: CodeSample }): number => sample.weight;
+
+/** An interrupt does not say where a function starts, so a nameless one goes by where it was called. */
+function identify({ file, function: name, functionStart }: CodeFrame, caller: Frame | undefined): string {
+  if (functionStart) return `${file}\0${functionStart.line}:${functionStart.column}\0${name}`;
+  return `${file}\0${name || `\0${caller?.file}:${caller?.line}:${caller?.column}`}`;
+}
+
+/** The innermost application function that has most of the time. */
+export function findSuspect(samples: readonly CodeSample[]): Suspect | null {
+  const functions = new Map<string, { sightings: Sighting[]; time: number; depth: number }>();
+  let unaccounted = 0;
+  for (const sample of samples) {
     const seen = new Set<string>();
-    stack.forEach((frame, index) => {
-      const identity = identify(frame, stack[index + 1]);
-      if (!isApplicationFrame(frame) || seen.has(identity)) return;
-      const tally = tallies.get(identity) ?? { time: 0, depth: 0, places: new Map() };
-      const spot = `${frame.line}:${frame.column}`;
-      tally.time += duration;
-      tally.depth += duration * seen.size;
-      tally.places.set(spot, { frame, time: (tally.places.get(spot)?.time ?? 0) + duration });
-      tallies.set(identity, tally);
+    sample.stack.forEach((frame, index) => {
+      const identity = isApplicationFrame(frame) && identify(frame, sample.stack[index + 1]);
+      if (!identity || seen.has(identity)) return;
+      const tally = functions.get(identity) ?? { sightings: [], time: 0, depth: 0 };
+      tally.sightings.push({ sample, index });
+      tally.time += sample.weight;
+      tally.depth += sample.weight * seen.size;
+      functions.set(identity, tally);
       seen.add(identity);
     });
+    if (seen.size === 0) unaccounted += sample.weight;
   }
-  return [...tallies.values()];
-}
-
-export function totalTime(samples: readonly Sample[]): number {
-  return samples.reduce((sum, { duration }) => sum + duration, 0);
-}
-
-/** The innermost application function that has most of the time, at the line that has most of its. */
-export function findCulprit(samples: readonly Sample[]): Suspect | null {
-  const tallies = tallyFunctions(samples);
+  const tallies = [...functions.values()];
   const longest = tallies.reduce((most, { time }) => Math.max(most, time), 0);
-  const half = totalTime(samples) / 2;
-  const unaccounted = totalTime(samples.filter(({ stack }) => !stack.some(isApplicationFrame)));
   if (longest === 0 || unaccounted > longest) return null;
 
+  const half = weightOf(samples) / 2;
   const hasMajority = longest > half;
-  const [innermost] = tallies
+  const [{ sightings }] = tallies
     .filter(({ time }) => time > (hasMajority ? half : longest / 2))
     .sort((a, b) => a.depth / a.time - b.depth / b.time || b.time - a.time);
-  const [place] = [...innermost.places.values()].sort((a, b) => b.time - a.time);
-  return { frame: place.frame, hasMajority };
+  return { sightings, hasMajority };
+}
+
+/** Those at the line with the most time, and there at the column with the most. */
+function atHottestPlace<Item extends { sample: CodeSample }>(
+  items: Item[],
+  frameOf: (item: Item) => CodeFrame | undefined,
+): Item[] {
+  const placed = items.filter((item) => frameOf(item)?.placed !== false);
+  const lineOf = (item: Item): string => `${frameOf(item)?.file}\0${frameOf(item)?.line}`;
+  const atLine = heaviest(placed.length > 0 ? placed : items, lineOf, weightOfSighting);
+  return heaviest(atLine, (item) => frameOf(item)?.column, weightOfSighting);
+}
+
+/** Only its source says whether a bundle's frame is the user's, so this reads source maps. */
+function* ownFrameFrom(stack: readonly CodeFrame[], start: number): Work<CodeFrame | undefined> {
+  for (const frame of stack.slice(start)) {
+    if (isOwnFrame(frame) && isOwnFrame(yield* inSource(frame))) return frame;
+  }
+  return undefined;
+}
+
+export interface Blamed {
+  culprit: Frame;
+  caller: Frame | null;
+  /** The samples that have both at those very places. */
+  samples: CodeSample[];
+}
+
+export function* placeSuspect({ sightings }: Suspect): Work<Blamed> {
+  const withCallers: (Sighting & { caller?: CodeFrame })[] = [];
+  for (const sighting of sightings) {
+    withCallers.push({ ...sighting, caller: yield* ownFrameFrom(sighting.sample.stack, sighting.index) });
+  }
+  const fromCaller = atHottestPlace(withCallers, ({ caller }) => caller);
+  const found = atHottestPlace(fromCaller, ({ sample, index }) => sample.stack[index]);
+  const [{ sample, index, caller }] = found;
+  return {
+    culprit: yield* inSource(sample.stack[index]),
+    caller: caller ? yield* inSource(caller) : null,
+    samples: found.map((each) => each.sample),
+  };
 }

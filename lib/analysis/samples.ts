@@ -1,106 +1,110 @@
 import type { Frame } from '../model/frame.js';
-import type { RawSample } from '../monitor/binding.js';
-import { type Checkpoint, checkpointOf, isCalledFromLoop } from './checkpoints.js';
+import { sum } from '../model/numbers.js';
+import type { RawSample, RawSamples, RawScript, RawStall } from '../model/record.js';
+import type { Cause } from '../model/stall.js';
+import { Cache } from './cache.js';
+import { unwatchedTime } from './causes.js';
+import { type Position, resolveFrame, type Script } from './source-maps.js';
+import type { Work } from './work.js';
 
-export interface Sample {
-  /** When it was asked for. */
-  time: number;
-  /** The milliseconds of the stall that it stands for. */
-  duration: number;
-  /** It was taken only after a native call or a collection, and may lack the function that blocked. */
-  late: boolean;
-  /** Innermost first. Empty if no JavaScript was running when it was taken. */
-  stack: Frame[];
+// Twice what the addon keeps, which sends an inline map again once it has forgotten the script.
+const SCRIPT_CACHE_BYTES = 32 * 1024 * 1024;
+const SCRIPT_OVERHEAD_BYTES = 8 * 1024;
+
+/** A frame at its position in the code that V8 compiled. */
+export interface CodeFrame extends Frame {
+  script?: Script;
+  functionStart?: Position;
+  /** False if only the function is known. The position is then its start. */
+  placed: boolean;
+  original?: Frame;
 }
 
-interface Answer extends RawSample {
-  checkpoint: Checkpoint;
-  /** Where the innermost frame is. */
-  spot: string;
-  lateness: number;
+export interface CodeSample extends Omit<RawSample, 'stack' | 'context'> {
+  stack: CodeFrame[];
+  /** Absent if it is not known. */
+  context?: { store: unknown };
 }
 
-// Running JavaScript answers within microseconds, and a loop soonest. One slower answer may be a
-// cold cache; mostly slower ones mean short native calls, whose time lands on the next checkpoint.
-const USUALLY_WITHIN: Record<Checkpoint, number> = { loop: 0.003, entry: 0.02, call: 0.1 };
-const PROMPT = 0.02;
-const LATE = 0.1;
-// The first sample speaks for at most this many times as long before it as came after it.
-const REACH_BACK = 4;
-
-function toAnswer(sample: RawSample): Answer {
-  const [top] = sample.stack;
-  return {
-    ...sample,
-    checkpoint: checkpointOf(sample),
-    spot: top ? `${top.file}:${top.line}:${top.column}` : '',
-    lateness: sample.served - sample.requested - sample.inRunQueue,
-  };
+export function* inSource(frame: CodeFrame): Work<Frame> {
+  const { function: name, file, line, column, script, functionStart } = frame;
+  frame.original ??= yield* resolveFrame({ function: name, file, line, column }, script, functionStart);
+  return frame.original;
 }
 
-function isSlow({ lateness, checkpoint }: Answer, strictness = 1): boolean {
-  return lateness * strictness > USUALLY_WITHIN[checkpoint];
+export function* stackInSource(stack: readonly CodeFrame[]): Work<Frame[]> {
+  const frames: Frame[] = [];
+  for (const frame of stack) frames.push(yield* inSource(frame));
+  return frames;
 }
 
-/** How many more of the answers were slow than quick. */
-function slowMajority(answers: readonly Answer[], strictness = 1): number {
-  const slow = answers.filter((answer) => isSlow(answer, strictness));
-  // Time in the run queue is known too roughly to show that an answer was quick.
-  const quick = answers.filter((answer) => answer.inRunQueue === 0 && !slow.includes(answer));
-  return slow.length - quick.length;
+/** Unpacks the samples of one thread's records, and remembers its scripts from one to the next. */
+export class SampleReader {
+  readonly #scripts = new Cache<Script>(SCRIPT_CACHE_BYTES);
+
+  /** Samples with one stack get the same array, and equal frames the same object. */
+  read(raw: RawSamples): CodeSample[] {
+    const scripts = raw.scripts.map((script) => this.#script(script));
+    const frames = raw.frames.map(
+      ([name, script, line, column, startLine, startColumn]): CodeFrame => ({
+        function: name,
+        file: raw.scripts[script].url,
+        line: line || startLine || 1,
+        column: column || startColumn || 1,
+        script: scripts[script],
+        functionStart: startLine > 0 ? { line: startLine, column: startColumn } : undefined,
+        placed: line > 0,
+      }),
+    );
+    const stacks = raw.stacks.map((stack) => stack.map((frame) => frames[frame]));
+    const contexts = raw.contexts.map((store) => ({ store: store ?? undefined }));
+    return raw.samples.map((sample) => ({
+      ...sample,
+      stack: stacks[sample.stack],
+      context: sample.context === undefined ? undefined : contexts[sample.context],
+    }));
+  }
+
+  #script({ id, url, sourceMapUrl }: RawScript): Script | undefined {
+    if (id === 0) return undefined;
+    let script = this.#scripts.get(String(id));
+    if (!script || (script.sourceMapUrl === undefined && sourceMapUrl !== undefined)) {
+      script = { url, sourceMapUrl };
+      this.#scripts.set(String(id), script, SCRIPT_OVERHEAD_BYTES + (sourceMapUrl?.length ?? 0));
+    }
+    return script;
+  }
 }
 
-/** Whether other answers show that the innermost function was running before the request. */
-function isCorroborated(answer: Answer, all: readonly Answer[]): boolean {
-  const wasHeldUpThere = answer.checkpoint === 'call' || answer.inGc > answer.lateness * 0.8;
-  return all.some(
-    (other) => other !== answer && other.spot === answer.spot && (wasHeldUpThere || other.lateness <= PROMPT),
-  );
-}
+export const weightOf = (samples: readonly CodeSample[]): number => sum(samples, ({ weight }) => weight);
 
-/** Removes the innermost frame where it may be innocent. */
-function judge(answers: readonly Answer[]): Pick<Sample, 'late' | 'stack'>[] {
-  const mostlySlow = slowMajority(answers) > 0;
-  const clearlyQuick = slowMajority(answers, 2) < 0;
-  return answers.map((answer) => {
-    const { checkpoint, lateness, stack } = answer;
-    // A function that a loop keeps calling may just be the first checkpoint after that loop's own
-    // native calls. One that is being entered has done nothing yet.
-    const mayFollow = !clearlyQuick && checkpoint === 'loop' && isCalledFromLoop(answer);
-    const hasJustBegun = checkpoint === 'entry' || (mayFollow && mostlySlow);
-    const wasRunning = !hasJustBegun && (lateness <= LATE || isCorroborated(answer, answers));
-    return {
-      late: (lateness > LATE && !wasRunning) || (mostlySlow && isSlow(answer)) || mayFollow,
-      stack: wasRunning ? stack : stack.slice(1),
-    };
+/**
+ * Makes the weights add up to the stall. The clocks say how long the thread ran, slept and collected
+ * garbage, and the samples of each state only divide that. Time without any gets an empty stack.
+ */
+export function weighSamples(
+  samples: CodeSample[],
+  raw: RawStall,
+  causes: Record<Cause, number>,
+): CodeSample[] {
+  const unwatched = unwatchedTime(raw);
+  const watched = raw.duration - unwatched;
+  const has = (state: RawSample['state']): boolean => samples.some((sample) => sample.state === state);
+  const gc = has('gc') ? causes.gc : 0;
+  const times: Partial<Record<RawSample['state'], number>> = has('any')
+    ? { any: watched }
+    : { running: causes.cpu + causes.gc - gc, asleep: causes['sync-wait'], gc };
+  // Time that was taken from the process lengthened all the rest alike.
+  const scale = watched / sum(Object.values(times), (time) => time);
+
+  const weighed = Object.entries(times).flatMap(([state, time]) => {
+    const inState = samples.filter((sample) => sample.state === state && sample.weight > 0);
+    const total = weightOf(inState);
+    return time > 0
+      ? inState.map((sample) => ({ ...sample, weight: (sample.weight / total) * time * scale }))
+      : [];
   });
-}
-
-/** In a chain of short promise callbacks many answers come from between two, and tell nothing. */
-function insidePromiseChain(answers: readonly Answer[]): Answer[] | undefined {
-  const inside = answers.filter(({ stack, lateness }) => stack.length > 0 || lateness > PROMPT);
-  const spots = inside.flatMap(({ spot }) => spot || []);
-  const repeats = new Set(spots).size < spots.length;
-  return repeats && inside.length < answers.length * 0.8 ? inside : undefined;
-}
-
-/** Turns the watchdog's samples into ones that add up to the time from `start` to `end`. */
-export function weighSamples(raw: readonly RawSample[], start: number, end: number): Sample[] {
-  // A request left over as the stall ended was not late; it was simply not needed.
-  const all = raw.map(toAnswer).filter(({ served, lateness }) => served < end || lateness > LATE);
-  if (all.length === 0) return [];
-  const chain = insidePromiseChain(all);
-  const answers = chain ?? all;
-  const verdicts =
-    chain?.map(({ stack, lateness }) => ({ late: true, stack: stack.slice(lateness > LATE ? 1 : 0) })) ??
-    judge(all);
-
-  const seenFrom = Math.max(start, all[0].requested - REACH_BACK * (end - all[0].requested));
-  const unseen = seenFrom > start ? [{ time: start, duration: seenFrom - start, late: true, stack: [] }] : [];
-  const seen = answers.map(({ requested, served }, index) => {
-    const from = index === 0 ? seenFrom : (answers[index - 1].served + requested) / 2;
-    const to = index === answers.length - 1 ? end : (served + answers[index + 1].requested) / 2;
-    return { time: requested, duration: Math.max(0, to - from), ...verdicts[index] };
-  });
-  return [...unseen, ...seen];
+  const unseen = raw.duration - weightOf(weighed);
+  if (unseen > 1e-7) weighed.push({ serial: 0, time: raw.start, weight: unseen, state: 'any', stack: [] });
+  return weighed.sort((a, b) => a.time - b.time);
 }

@@ -24,7 +24,7 @@ export interface Script {
 }
 
 /** Lines and columns count from 1. */
-interface Position {
+export interface Position {
   line: number;
   column: number;
 }
@@ -105,7 +105,7 @@ function* mapFrame(frame: Frame, script?: Script, functionStart?: Position): Wor
   };
 }
 
-function* resolveFrame(frame: Frame, script?: Script, functionStart?: Position): Work<Frame> {
+export function* resolveFrame(frame: Frame, script?: Script, functionStart?: Position): Work<Frame> {
   if (!isApplicationFrame(frame)) return frame;
   const generated = (): Frame => ({ ...frame, file: pathOf(frame.file) });
   if (script?.sourceMapUrl === '') return generated();

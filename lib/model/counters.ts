@@ -31,7 +31,7 @@ export interface Counters extends Totals {
   timers: Histograms<'late' | 'early'> | null;
   gc: Histograms<GcKind> | null;
   /** Each count is a millisecond in which work would have waited that long. */
-  threadPool: ({ size: number } & Histograms<PoolLane>) | null;
+  threadPool: ({ size: number; waiting: number } & Histograms<PoolLane>) | null;
 }
 
 export function byName<Name extends string, Value>(
@@ -70,7 +70,7 @@ export function emptyCounters(start: number): Counters {
     phases: PHASES.map(() => EMPTY),
     timers: byName(TIMER_SIGNS, () => EMPTY),
     gc: byName(GC_KINDS, () => EMPTY),
-    threadPool: { size: 0, ...byName(POOL_LANES, () => EMPTY) },
+    threadPool: { size: 0, waiting: 0, ...byName(POOL_LANES, () => EMPTY) },
   };
 }
 
@@ -84,7 +84,7 @@ export function subtractCounters(later: Counters, earlier: Counters): Counters {
       phases: later.phases.map((phase, index) => subtract(phase, earlier.phases[index])),
       timers: subtractEach(TIMER_SIGNS, later.timers, earlier.timers),
       gc: subtractEach(GC_KINDS, later.gc, earlier.gc),
-      threadPool: lanes && { size: later.threadPool?.size ?? 0, ...lanes },
+      threadPool: later.threadPool && lanes && { ...later.threadPool, ...lanes },
     },
   );
 }
@@ -92,6 +92,8 @@ export function subtractCounters(later: Counters, earlier: Counters): Counters {
 export function addCounters(all: readonly Counters[]): Counters {
   const pools = all.map((each) => each.threadPool);
   const lanes = addEach(POOL_LANES, pools);
+  const highest = (name: 'size' | 'waiting'): number =>
+    pools.reduce((most, pool) => Math.max(most, pool?.[name] ?? 0), 0);
   return {
     ...byName(TOTALS, (name) => all.reduce((sum, each) => sum + each[name], 0)),
     start: all.reduce((earliest, each) => Math.min(earliest, each.start), all[0]?.start ?? 0),
@@ -105,6 +107,6 @@ export function addCounters(all: readonly Counters[]): Counters {
       GC_KINDS,
       all.map((each) => each.gc),
     ),
-    threadPool: lanes && { size: pools.reduce((most, pool) => Math.max(most, pool?.size ?? 0), 0), ...lanes },
+    threadPool: lanes && { size: highest('size'), waiting: highest('waiting'), ...lanes },
   };
 }

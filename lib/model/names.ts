@@ -54,6 +54,12 @@ function libraryFunction(frame: Frame): string {
   return `${packageOf(frame.file) ?? ''} ${frame.function}`.trim();
 }
 
+/** As in " via lodash baseClone". Empty unless the user's code called into a library. */
+export function viaOf({ caller, culprit }: Blame): string {
+  const via = caller && culprit && culprit.file !== caller.file ? libraryFunction(culprit) : '';
+  return via && printable(` via ${via}`);
+}
+
 /**
  * As in "exportOrders (app.js:4) via lodash baseClone". An anonymous handler goes by its route, or
  * else by its place alone. Null if no code is known.
@@ -63,8 +69,8 @@ export function blameOf({ caller, culprit, context }: Blame, directory?: string)
   if (!frame) return null;
   const name = caller ? caller.function || routeOf(context) : libraryFunction(frame);
   const place = frame.file && `${shortPath(frame.file, directory)}:${frame.line}`;
-  const via = culprit && culprit.file !== frame.file ? libraryFunction(culprit) : '';
-  return printable((name && place ? `${name} (${place})` : name || place) + (via && ` via ${via}`));
+
+  return printable(name && place ? `${name} (${place})` : name || place) + viaOf({ caller, culprit });
 }
 
 const LEAST_SHARE = 0.05;

@@ -1,2 +1,125 @@
-/** The kinds of work that Node gives to libuv's thread pool. */
-export type PoolWork = 'crypto' | 'zlib' | 'fs' | 'dns' | 'other';
+// What a measured thread writes and the collector reads: a line of JSON for each record. The addon
+// words most of them (native/stall.cpp). Durations are in milliseconds, on the thread's timeline.
+import type { RequestContext } from './stall.js';
+
+export const RECORDS_VERSION = 1;
+
+/** The kinds of work that Node gives to libuv's thread pool, in the order of native/layout.h. */
+export const POOL_WORK = ['crypto', 'zlib', 'fs', 'dns', 'other'] as const;
+
+export type PoolWork = (typeof POOL_WORK)[number];
+
+export interface RawScript {
+  /** V8's id, unique in the thread; 0 where only the URL is known. */
+  id: number;
+  url: string;
+  /** Empty if there is none. A long one comes only with the first record that has the script. */
+  sourceMapUrl?: string;
+}
+
+/** Positions count from 1, and are 0 where they are not known. The last two are the function's. */
+export type RawFrame = [
+  name: string,
+  script: number,
+  line: number,
+  column: number,
+  startLine: number,
+  startColumn: number,
+];
+
+export interface RawSample {
+  serial: number;
+  time: number;
+  /** The time in `state` that it stands for. */
+  weight: number;
+  /** An interrupt cannot tell, and has `any`. */
+  state: 'running' | 'asleep' | 'gc' | 'any';
+  stack: number;
+  context?: number;
+  systemCall?: string;
+  late?: true;
+  expected?: true;
+}
+
+/** The numbers that stand for a script, frame, stack or context are indexes into these lists. */
+export interface RawSamples {
+  scripts: RawScript[];
+  frames: RawFrame[];
+  /** Innermost first. */
+  stacks: number[][];
+  contexts: (RequestContext | null)[];
+  samples: RawSample[];
+}
+
+/** They can overlap. */
+export interface CauseTimes {
+  /** Outside garbage collection. */
+  cpu: number;
+  gc: number;
+  gcCpu: number;
+  /** Null where the platform cannot tell. */
+  runQueue: number | null;
+  throttled: number;
+  suspended: number;
+  /** What the watchdog saw. */
+  runnable: number;
+  asleep: number;
+}
+
+export interface RawStall {
+  start: number;
+  duration: number;
+  iteration: number;
+  /** In the order of PHASES. */
+  phases: number[];
+  /** All the time that the loop had waited before it. */
+  earlierWait: number;
+  /** Nothing is known of its causes or stacks before this instant. */
+  watchedFrom: number;
+  times: CauseTimes | null;
+  callbacks: number;
+  longestCallback: number;
+  longestCallbackStart: number;
+  /** The time inside `loop.expect()`. */
+  expected: number;
+  starvation: boolean;
+  unfinished: boolean;
+}
+
+/** The first record of a thread. */
+export interface StartRecord {
+  type: 'start';
+  version: number;
+  pid: number;
+  threadId: number;
+  node: string;
+  /** The `uv_hrtime` of the thread's `performance.now()` zero, in milliseconds. */
+  origin: number;
+  threshold: number;
+}
+
+export interface EndedStallRecord extends RawStall, RawSamples {
+  type: 'stall';
+  /** The events on each side of its end, where all are recorded: the ring's cells from row `first`. */
+  rows?: { first: number; cells: number[] };
+}
+
+/** A stall so far. All its time is given to the present phase. A later record of it replaces this one. */
+export interface HangRecord extends RawStall, RawSamples {
+  type: 'hang';
+}
+
+/** All samples since the last such record, those of stalls too, once their stretch is over. */
+export interface ProfileRecord extends RawSamples {
+  type: 'profile';
+}
+
+/** The last record, unless the process is killed. */
+export interface EndRecord {
+  type: 'end';
+  time: number;
+  /** Node waits for that before the process can exit. */
+  hasPoolWork: boolean;
+}
+
+export type ThreadRecord = StartRecord | EndedStallRecord | HangRecord | ProfileRecord | EndRecord;

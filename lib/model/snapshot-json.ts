@@ -40,7 +40,7 @@ export interface SnapshotJSON extends Totals {
   phases: Record<Phase, HistogramJSON>;
   timerLateness: { late: HistogramJSON; early: HistogramJSON } | null;
   gc: Record<GcKind, HistogramJSON> | null;
-  threadPool: ({ size: number } & Record<PoolLane, HistogramJSON>) | null;
+  threadPool: ({ size: number; waiting: number } & Record<PoolLane, HistogramJSON>) | null;
 }
 
 function writeHistogram({ first, counts, sum, min, max, open, carried }: Histogram): HistogramJSON {
@@ -74,7 +74,7 @@ export function writeCounters(
     phases: byPhase((_, index) => writeHistogram(counters.phases[index])),
     timerLateness: timers && writeEach(TIMER_SIGNS, timers),
     gc: gc && writeEach(GC_KINDS, gc),
-    threadPool: threadPool && { size: threadPool.size, ...writeEach(POOL_LANES, threadPool) },
+    threadPool: threadPool && { ...threadPool, ...writeEach(POOL_LANES, threadPool) },
   };
 }
 
@@ -140,8 +140,9 @@ function readEach<Name extends string>(
 }
 
 function readThreadPool(value: unknown): Counters['threadPool'] {
-  const size = readAmount('threadPool.size', readRecord('threadPool', value).size);
-  return { size, ...readEach('threadPool', POOL_LANES, value) };
+  const fields = readRecord('threadPool', value);
+  const [size, waiting] = ['size', 'waiting'].map((name) => readAmount(`threadPool.${name}`, fields[name]));
+  return { size, waiting, ...readEach('threadPool', POOL_LANES, value) };
 }
 
 function parse(text: string | Buffer): unknown {

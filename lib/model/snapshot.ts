@@ -22,6 +22,8 @@ const text = (): typeof import('./snapshot-text.js') => require('./snapshot-text
 export interface ThreadPool {
   /** The number of threads. */
   readonly size: number;
+  /** How long work has been queued at the end of the span. Such a wait is in `delay` once it is over. */
+  readonly waiting: number;
   /** How long work submitted at a random instant waits for a thread. It has a count for each millisecond. */
   readonly delay: Distribution;
   /** The same for `dns.lookup`, which may use only half of the threads. */
@@ -110,6 +112,7 @@ export class Snapshot {
     if (pool === null) return null;
     this.#threadPool ??= {
       size: pool.size,
+      waiting: pool.waiting,
       ...byName(POOL_LANES, (lane) => new CountedDistribution(endedBins(pool[lane]))),
     };
     return this.#threadPool;

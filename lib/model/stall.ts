@@ -1,11 +1,9 @@
-import { inspect } from 'node:util';
-import type { Sample } from '../analysis/samples.js';
-import type { RawStretch } from '../monitor/binding.js';
-import { formatDuration, formatFrame } from './format.js';
 import type { Frame } from './frame.js';
-import { byPhase, type Phase } from './phases.js';
+import type { Phase } from './phases.js';
 
-export type Cause = 'cpu' | 'sync-wait' | 'gc' | 'descheduled' | 'suspended' | 'unknown';
+export const CAUSES = ['cpu', 'sync-wait', 'gc', 'descheduled', 'suspended', 'unknown'] as const;
+
+export type Cause = (typeof CAUSES)[number];
 
 export type StallKind = 'block' | 'overload' | 'loading' | 'expected';
 
@@ -54,7 +52,23 @@ export interface StallFacts<Context = unknown> {
   readonly context?: Context;
 }
 
-/** The line of JSON written while the loop is stuck. Its positions are the generated ones. */
+export interface Sample {
+  time: number;
+  /** The milliseconds of the stall that it stands for. */
+  duration: number;
+  /** It is an interrupt's that came only after a native call, and lacks its innermost function. */
+  late: boolean;
+  /** Innermost first. Empty if no JavaScript was running, or its stack could not be read. */
+  stack: Frame[];
+}
+
+/** A busy stretch of at least `stallThreshold`. It prints as one line. */
+export interface Stall<Context = unknown> extends StallFacts<Context> {
+  readonly samples: Sample[];
+  toString(): string;
+}
+
+/** The line of JSON written while the loop is stuck. */
 export interface HangNotice {
   level: 'error';
   /** Milliseconds since 1970. */
@@ -71,79 +85,8 @@ export interface HangNotice {
   duration: number;
   /** An endless chain of `process.nextTick` or promise callbacks. */
   starvation: boolean;
-  /** Null inside a native call. */
+  /** The system call that the thread sleeps in, if it does. */
+  waitsIn: string | null;
+  /** Null if none could be had. */
   stack: Frame[] | null;
-}
-
-// Loaded with the first stall: most programs never need them.
-function toOriginal(frame: Frame): Frame {
-  return (require('../analysis/source-maps.js') as typeof import('../analysis/source-maps.js')).originalFrame(
-    frame,
-  );
-}
-
-function largest<Key extends string>(times: Record<Key, number>): Key {
-  return (Object.keys(times) as Key[]).reduce((most, key) => (times[key] > times[most] ? key : most));
-}
-
-/** A busy stretch of at least `stallThreshold`. */
-export class Stall {
-  readonly start: number;
-  readonly duration: number;
-  /** The iteration that it began in. */
-  readonly iteration: number;
-  readonly threadId: number;
-  /** The longest of `phases`. */
-  readonly phase: Phase;
-  readonly phases: Record<Phase, number>;
-  /** The longest of `causes`. */
-  readonly cause: Cause;
-  readonly causes: Record<Cause, number>;
-  /** The innermost function outside Node that has most of the time; null if it is not known. */
-  readonly culprit: Frame | null;
-  /** False if samples were late or too few, or no function has most of the time: `culprit` may then be a caller. */
-  readonly exact: boolean;
-  declare readonly samples: Sample[];
-
-  /** @internal */
-  constructor(
-    stretch: RawStretch,
-    threadId: number,
-    causes: Record<Cause, number>,
-    samples: Sample[],
-    verdict: { frame: Frame; exact: boolean } | null,
-  ) {
-    this.start = stretch.start;
-    this.duration = stretch.duration;
-    this.iteration = stretch.iteration;
-    this.threadId = threadId;
-    this.phases = byPhase((_, index) => stretch.phases[index]);
-    this.phase = largest(this.phases);
-    this.causes = causes;
-    this.cause = largest(causes);
-
-    this.culprit = verdict && toOriginal(verdict.frame);
-    this.exact = verdict?.exact ?? false;
-
-    // Every file in every stack may have a map to read, which a listener that logs the culprit is spared.
-    let mapped: Sample[] | undefined;
-    Object.defineProperty(this, 'samples', {
-      enumerable: true,
-      get: (): Sample[] => {
-        mapped ??= samples.map((sample) => ({ ...sample, stack: sample.stack.map(toOriginal) }));
-        return mapped;
-      },
-    });
-  }
-
-  toString(): string {
-    const where = this.culprit
-      ? `${this.exact ? 'in' : 'in or under'} ${formatFrame(this.culprit)}`
-      : 'with no known culprit';
-    return `Stall of ${formatDuration(this.duration)} (${this.phase}, ${this.cause}) ${where}`;
-  }
-
-  [inspect.custom](): string {
-    return this.toString();
-  }
 }

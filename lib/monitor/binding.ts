@@ -1,6 +1,3 @@
-import type { Frame } from '../model/frame.js';
-import type { HangOptions } from './options.js';
-
 /** Offsets into the shared memory, and its special values. native/layout.h defines them. */
 export type Layout = Readonly<
   Record<
@@ -16,67 +13,130 @@ export type Layout = Readonly<
       )
     | ('events' | 'eventsWaiting' | 'rowsWritten' | 'rowsRead')
     | ('timerKind' | 'timerDelay' | 'timerDue' | 'clockReading')
-    | ('busy' | 'phases' | 'timersLate' | 'timersEarly')
+    | ('samplesTaken' | 'gcIsMeasured' | 'poolSize' | 'poolWaitingSince' | 'poolWork')
+    | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
     | ('rowLength' | 'rowKind' | 'rowIteration' | 'rowStart' | 'rowDuration' | 'rowDetail')
-    | ('waiting' | 'timeout' | 'interval'),
+    | ('timeout' | 'interval'),
     number
   >
 >;
 
-export interface RawSample {
-  requested: number;
-  served: number;
-  inRunQueue: number;
-  inGc: number;
-  stack: Frame[];
-  /** The texts of the innermost two frames' scripts, as far as they have one. */
-  sources?: string[];
+/** Something of the addon's, which lives for as long as this does. */
+export type Handle<Name extends string> = { readonly handleOf: Name };
+
+export interface NativeStall {
+  /** The JSON of a RawStall. */
+  facts: string;
+  handle: Handle<'stall'>;
 }
 
-export interface RawStretch {
-  start: number;
-  duration: number;
-  iteration: number;
-  phases: number[];
-  samples: RawSample[];
-  /** Absent without a watchdog. `runQueue` is NaN where the platform cannot tell. */
-  times?: { cpu: number; gc: number; gcCpu: number; runQueue: number; suspended: number; runnable: number };
+export interface WatchdogSettings {
+  threshold: number;
+  threadId: number;
+  /** Milliseconds of CPU time between samples. */
+  sampleEvery: number;
+  allBusyTime: boolean;
+  tracksContexts: boolean;
+  hangs: { after: number; log: Handle<'log'> }[];
 }
 
 export interface NativeSettings {
   stallThreshold: number;
-  deliverEvery: number;
   deliverRows: boolean;
   /** Its number of rows is a power of two. */
   ring: Float64Array | null;
   phaseRows: boolean;
   timerRows: boolean;
-  profiling: boolean;
-  watchdog: { threshold: number; threadId: number; hangs: Required<HangOptions>[] } | null;
+  /** False leaves stacks to interrupts. */
+  readsMemory: boolean;
+  watchdog: WatchdogSettings | null;
 }
 
-/** All but `setOrigin`, `now` and `start` may be called only between `start` and `stop`. */
+export interface NativeStreamSettings {
+  threshold: number;
+  /** A stretch that lasts gets a `hang` record at this age, then at twice that and so on. */
+  hangAfter: number;
+  /** The longest time between two such records. */
+  hangEvery: number;
+  /** Whether there are `profile` records. */
+  profile: boolean;
+}
+
+/** All but `setOrigin`, `now` and `start` may be called only after `start`. */
 export interface NativeProbe {
   setOrigin(hrtimeMs: number): void;
   now(): number;
-  start(counters: Float64Array, phase: number, deliver: (hasStall: boolean) => void): void;
+  /** `deliver` is called before poll when there are events, stalls or contexts to take. */
+  start(cells: Float64Array, phase: number, deliver: () => void): void;
   stop(): void;
   configure(settings: NativeSettings): void;
   /** Brings the counters up to date and returns the time. */
   sync(): number;
-  enterExit(): void;
-  takeStall(): RawStretch | undefined;
-  describeStretch(now: number): RawStretch;
+
+  endStretch(nextPhase: number, mayStall: boolean): void;
+  /** The exit listeners have run. It writes out what the stream still has. */
+  noteExit(): void;
+  park(): void;
+  unpark(): void;
+  beginExpected(): void;
+  endExpected(): void;
+
+  /** Taking a stall lets it into the stream, so its samples must have their labels by then. */
+  takeStall(): NativeStall | undefined;
+  describeStretch(now: number): NativeStall;
+  /** The JSON of its RawSamples. */
+  samplesOf(stall: Handle<'stall'>): string;
+
+  /** Call it with a store. True if samples will note their stores by themselves. */
+  findContextField(): boolean;
+  /** Each sample's serial number and its stores, in turn. */
+  takeContexts(): (number | Map<unknown, unknown> | undefined)[];
+  label(firstSerial: number, lastSerial: number, json: string): void;
+
+  /** To a file, whose descriptor it takes over, or to the queue. It needs a watchdog. */
+  openStream(target: number | Handle<'counters'>, settings: NativeStreamSettings): void;
+  writeRecord(json: string): void;
+  closeStream(): void;
+
   /** Writes the time to `clockReading`. */
   timerArmed(): void;
   /** Does that too, and records the timer of `timerKind`, `timerDelay` and `timerDue`. */
   timerFiring(): void;
 }
 
+export interface QueuedRecord {
+  /** The same for all records of a thread. */
+  stream: number;
+  record: string;
+  /** With its first record: the thread's live counters. */
+  counters: ArrayBuffer | null;
+}
+
 export interface Binding {
   createProbe(): NativeProbe;
-  mapFile(fd: number, bytes: number): ArrayBuffer | null;
+  mapFile(fd: number, bytes: number, writable: boolean): ArrayBuffer | null;
+  /** Counters that the collector's thread can read too. */
+  shareCounters(): { buffer: ArrayBuffer; handle: Handle<'counters'> };
+
+  /** Undefined if the descriptor is not open. Lines go only to the file that it stands for now. */
+  openLog(fd: number): Handle<'log'> | undefined;
+  /** How another thread gets the same log, for as long as this one holds it. */
+  idOfLog(log: Handle<'log'>): number;
+  logWithId(id: number): Handle<'log'> | undefined;
+  /** It never blocks. False if the line was dropped, because too many are waiting. */
+  writeLog(log: Handle<'log'>, line: string): boolean;
+  /** Waits at most `ms` for the lines so far. */
+  flushLog(log: Handle<'log'>, ms: number): void;
+
+  /** For the process's one collector. It keeps the calling thread alive. */
+  listenForRecords(onRecords: () => void): void;
+  takeRecords(): QueuedRecord[];
+  /** All that has been taken has been dealt with. */
+  acknowledgeRecords(): void;
+  /** Waits at most `ms` until all records written so far are acknowledged. */
+  awaitCollector(ms: number): boolean;
+
   layout: Layout;
   missingSymbol?: string;
 }

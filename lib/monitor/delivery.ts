@@ -1,8 +1,10 @@
 // Hands events and stalls to monitors, whose listeners may throw, or start and stop monitors.
 
+import process from 'node:process';
 import type { PhaseEvent, TimerEvent } from '../model/events.js';
+import type { RawStall } from '../model/record.js';
 import type { Stall } from '../model/stall.js';
-import type { RawStretch } from './binding.js';
+
 import type { Settings } from './options.js';
 import type { SharedMemory } from './shared-memory.js';
 
@@ -11,7 +13,16 @@ export interface Subscriber {
   listensTo(name: 'phase' | 'timer' | 'stall'): boolean;
   onEvent(event: PhaseEvent | TimerEvent, serial: number): void;
   onOverflow(firstKept: number, lost: number): void;
-  onStretch(stretch: RawStretch, describe: () => Stall): void;
+  onStall(raw: RawStall, analyse: () => Stall): void;
+}
+
+const { nextTick } = process;
+
+/** Makes a listener's error an uncaught exception. */
+export function throwLater(error: unknown): void {
+  nextTick(() => {
+    throw error;
+  });
 }
 
 export class Delivery {
@@ -35,11 +46,7 @@ export class Delivery {
     }
     if (this.#errors.length === 0) return;
     const [first, ...others] = this.#errors.splice(0);
-    for (const error of others) {
-      process.nextTick(() => {
-        throw error;
-      });
-    }
+    for (const error of others) throwLater(error);
     throw first;
   }
 
@@ -64,9 +71,9 @@ export class Delivery {
     }
   }
 
-  sendStretch(subscriber: Subscriber, stretch: RawStretch, describe: () => Stall): void {
+  sendStall(subscriber: Subscriber, raw: RawStall, analyse: () => Stall): void {
     try {
-      subscriber.onStretch(stretch, describe);
+      subscriber.onStall(raw, analyse);
     } catch (error) {
       this.#errors.push(error);
     }

@@ -1,25 +1,25 @@
 import { EventEmitter } from 'node:events';
 import { type Counters, emptyCounters, subtractCounters } from '../model/counters.js';
+import { invalidArgument } from '../model/errors.js';
 import type { PhaseEvent, TimerEvent } from '../model/events.js';
 import { finish } from '../model/histogram.js';
+import type { RawStall } from '../model/record.js';
 import { Snapshot } from '../model/snapshot.js';
 import type { Stall } from '../model/stall.js';
-import { binding } from './addon.js';
-import type { RawStretch } from './binding.js';
 import type { Subscriber } from './delivery.js';
 import { type MonitorOptions, readOptions, type Settings } from './options.js';
-import { Probe } from './probe.js';
+import { Probe, runExpected } from './probe.js';
 import { whyNoTimers } from './timers.js';
 
-export interface MonitorEvents {
+export interface MonitorEvents<Context = unknown> {
   phase: [event: PhaseEvent];
   timer: [event: TimerEvent];
-  stall: [stall: Stall];
+  stall: [stall: Stall<Context>];
 }
 
 const kListenersChanged = Symbol('listenersChanged');
 
-export class Monitor extends EventEmitter<MonitorEvents> {
+export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Context>> {
   readonly stallThreshold: number;
   readonly #subscriber: Subscriber;
   readonly #baseline: Counters;
@@ -32,9 +32,9 @@ export class Monitor extends EventEmitter<MonitorEvents> {
   #dropped = 0;
 
   /** @internal */
-  constructor(settings: Settings) {
+  constructor(probe: Probe, wanted: Settings) {
     super();
-    const probe = Probe.acquire();
+    const settings = { ...wanted, timers: wanted.timers && whyNoTimers() === undefined };
     const fromStart = emptyCounters(probe.memory.startedAt);
     this.#baseline = probe.hasSubscribers ? subtractCounters(probe.counters(), fromStart) : fromStart;
     if (!settings.timers) this.#baseline.timers = null;
@@ -51,7 +51,7 @@ export class Monitor extends EventEmitter<MonitorEvents> {
       onOverflow: (firstKept, lost) => {
         this.#dropped += Math.max(0, Math.min(lost, firstKept - this.#firstEvent));
       },
-      onStretch: (stretch, describe) => this.#onStretch(stretch, describe),
+      onStall: (raw, analyse) => this.#onStall(raw, analyse),
     };
     probe.subscribe(this.#subscriber);
   }
@@ -64,6 +64,12 @@ export class Monitor extends EventEmitter<MonitorEvents> {
     counters.stalls = this.#stalls;
     counters.dropped = this.#dropped;
     return new Snapshot(counters);
+  }
+
+  /** Runs `fn` and returns its result. A stall that it causes is `expected`, for every monitor of the thread. */
+  expect<Result>(fn: () => Result): Result {
+    if (typeof fn !== 'function') throw invalidArgument('fn', 'a function', fn);
+    return runExpected(fn);
   }
 
   /** Ends the stretch in progress and delivers the last events. `snapshot()` still works. */
@@ -86,11 +92,11 @@ export class Monitor extends EventEmitter<MonitorEvents> {
     this.#probe.reconfigure();
   }
 
-  #onStretch({ start, duration }: RawStretch, describe: () => Stall): void {
+  #onStall({ start, duration }: RawStall, analyse: () => Stall): void {
     const beforeStart = Math.max(0, this.#baseline.start + this.#baseline.elapsed - start);
     if (duration - beforeStart < this.stallThreshold) return;
     this.#stalls++;
-    if (this.listenerCount('stall') > 0) this.emit('stall', describe());
+    if (this.listenerCount('stall') > 0) this.emit('stall', analyse() as Stall<Context>);
   }
 }
 
@@ -115,8 +121,7 @@ for (const method of [
 }
 
 /** Starts measuring this thread's event loop. It never keeps the process alive. */
-export function monitor(options?: MonitorOptions): Monitor {
+export function monitor<Context = unknown>(options?: MonitorOptions<Context>): Monitor<Context> {
   const settings = readOptions(options);
-  binding();
-  return new Monitor({ ...settings, timers: settings.timers && whyNoTimers() === undefined });
+  return new Monitor(Probe.shared(), settings);
 }

@@ -1,74 +1,88 @@
 // The one set of hooks that all the monitors of a thread share.
 import { performance } from 'node:perf_hooks';
+import process from 'node:process';
+import { isMainThread, threadId } from 'node:worker_threads';
+import { type CodeSample, SampleReader } from '../analysis/samples.js';
+import { analyseStall } from '../analysis/stall.js';
 import type { Counters } from '../model/counters.js';
 import { PHASES, type Phase } from '../model/phases.js';
-import type { Stall } from '../model/stall.js';
+import type { RawStall } from '../model/record.js';
 import { binding } from './addon.js';
-import type { NativeProbe, RawStretch } from './binding.js';
-import { Delivery, type Subscriber } from './delivery.js';
+import type { NativeProbe, NativeStall } from './binding.js';
+import { Contexts } from './contexts.js';
+import { Delivery, type Subscriber, throwLater } from './delivery.js';
 import { onLoopExit } from './process-exit.js';
 import { SharedMemory } from './shared-memory.js';
-import type { StallSource } from './source.js';
 import { startingPhase } from './starting-phase.js';
 import { TimerRecorder } from './timer-recorder.js';
 import { observeTimers } from './timers.js';
+import { watchdogFor, watchesStalls } from './watchdog-settings.js';
+import { onEndlessWait } from './worker-wait.js';
 
 const RING_ROWS = 16_384;
+const readsMemory = process.env.LOOPSCOPE_STACKS !== 'interrupts';
+// Taken now, before the program's tests can replace them.
+const { parse, stringify } = JSON;
 
-/** Memory that another process reads too. With a ring, every event is written, listener or not. */
+/** Memory that a collector reads too. With a ring, every event is written, listener or not. */
 export interface Storage {
   cells: Float64Array;
   ring: Float64Array | null;
 }
 
-let native: NativeProbe | undefined;
-let origin = 0;
-let running: Probe | undefined;
+/** Oldest first. There is a second only for a stream that began after another monitor. */
+const running: Probe[] = [];
+const spareNatives: NativeProbe[] = [];
+const sampleReader = new SampleReader();
+let origin: number | undefined;
 
-function createNative(): NativeProbe {
-  const created = binding().createProbe();
+function measureOrigin(native: NativeProbe): number {
   const readings = [0, 1, 2, 3].map(() => {
-    const before = created.now();
+    const before = native.now();
     const reference = performance.now();
-    const after = created.now();
+    const after = native.now();
     return { uncertainty: after - before, origin: (before + after) / 2 - reference };
   });
-  origin = readings.reduce((best, each) => (each.uncertainty < best.uncertainty ? each : best)).origin;
-  created.setOrigin(origin);
-  return created;
+  return readings.reduce((best, each) => (each.uncertainty < best.uncertainty ? each : best)).origin;
+}
+
+function createNative(): NativeProbe {
+  const native = binding().createProbe();
+  origin ??= measureOrigin(native);
+  native.setOrigin(origin);
+  return native;
 }
 
 export class Probe {
   readonly memory: SharedMemory;
-  readonly #native: NativeProbe;
+  readonly native: NativeProbe;
   readonly #recordingRing: Float64Array | null;
-  readonly #stopWatchingExit: () => void;
+  readonly #contexts: Contexts;
   readonly #delivery = new Delivery();
+  readonly #undo: (() => void)[];
   #ring: Float64Array | null = null;
   #deliversEvents = false;
+  #stallThreshold = Infinity;
   #stopObservingTimers: (() => void) | undefined;
-  #stalls: StallSource | undefined;
 
-  /** The running probe, started if need be. `storage` counts only then. */
-  static acquire(storage?: Storage): Probe {
-    native ??= createNative();
-    running ??= new Probe(native, storage);
-    return running;
+  static shared(): Probe {
+    return running[0] ?? new Probe();
   }
 
-  private constructor(native: NativeProbe, storage: Storage | undefined) {
-    this.#native = native;
+  constructor(storage?: Storage) {
+    this.native = spareNatives.pop() ?? createNative();
     this.memory = new SharedMemory(binding().layout, storage?.cells);
     this.#recordingRing = storage?.ring ?? null;
-    this.#stopWatchingExit = onLoopExit(() => this.#markExit());
-    native.start(this.memory.cells, PHASES.indexOf(startingPhase()), (hasStall) =>
-      this.#deliver(hasStall ? native.takeStall() : undefined),
-    );
+    this.#contexts = new Contexts(this.native, this.memory);
+    this.#undo = [onLoopExit({ before: () => this.#endStretch('exit'), after: () => this.#exited() })];
+    if (!isMainThread) this.#undo.push(onEndlessWait((wait) => this.#parked(wait)));
+    this.native.start(this.memory.cells, PHASES.indexOf(startingPhase()), () => this.#deliver());
+    running.push(this);
   }
 
   /** The `uv_hrtime` of this thread's `performance.now()` zero, in milliseconds. */
   get origin(): number {
-    return origin;
+    return origin as number;
   }
 
   get hasSubscribers(): boolean {
@@ -76,17 +90,12 @@ export class Probe {
   }
 
   counters(): Counters {
-    return this.memory.counters(this.#native.sync());
+    return this.memory.counters(this.native.sync());
   }
 
   subscribe(subscriber: Subscriber): void {
     this.#delivery.subscribers = [...this.#delivery.subscribers, subscriber];
-    try {
-      this.reconfigure();
-    } catch (error) {
-      this.#unsubscribe(subscriber);
-      throw error;
-    }
+    this.reconfigure();
   }
 
   /**
@@ -94,10 +103,10 @@ export class Probe {
    * `finish` gets the counters as of the call, once that subscriber's counts are complete.
    */
   leave(subscriber: Subscriber, finish: (counters: Counters) => void): void {
-    const now = this.#native.sync();
+    const now = this.native.sync();
     const { phase, iteration, phaseStart, stretchStart = now } = this.memory;
     const stalled = now - stretchStart >= subscriber.settings.stallThreshold;
-    const stretch = stalled ? this.#native.describeStretch(now) : undefined;
+    const stall = stalled ? this.native.describeStretch(now) : undefined;
     finish(this.memory.counters(now));
     // From inside a listener, stopping means that no more events are wanted.
     if (this.#delivery.underWay) {
@@ -106,24 +115,23 @@ export class Probe {
     }
     this.#delivery.run(() => {
       this.#drainEvents();
+      this.#collectContexts();
       const last = { phase, iteration, start: phaseStart, duration: now - phaseStart };
       this.#delivery.sendEvent(subscriber, phase === 'poll' ? { ...last, wait: 0 } : last, Infinity);
-      if (stretch) this.#report(stretch, [subscriber]);
+      if (stall) this.#report(stall, [subscriber]);
       this.#unsubscribe(subscriber);
     });
   }
 
   /** Runs exactly what the subscribers' options and listeners need, and nothing else. */
   reconfigure(): void {
-    const subscribers = this.#delivery.subscribers;
-    const settings = subscribers.map((each) => each.settings);
+    const { subscribers } = this.#delivery;
     const anyListensTo = (name: 'phase' | 'timer'): boolean =>
       subscribers.some((each) => each.listensTo(name));
-    const stallListeners = subscribers.filter((each) => each.listensTo('stall')).map((each) => each.settings);
 
-    if (settings.some((each) => each.timers)) {
+    if (subscribers.some(({ settings }) => settings.timers)) {
       this.#stopObservingTimers ??= observeTimers(
-        new TimerRecorder(this.#native, binding().layout, this.memory.cells),
+        new TimerRecorder(this.native, binding().layout, this.memory.cells),
       );
     } else {
       this.#stopObservingTimers?.();
@@ -136,66 +144,113 @@ export class Probe {
     this.#ring =
       this.#recordingRing ??
       (deliverRows ? (this.#ring ?? new Float64Array(RING_ROWS * binding().layout.rowLength)) : null);
+    this.#stallThreshold = Math.min(...subscribers.map(({ settings }) => settings.stallThreshold));
 
-    if (stallListeners.length > 0 || settings.some((each) => each.hang)) {
-      this.#stalls ??= new (require('./source.js') as typeof import('./source.js')).StallSource(
-        this.#native,
-        origin,
-      );
-    }
-    this.#native.configure({
-      stallThreshold: Math.min(...settings.map((each) => each.stallThreshold)),
+    this.native.configure({
+      stallThreshold: this.#stallThreshold,
       deliverRows,
       ring: this.#ring,
       phaseRows: this.#recordingRing !== null || anyListensTo('phase'),
       timerRows: this.#recordingRing !== null || anyListensTo('timer'),
-      ...(this.#stalls?.configure(settings, stallListeners) ?? {
-        watchdog: null,
-        profiling: false,
-        deliverEvery: Infinity,
-      }),
+      readsMemory,
+      watchdog: watchdogFor(subscribers),
     });
+    this.#contexts.track(subscribers.filter(watchesStalls).flatMap(({ settings }) => settings.context ?? []));
   }
 
   #unsubscribe(subscriber: Subscriber): void {
+    if (subscriber.settings.stream) this.native.closeStream();
     this.#delivery.subscribers = this.#delivery.subscribers.filter((each) => each !== subscriber);
-    if (running !== this) return;
+    if (!running.includes(this)) return;
     this.reconfigure();
     if (this.hasSubscribers) return;
-    running = undefined;
-    this.#stopWatchingExit();
-    this.#native.stop();
+    running.splice(running.indexOf(this), 1);
+    for (const undo of this.#undo) undo();
+    this.native.stop();
+    spareNatives.push(this.native);
   }
 
-  #markExit(): void {
-    this.#native.enterExit();
-    const stretch = this.#native.takeStall();
+  /** For where the loop will not poll. As in the loop, the time that listeners take is no stall. */
+  #endStretch(next: Phase): void {
+    this.native.endStretch(PHASES.indexOf(next), true);
+    let hadStall = true;
     try {
-      this.#deliver(stretch);
+      hadStall = this.#deliver();
     } finally {
-      // As in the loop, the time that a stall's listeners take is never a stall itself.
-      if (stretch && running === this) {
-        this.#native.enterExit();
-        this.#native.takeStall();
-      }
+      if (hadStall && running.includes(this)) this.native.endStretch(PHASES.indexOf(next), false);
     }
   }
 
-  #deliver(stretch: RawStretch | undefined): void {
+  #exited(): void {
+    try {
+      this.#endStretch('exit');
+    } finally {
+      if (running.includes(this)) this.native.noteExit();
+      for (const { settings } of this.#delivery.subscribers) settings.stream?.onExit?.();
+    }
+  }
+
+  #parked<Result>(wait: () => Result): Result {
+    try {
+      if (!this.#delivery.underWay) this.#endStretch(this.memory.phase);
+    } catch (error) {
+      throwLater(error);
+    }
+    if (!running.includes(this)) return wait();
+    this.native.park();
+    try {
+      return wait();
+    } finally {
+      this.native.unpark();
+    }
+  }
+
+  /** Returns whether there was a stall. */
+  #deliver(): boolean {
+    const stalls: NativeStall[] = [];
+    this.#collectContexts();
+    for (let stall = this.native.takeStall(); stall; stall = this.native.takeStall()) stalls.push(stall);
     this.#delivery.run(() => {
       this.#drainEvents();
-      if (stretch) this.#report(stretch, this.#delivery.subscribers);
-      this.#stalls?.tidy(this.memory.stretchStart);
+      for (const stall of stalls) this.#report(stall, this.#delivery.subscribers);
+      // Events come just before the stall that they belong to, which still needs its contexts.
+      const { phaseStart, stretchStart = phaseStart } = this.memory;
+      if (phaseStart - stretchStart < this.#stallThreshold) this.#contexts.forget();
+    });
+    return stalls.length > 0;
+  }
+
+  #collectContexts(): void {
+    this.#contexts.collect((source, { first, last, store }) => {
+      const isStreamed = this.#delivery.subscribers.some(
+        ({ settings }) => settings.stream && settings.context === source,
+      );
+      if (isStreamed) this.native.label(first, last, stringify(store ?? null));
     });
   }
 
-  #report(stretch: RawStretch, subscribers: readonly Subscriber[]): void {
-    let stall: Stall | undefined;
-    const describe = (): Stall => {
-      stall ??= (this.#stalls as StallSource).describe(stretch);
-      return stall;
-    };
-    for (const subscriber of subscribers) this.#delivery.sendStretch(subscriber, stretch, describe);
+  #report({ facts, handle }: NativeStall, subscribers: readonly Subscriber[]): void {
+    const raw: RawStall = parse(facts);
+    let samples: CodeSample[] | undefined;
+    for (const subscriber of subscribers) {
+      const { stallThreshold: threshold, context } = subscriber.settings;
+      this.#delivery.sendStall(subscriber, raw, () => {
+        const notes = context ? this.#contexts.notesOf(context) : [];
+        const withContext = (sample: CodeSample): CodeSample => ({
+          ...sample,
+          context: notes.find(({ first, last }) => sample.serial >= first && sample.serial <= last),
+        });
+        return analyseStall(raw, {
+          threadId,
+          threshold,
+          hasContexts: context !== undefined,
+          samples: () => {
+            samples ??= sampleReader.read(parse(this.native.samplesOf(handle)));
+            return samples.map(withContext);
+          },
+        });
+      });
+    }
   }
 
   #drainEvents(): void {
@@ -203,12 +258,23 @@ export class Probe {
   }
 }
 
+/** Runs `fn`, and tells every monitor of the thread that its time is expected. */
+export function runExpected<Result>(fn: () => Result): Result {
+  const natives = running.map(({ native }) => native);
+  for (const native of natives) native.beginExpected();
+  try {
+    return fn();
+  } finally {
+    for (const native of natives) native.endExpected();
+  }
+}
+
 /** The phase that the calling code runs in, while a monitor runs on this thread. */
 export function currentPhase(): Phase | undefined {
-  return running?.memory.phase;
+  return running[0]?.memory.phase;
 }
 
 /** Counts from 0 when the thread's first monitor starts. Undefined while none runs. */
 export function currentIteration(): number | undefined {
-  return running?.memory.iteration;
+  return running[0]?.memory.iteration;
 }

@@ -1,9 +1,14 @@
 // Reads the memory that the addon writes, whether live or from another process's file.
-import type { Counters } from '../model/counters.js';
+import { byName, type Counters, emptyCounters, GC_KINDS, subtractCounters } from '../model/counters.js';
 import type { PhaseEvent, TimerEvent } from '../model/events.js';
 import { bucketOf, EMPTY, type Histogram } from '../model/histogram.js';
+import { sum } from '../model/numbers.js';
 import { PHASES } from '../model/phases.js';
+import { POOL_WORK, type PoolWork } from '../model/record.js';
 import type { Layout } from './binding.js';
+
+const TEAR_TOLERANCE_MS = 1;
+const MOST_COPIES = 20;
 
 export class SharedMemory {
   readonly cells: Float64Array;
@@ -20,6 +25,15 @@ export class SharedMemory {
 
   get stoppedAt(): number | undefined {
     return this.cells[this.#layout.stoppedAt] || undefined;
+  }
+
+  get samplesTaken(): number {
+    return this.cells[this.#layout.samplesTaken];
+  }
+
+  /** How often each kind of work was seen in the thread pool's queue. */
+  get poolWork(): Record<PoolWork, number> {
+    return byName(POOL_WORK, (_, index) => this.cells[this.#layout.poolWork + index]);
   }
 
   get rowsWritten(): number {
@@ -42,10 +56,10 @@ export class SharedMemory {
     return this.cells[this.#layout.phaseStart];
   }
 
-  /** Undefined while poll is waiting. */
+  /** Undefined while the thread waits for work. */
   get stretchStart(): number | undefined {
     const start = this.cells[this.#layout.stretchStart];
-    return start === this.#layout.waiting ? undefined : start;
+    return start < 0 ? undefined : start;
   }
 
   /** Pending and prepare open an iteration, which is counted when it polls. */
@@ -60,6 +74,7 @@ export class SharedMemory {
     const layout = this.#layout;
     const sinceMark = now - this.phaseStart;
     const busy = stretchStart !== undefined;
+    const poolWaitingSince = cells[layout.poolWaitingSince];
     return {
       start: this.startedAt,
       elapsed: now - this.startedAt,
@@ -76,13 +91,39 @@ export class SharedMemory {
           busy && each === phase ? [sinceMark] : [],
         ),
       ),
-      gc: null,
-      threadPool: null,
+      gc: cells[layout.gcIsMeasured]
+        ? byName(GC_KINDS, (_, index) => this.#histogram(layout.gc + index * layout.histogramLength, []))
+        : null,
+      threadPool: cells[layout.poolSize]
+        ? {
+            size: cells[layout.poolSize],
+            waiting: poolWaitingSince && Math.max(0, now - poolWaitingSince),
+            delay: this.#histogram(layout.poolDelay, []),
+            dnsDelay: this.#histogram(layout.poolDnsDelay, []),
+          }
+        : null,
       timers: {
         late: this.#histogram(layout.timersLate, []),
         early: this.#histogram(layout.timersEarly, []),
       },
     };
+  }
+
+  /**
+   * A copy, for a reader that the loop does not wait for. The start of the phase serves as a sequence
+   * number, and the parts must add up to the whole. A copy that is torn by less than the tolerance
+   * is kept, since a fast loop never stands still, and the next copy makes up for it.
+   */
+  copyCounters(now: () => number): Counters {
+    for (let attempt = 1; ; attempt++) {
+      const { phaseStart, stretchStart, startedAt } = this;
+      const time = Math.max(now(), phaseStart);
+      const copy = subtractCounters(this.counters(time), emptyCounters(startedAt));
+      const parts = sum(copy.phases, (phase) => phase.sum + (phase.open[0] ?? 0)) + copy.waitTime;
+      const moved = this.phaseStart !== phaseStart || this.stretchStart !== stretchStart;
+      const tear = Math.max(Math.abs(parts - copy.elapsed), moved ? time - (stretchStart ?? phaseStart) : 0);
+      if (tear <= TEAR_TOLERANCE_MS || attempt === MOST_COPIES) return copy;
+    }
   }
 
   rowsIn(ring: Float64Array): number {

@@ -4,7 +4,7 @@ import { whyNoTimers } from './timers.js';
 export interface Support {
   /** Whether `monitor()` works at all. */
   native: boolean;
-  /** Whether stalls and hang notices get stacks without `profile`. */
+  /** Whether stalls and hang notices get stacks. */
   stacks: boolean;
   /** Whether timer lateness can be measured. */
   timers: boolean;
@@ -23,7 +23,7 @@ function findReasons(): Support['reasons'] {
   const timers = whyNoTimers();
   return {
     ...(addon.missingSymbol && {
-      stacks: `This Node does not export ${addon.missingSymbol}; "profile: true" gives stacks without it.`,
+      stacks: `This Node does not export ${addon.missingSymbol}.`,
     }),
     ...(timers && { timers }),
   };

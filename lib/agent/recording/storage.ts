@@ -24,7 +24,7 @@ export function mapStorage(path: string, withRing: boolean): Storage {
   try {
     // Real zeros, not a hole: on a full disk, writing to a hole through a mapping is fatal.
     const written = writeSync(fd, new Uint8Array(bytes));
-    const mapped = written === bytes && mapFile(fd, bytes);
+    const mapped = written === bytes && mapFile(fd, bytes, true);
     if (!mapped) throw new Error(`cannot map ${path}`);
     const memory = new Float64Array(mapped);
     return {

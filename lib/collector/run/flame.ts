@@ -1,6 +1,7 @@
+import { isModuleLoader } from '../../analysis/loading.js';
 import type { Frame } from '../../model/frame.js';
 import type { FlameNode } from '../../model/run.js';
-import { isModuleLoader, type SampledStall } from './stall-records.js';
+import type { SampledStall } from './stall-records.js';
 
 const MOST_NODES = 50_000;
 

@@ -1,6 +1,7 @@
 import type { Profiler } from 'node:inspector';
 import { LIMITS } from '../../model/run.js';
-import { SAMPLE_EVERY_MICROSECONDS } from '../../monitor/sampler.js';
+
+const SAMPLE_EVERY_MICROSECONDS = 1000;
 
 const MOST_NODES = 200_000;
 const SHORTEST_GAP = 2 * SAMPLE_EVERY_MICROSECONDS;

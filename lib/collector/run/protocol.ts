@@ -2,8 +2,7 @@
 // private folder, and its shared memory in a mapped file, so that both survive even SIGKILL.
 
 import type { PhaseEvent, TimerEvent } from '../../model/events.js';
-import type { Frame } from '../../model/frame.js';
-import type { HangNotice, Stall } from '../../model/stall.js';
+import type { StartRecord, ThreadRecord } from '../../model/record.js';
 import type { Layout } from '../../monitor/binding.js';
 
 export const RUN_VARIABLE = 'LOOPSCOPE_RUN';
@@ -11,8 +10,8 @@ export const LOG_SUFFIX = '.log';
 
 /** A hang this long is printed. */
 export const HANG_PRINTED_AFTER = 2000;
-/** The ages at which a hang is logged, so that one that never ends has a recent stack. */
-export const HANG_LOGGED_AFTER = [200, 500, 1000, HANG_PRINTED_AFTER, 6000, 20_000, 60_000];
+/** A hang that never ends then has a recent stack. */
+export const HANG_RECORDS = { after: 250, every: 10_000 };
 
 /** The ring follows the counters in the mapped file. */
 export const RING_ROWS = 32_768;
@@ -33,24 +32,8 @@ export interface RunSettings {
   profile: boolean;
 }
 
-export interface ThreadInfo {
-  pid: number;
-  threadId: number;
-  node: string;
-  /** The `uv_hrtime` of the thread's `performance.now()` zero, in milliseconds. */
-  origin: number;
+export interface ThreadInfo extends StartRecord {
   memoryFile: string;
-}
-
-export type StallFacts = Omit<Stall, 'samples' | 'toString' | symbol>;
-
-export interface LoggedStall {
-  facts: StallFacts;
-  frames: Frame[];
-  /** Whether source maps were applied to them already. */
-  mapped: boolean;
-  /** Each stack is a list of indexes into `frames`. */
-  samples: { duration: number; stack: number[] }[];
 }
 
 export interface EventRun {
@@ -59,12 +42,4 @@ export interface EventRun {
   events: (PhaseEvent | TimerEvent)[];
 }
 
-export type LogLine =
-  | ({ type: 'start' } & ThreadInfo)
-  | { type: 'script'; script: string }
-  | ({ type: 'stall' } & LoggedStall)
-  | ({ type: 'surroundings'; stallStart: number } & EventRun)
-  | { type: 'profile'; file: string }
-  | HangNotice;
-
-export type Log = (line: LogLine) => void;
+export type LogLine = ThreadInfo | Exclude<ThreadRecord, StartRecord> | { type: 'script'; script: string };

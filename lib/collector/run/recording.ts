@@ -1,7 +1,7 @@
 import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { originalFrame } from '../../analysis/source-maps.js';
+
 import { LIMITS, type Progress, type Run } from '../../model/run.js';
 import type { HangNotice } from '../../model/stall.js';
 import { LogReader } from './log-reader.js';
@@ -48,8 +48,7 @@ export class Recording {
       origin: hrtime(),
       eventBudget: { left: LIMITS.eventsPerRun },
       onStall: (thread, sampled) => this.#stalls.add(thread, sampled),
-      onLongHang: (hang) =>
-        onLongHang({ ...hang, stack: hang.stack?.map((frame) => originalFrame(frame)) ?? null }),
+      onLongHang,
     };
     this.#pollLater();
   }

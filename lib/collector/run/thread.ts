@@ -1,22 +1,28 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
-import type { Profiler } from 'node:inspector';
+import { rmSync } from 'node:fs';
+import { hangNoticeOf } from '../../analysis/hang.js';
+import { type CodeSample, SampleReader } from '../../analysis/samples.js';
+import { analyseStall } from '../../analysis/stall.js';
 import { emptyCounters, subtractCounters } from '../../model/counters.js';
 import type { PhaseEvent } from '../../model/events.js';
 import { finish } from '../../model/histogram.js';
+import { PHASES } from '../../model/phases.js';
+import type { RawStall } from '../../model/record.js';
 import type { Progress, StallRecord, ThreadResult } from '../../model/run.js';
 import { Snapshot } from '../../model/snapshot.js';
-import type { HangNotice } from '../../model/stall.js';
+import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
 import { Flame } from './flame.js';
 import { JoinedProfile } from './joined-profile.js';
 import { type EventBudget, KeptEvents } from './kept-events.js';
-import { parseWhole } from './log-reader.js';
+
 import { MemoryReader } from './memory-reader.js';
 import { HANG_PRINTED_AFTER, type LogLine, type RunSettings, type ThreadInfo } from './protocol.js';
-import { finishedStall, type SampledStall, unfinishedStall } from './stall-records.js';
+import { type SampledStall, sampledStall } from './stall-records.js';
 import { Timeline } from './timeline.js';
 
-// A notice rounds its start down to a microsecond.
-const NOTICE_ROUNDING = 0.002;
+interface Hang {
+  raw: RawStall;
+  samples: CodeSample[];
+}
 
 export interface ThreadContext {
   settings: RunSettings;
@@ -55,7 +61,9 @@ export class RecordedThread {
   #script = '';
   #stalls = 0;
   #blocked = 0;
-  #lastHang: HangNotice | undefined;
+  readonly #samples = new SampleReader();
+  #lastHang: Hang | undefined;
+  #endedAt: number | undefined;
   #lastSeenAlive = 0;
 
   constructor(info: ThreadInfo, context: ThreadContext) {
@@ -85,20 +93,22 @@ export class RecordedThread {
 
   read(line: LogLine): void {
     if (line.type === 'script') this.#script = line.script;
-    if (line.type === 'stall')
-      this.#addStall(
-        finishedStall(line, this.#context.settings.threshold, this.#hangSince(line.facts.start)),
-      );
-    if (line.type === 'surroundings') this.#events.addAround(line.stallStart, line);
-    if (line.type === 'profile' && existsSync(line.file)) {
-      const piece = parseWhole<Profiler.Profile>(readFileSync(line.file, 'utf8'));
-      rmSync(line.file);
-      if (piece) this.#profile.add(piece);
+    if (line.type === 'end') this.#endedAt = line.time;
+    if (line.type === 'profile') this.#samples.read(line);
+    if (line.type === 'stall') {
+      this.#addStall(line, this.#samples.read(line));
+      const { first = 0, cells = [] } = line.rows ?? {};
+      const { memory } = this.#reader as MemoryReader;
+      const rows = Float64Array.from(cells);
+      const events = Array.from({ length: memory.rowsIn(rows) }, (_, row) => memory.event(rows, row));
+      this.#events.addAround(line.start, { first, events });
     }
     if (line.type === 'hang') {
-      const printed = (this.#hangSince(line.start)?.duration ?? 0) >= HANG_PRINTED_AFTER;
-      if (!printed && line.duration >= HANG_PRINTED_AFTER) this.#context.onLongHang(line);
-      this.#lastHang = line;
+      const printed = (this.#hangSince(line.start)?.raw.duration ?? 0) >= HANG_PRINTED_AFTER;
+      const samples = this.#samples.read(line);
+      if (!printed && line.duration >= HANG_PRINTED_AFTER)
+        this.#context.onLongHang(hangNoticeOf(this.#analyse(line, samples), this.#info.pid));
+      this.#lastHang = { raw: line, samples };
     }
   }
 
@@ -126,15 +136,33 @@ export class RecordedThread {
     const { stretchStart, phaseStart, phase, iteration } = memory;
     const { threshold, events } = this.#context.settings;
     const hang = this.#hangSince(stretchStart);
-    const lastSign = Math.max(phaseStart, this.#lastSeenAlive, hang ? hang.start + hang.duration : 0);
-    const end = phase === 'exit' && !hang ? phaseStart : (memory.stoppedAt ?? lastSign);
+    const lastSign = Math.max(phaseStart, this.#lastSeenAlive, hang ? hang.raw.start + hang.raw.duration : 0);
+    const end = Math.max(phaseStart, this.#endedAt ?? (phase === 'exit' && !hang ? 0 : lastSign));
 
     const counters = subtractCounters(memory.counters(end), emptyCounters(memory.startedAt));
     this.#timeline.extend(counters);
-    if (stretchStart !== undefined && end - stretchStart >= threshold)
-      this.#addStall(
-        unfinishedStall(memory, { threadId: this.#info.threadId, start: stretchStart, end }, hang),
-      );
+    if (this.#endedAt === undefined && stretchStart !== undefined && end - stretchStart >= threshold) {
+      const duration = end - stretchStart;
+      const unseen = {
+        earlierWait: counters.waitTime,
+        watchedFrom: end,
+        times: null,
+        expected: 0,
+        starvation: false,
+      };
+      const raw: RawStall = {
+        ...(hang?.raw ?? unseen),
+        start: stretchStart,
+        duration,
+        iteration,
+        phases: PHASES.map((each) => (each === phase ? duration : 0)),
+        callbacks: 1,
+        longestCallback: duration,
+        longestCallbackStart: stretchStart,
+        unfinished: true,
+      };
+      this.#addStall(raw, hang?.samples ?? []);
+    }
     this.#snapshot = new Snapshot({ ...counters, busy: finish(counters.busy), stalls: this.#stalls });
 
     const last: PhaseEvent = { phase, iteration, start: phaseStart, duration: end - phaseStart };
@@ -184,13 +212,19 @@ export class RecordedThread {
     };
   }
 
-  #hangSince(start: number | undefined): HangNotice | undefined {
+  #hangSince(start: number | undefined): Hang | undefined {
     const hang = this.#lastHang;
-    return start !== undefined && hang && hang.start + NOTICE_ROUNDING > start ? hang : undefined;
+    return start !== undefined && hang && hang.raw.start + hang.raw.duration > start ? hang : undefined;
   }
 
-  #addStall(sampled: SampledStall): void {
-    const { start, duration } = sampled.stall;
+  #analyse(raw: RawStall, samples: CodeSample[]): Stall<RequestContext> {
+    const { threadId, threshold } = this.#info;
+    return analyseStall(raw, { threadId, threshold, hasContexts: true, samples: () => samples });
+  }
+
+  #addStall(raw: RawStall, samples: CodeSample[]): void {
+    const sampled = sampledStall(this.#analyse(raw, samples), this.#info.threshold);
+    const { start, duration } = raw;
     this.#stalls++;
     this.#blocked += duration;
     this.#timeline.addStall(start, start + duration);

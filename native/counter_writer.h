@@ -9,13 +9,15 @@
 namespace loopscope {
 
 // Charges every instant to one phase or to the wait, and so always adds up to the time elapsed.
-class Ledger {
+class CounterWriter {
  public:
   void Open(Counters* counters, Phase phase, double now) {
     counters_ = counters;
     constexpr double kNoMinimum = std::numeric_limits<double>::infinity();
     for (Histogram& histogram : counters->phases) histogram.min = kNoMinimum;
     counters->busy.min = counters->timers_late.min = counters->timers_early.min = kNoMinimum;
+    for (Histogram& histogram : counters->gc) histogram.min = kNoMinimum;
+    counters->pool_delay.min = counters->pool_dns_delay.min = kNoMinimum;
     counters->started_at = counters->phase_start = now;
     Rename(phase);
     BeginStretch();
@@ -32,9 +34,14 @@ class Ledger {
   }
 
   Counters& counters() const { return *counters_; }
+  const Row* rows() const { return rows_; }
+  uint64_t capacity() const { return capacity_; }
   Phase phase() const { return phase_; }
   bool waiting() const { return counters_->stretch_start.Get() == kWaiting; }
+  bool parked() const { return counters_->stretch_start.Get() == kParked; }
+  double phase_start() const { return counters_->phase_start; }
   double stretch_start() const { return counters_->stretch_start.Get(); }
+  double TakeLatestWait() { return std::exchange(latest_wait_, 0); }
   double unread_rows() const { return counters_->rows_written.Get() - counters_->rows_read; }
   bool ring_is_filling() const { return unread_rows() * 2 >= static_cast<double>(capacity_); }
 
@@ -74,13 +81,12 @@ class Ledger {
     double start = counters_->phase_start;
     double end = std::max(now, start);
     held_ = {&counters_->phases[phase_], end - start, end - stretch_start()};
-    if (LOOPSCOPE_UNLIKELY(phase_rows_)) {
-      WritePhaseRow(start, end - start);
-      // Another process may be reading along.
-      Settle();
-    }
+    if (LOOPSCOPE_UNLIKELY(phase_rows_)) WritePhaseRow(start, end - start);
+    // A collector may be reading along, and would miss it.
+    if (LOOPSCOPE_UNLIKELY(held_.stretch > kLongestHeldMs)) Settle();
     counters_->phase_start = end;
     Rename(kPoll);
+    counters_->iterations.Set(counters_->iterations.Get() + 1);
   }
 
   // Must come before the histograms are read.
@@ -102,14 +108,14 @@ class Ledger {
     counters_->stretch_start.Set(counters_->phase_start);
   }
 
-  void CountIteration() { counters_->iterations.Set(counters_->iterations.Get() + 1); }
-
-  void BeginWait() {
+  // `kind` is kWaiting or kParked.
+  void BeginWait(double kind) {
     Settle();
-    counters_->stretch_start.Set(kWaiting);
+    counters_->stretch_start.Set(kind);
   }
   void EndWait(double wait) {
     unreported_wait_ = phase_rows_ ? wait : 0;
+    latest_wait_ = wait;
     counters_->wait_time += wait;
     counters_->phase_start += wait;
     BeginStretch();
@@ -129,6 +135,8 @@ class Ledger {
   }
 
  private:
+  static constexpr double kLongestHeldMs = 0.5;
+
   // Pending and prepare open an iteration, which is counted when it polls.
   double Iteration() const {
     return counters_->iterations.Get() + (phase_ == kPending || phase_ == kPrepare);
@@ -155,6 +163,7 @@ class Ledger {
     Histogram* phase;
     double duration, stretch;
   } held_{};
+  double latest_wait_ = 0;
   double unreported_wait_ = 0;
   Row* rows_ = nullptr;
   uint64_t capacity_ = 0;

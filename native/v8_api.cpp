@@ -1,11 +1,11 @@
-#include "engine.h"
+#include "v8_api.h"
 
+#include "json.h"
 #include "platform.h"
 
-namespace loopscope::engine {
+namespace loopscope::v8 {
 namespace {
 
-constexpr int kFrameLimit = 64;
 constexpr int kDetailedTrace = 0x7f;  // v8::StackTrace::kDetailed
 constexpr int kEveryCollection = 0x1f;
 constexpr size_t kLongestName = 1024;
@@ -34,6 +34,7 @@ struct Api {
   using AddGcHook = void(Isolate*, GcCallback, void*, int);
   using RemoveGcHook = void(Isolate*, GcCallback, void*);
   using NameOf = Local(Local);
+  using RangeOf = void(Isolate*, void**, size_t*);
 
   Isolate* (*current)() = Find<Isolate*()>("_ZN2v87Isolate10GetCurrentEv");
   CallHook* add_call = Find<CallHook>("_ZN2v87Isolate28AddBeforeCallEnteredCallbackEPFvPS0_E");
@@ -63,10 +64,17 @@ struct Api {
       Find<Local(Local, Isolate*, unsigned)>("_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj");
   NameOf* function_name = Find<NameOf>("_ZNK2v810StackFrame15GetFunctionNameEv");
   NameOf* script_name = Find<NameOf>("_ZNK2v810StackFrame24GetScriptNameOrSourceURLEv");
-  NameOf* script_source = Find<NameOf>("_ZNK2v810StackFrame15GetScriptSourceEv");
-  Local (*array)(Isolate*, Local*, size_t) = Find<Local(Isolate*, Local*, size_t)>(
-      "_ZN2v85Array3NewEPNS_7IsolateEPNS_5LocalINS_5ValueEEEm");
   Location (*location)(Local) = Find<Location(Local)>("_ZNK2v810StackFrame11GetLocationEv");
+  Local (*context)(Isolate*) = Find<Local(Isolate*)>("_ZN2v87Isolate17GetCurrentContextEv");
+  void* (*environment)(Local) =
+      Find<void*(Local)>("_ZN4node21GetCurrentEnvironmentEN2v85LocalINS0_7ContextEEE");
+  void (*at_exit)(void*, void (*)(void*), void*) =
+      Find<void(void*, void (*)(void*), void*)>("_ZN4node6AtExitEPNS_11EnvironmentEPFvPvES2_");
+  RangeOf* code_range = Find<RangeOf>("_ZN2v87Isolate12GetCodeRangeEPPvPm");
+  RangeOf* builtin_range = Find<RangeOf>("_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm");
+  const char* (*version)() = Find<const char*()>("_ZN2v82V810GetVersionEv");
+  Local (*continuation_data)(Isolate*) = reinterpret_cast<Local (*)(Isolate*)>(
+      platform::FindSymbol("_ZN2v87Isolate36GetContinuationPreservedEmbedderDataEv"));
 };
 
 const Api& V8() {
@@ -74,31 +82,25 @@ const Api& V8() {
   return api;
 }
 
-std::string Text(napi_env env, Local string) {
-  char text[kLongestName];
+std::string Quoted(napi_env env, Local string) {
+  char16_t text[kLongestName];
   size_t length = 0;
-  if (string != nullptr) napi_get_value_string_utf8(env, string, text, sizeof text, &length);
-  return {text, length};
+  if (string != nullptr) napi_get_value_string_utf16(env, string, text, kLongestName, &length);
+  return json::Quote({text, length});
 }
 
-Sources SourcesOf(Isolate* isolate, napi_env env, Local trace, unsigned frames) {
-  Local texts[2];
-  unsigned count = 0;
-  for (; count < frames && count < std::size(texts); count++) {
-    texts[count] = V8().script_source(V8().frame(trace, isolate, count));
-    if (texts[count] == nullptr) break;
-  }
-  napi_ref reference = nullptr;
-  if (count > 0) napi_create_reference(env, V8().array(isolate, texts, count), 1, &reference);
-  if (reference == nullptr) return nullptr;
-  return {reference, [env](napi_ref held) { napi_delete_reference(env, held); }};
+Range RangeFrom(Api::RangeOf* function, Isolate* isolate) {
+  void* start = nullptr;
+  size_t length = 0;
+  function(isolate, &start, &length);
+  return {reinterpret_cast<uintptr_t>(start), length};
 }
 
 }  // namespace
 
 const char* MissingSymbol() { return V8().missing; }
 
-Isolate* CurrentIsolate() { return V8().current(); }
+Isolate* CurrentIsolate() { return V8().missing ? nullptr : V8().current(); }
 
 void AddCallListener(Isolate* isolate, CallCallback callback) { V8().add_call(isolate, callback); }
 
@@ -128,24 +130,28 @@ void RequestInterrupt(Isolate* isolate, DataCallback callback) {
   V8().interrupt(isolate, callback, nullptr);
 }
 
+void AtExit(Isolate* isolate, void (*callback)(void*)) {
+  void* environment = V8().environment(V8().context(isolate));
+  if (environment != nullptr) V8().at_exit(environment, callback, nullptr);
+}
+
 // V8 opens a handle scope around each interrupt callback.
-Capture CaptureStack(Isolate* isolate, napi_env env) {
-  const Api& v8 = V8();
-  Capture capture;
-  Local trace = v8.trace(isolate, kFrameLimit, kDetailedTrace);
-  int count = trace == nullptr ? 0 : v8.frame_count(trace);
-  capture.stack.reserve(count);
+Stack CaptureStack(Isolate* isolate, napi_env env, int frame_limit) {
+  const Api& api = V8();
+  Stack stack;
+  Local trace = api.trace(isolate, frame_limit, kDetailedTrace);
+  int count = trace == nullptr ? 0 : api.frame_count(trace);
   for (int index = 0; index < count; index++) {
-    Local frame = v8.frame(trace, isolate, index);
-    Location from_zero = v8.location(frame);
-    capture.stack.push_back({Text(env, v8.function_name(frame)), Text(env, v8.script_name(frame)),
-                             from_zero.line + 1, from_zero.column + 1});
+    Local frame = api.frame(trace, isolate, index);
+    Location from_zero = api.location(frame);
+    auto script = std::make_shared<Script>();
+    script->url = Quoted(env, api.script_name(frame));
+    stack.push_back(std::make_shared<Frame>(Frame{std::move(script),
+                                                  Quoted(env, api.function_name(frame)),
+                                                  {from_zero.line + 1, from_zero.column + 1},
+                                                  {}}));
   }
-  // WebAssembly has no text, and may be interrupted with no context to make an array in.
-  if (count > 0 && capture.stack[0].file.rfind("wasm:", 0) != 0) {
-    capture.sources = SourcesOf(isolate, env, trace, count);
-  }
-  return capture;
+  return stack;
 }
 
 double ExecutionAsyncId(Isolate* isolate) { return V8().async_id(isolate); }
@@ -154,4 +160,21 @@ void EnqueueMicrotask(Isolate* isolate, void (*callback)(void*)) {
   V8().enqueue(isolate, callback, nullptr);
 }
 
-}  // namespace loopscope::engine
+napi_value ContinuationData(Isolate* isolate) {
+  return V8().continuation_data ? V8().continuation_data(isolate) : nullptr;
+}
+
+Range CompiledCodeRange(Isolate* isolate) { return RangeFrom(V8().code_range, isolate); }
+Range BuiltinCodeRange(Isolate* isolate) { return RangeFrom(V8().builtin_range, isolate); }
+
+Range DebuggerPauseCode() {
+  // The function's length is not exported. Its wait comes within this many bytes in every build.
+  constexpr size_t kBytesToWait = 128;
+  static const auto start = reinterpret_cast<uintptr_t>(
+      platform::FindSymbol("_ZN4node9inspector19MainThreadInterface20WaitForFrontendEventEv"));
+  return {start, start == 0 ? 0 : kBytesToWait};
+}
+
+const char* Version() { return V8().version(); }
+
+}  // namespace loopscope::v8

@@ -1,0 +1,153 @@
+// Finds out which store of an AsyncLocalStorage was current at each sample.
+import { type AsyncLocalStorage, createHook } from 'node:async_hooks';
+import type { NativeProbe } from './binding.js';
+import type { SharedMemory } from './shared-memory.js';
+
+// A stall that outlasts these has its context from its first seconds.
+const MOST_NOTES = 2048;
+
+export interface ContextSource<Store = unknown> {
+  storage: AsyncLocalStorage<Store>;
+  /** Gives a stall's `context`. It is called when the stretch ends. */
+  describe(store: Store): unknown;
+}
+
+/** The samples from `first` to `last`, by serial number, had this store. */
+export interface ContextNote {
+  first: number;
+  last: number;
+  store: unknown;
+}
+
+type Callback = (...args: unknown[]) => unknown;
+
+/**
+ * Where V8 does not hold the stores, a sample cannot read them. So each change of store looks
+ * whether samples have been taken since the last, and gives them the store that is leaving.
+ */
+function followChanges(
+  storage: AsyncLocalStorage<unknown>,
+  memory: SharedMemory,
+  note: (note: ContextNote) => void,
+): { flush(): void; stop(): void } {
+  const outer: unknown[] = [];
+  let current = storage.getStore();
+  let seen = memory.samplesTaken;
+  let active = true;
+
+  function changeTo(store: unknown): unknown {
+    const leaving = current;
+    const taken = memory.samplesTaken;
+    if (taken !== seen && active) note({ first: seen + 1, last: taken, store: leaving });
+    seen = taken;
+    current = store;
+    return leaving;
+  }
+
+  const { run, exit, enterWith } = storage;
+  const within = (store: unknown, method: Callback, args: unknown[]): unknown => {
+    const leaving = changeTo(store);
+    try {
+      return method.apply(storage, args);
+    } finally {
+      changeTo(leaving);
+    }
+  };
+  const standIns = {
+    run: (...args: unknown[]) => within(args[0], run as Callback, args),
+    exit: (...args: unknown[]) => within(undefined, exit as Callback, args),
+    enterWith(store: unknown): void {
+      changeTo(store);
+      enterWith.call(storage, store);
+    },
+  };
+  const earlier = Object.getOwnPropertyDescriptors(storage);
+  for (const [name, value] of Object.entries(standIns))
+    Reflect.defineProperty(storage, name, { value, configurable: true, writable: true });
+  const hook = createHook({
+    before: () => void outer.push(changeTo(storage.getStore())),
+    after: () => void changeTo(outer.pop()),
+  }).enable();
+
+  return {
+    flush: () => void changeTo(current),
+    stop() {
+      active = false;
+      hook.disable();
+      for (const [name, standIn] of Object.entries(standIns)) {
+        // Another may have stood in for ours since, and still calls it.
+        if (Reflect.get(storage, name) !== standIn) continue;
+        if (Object.hasOwn(earlier, name)) Reflect.defineProperty(storage, name, earlier[name]);
+        else Reflect.deleteProperty(storage, name);
+      }
+    },
+  };
+}
+
+interface Tracked {
+  /** Their stores have not been described yet. */
+  fresh: ContextNote[];
+  described: ContextNote[];
+  follower?: ReturnType<typeof followChanges>;
+}
+
+export class Contexts {
+  readonly #native: NativeProbe;
+  readonly #memory: SharedMemory;
+  readonly #tracked = new Map<ContextSource, Tracked>();
+
+  constructor(native: NativeProbe, memory: SharedMemory) {
+    this.#native = native;
+    this.#memory = memory;
+  }
+
+  /** Tracks exactly these. The watchdog must be running if there are any. */
+  track(sources: readonly ContextSource[]): void {
+    for (const [source, { follower }] of this.#tracked) {
+      if (sources.includes(source)) continue;
+      follower?.stop();
+      this.#tracked.delete(source);
+    }
+    for (const source of sources) {
+      if (this.#tracked.has(source)) continue;
+      const tracked: Tracked = { fresh: [], described: [] };
+      const note = (each: ContextNote): void => {
+        if (tracked.fresh.length < MOST_NOTES) tracked.fresh.push(each);
+      };
+      if (!source.storage.run({}, () => this.#native.findContextField())) {
+        tracked.follower = followChanges(source.storage, this.#memory, note);
+      }
+      this.#tracked.set(source, tracked);
+    }
+  }
+
+  /** Describes the stores of all samples so far, and passes each new note to `onNote`. */
+  collect(onNote: (source: ContextSource, note: ContextNote) => void): void {
+    if (this.#tracked.size === 0) return;
+    const sampled = this.#native.takeContexts();
+    for (const [source, { fresh, described, follower }] of this.#tracked) {
+      follower?.flush();
+      for (let index = 0; index < sampled.length; index += 2) {
+        const serial = sampled[index] as number;
+        const stores = sampled[index + 1] as Map<unknown, unknown> | undefined;
+        fresh.push({ first: serial, last: serial, store: stores?.get(source.storage) });
+      }
+      const descriptions = new Map<unknown, unknown>([[undefined, undefined]]);
+      for (const note of fresh.splice(0)) {
+        if (!descriptions.has(note.store)) descriptions.set(note.store, source.describe(note.store));
+        note.store = descriptions.get(note.store);
+        described.push(note);
+        onNote(source, note);
+      }
+    }
+  }
+
+  notesOf(source: ContextSource): ContextNote[] {
+    return [...(this.#tracked.get(source)?.described ?? [])];
+  }
+
+  /** Lets go of the stores, once no stall can need them. */
+  forget(): void {
+    for (const { described } of this.#tracked.values()) described.length = 0;
+  }
+}

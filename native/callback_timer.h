@@ -1,0 +1,95 @@
+#pragma once
+
+#include "clock.h"
+#include "counter_writer.h"
+
+namespace loopscope {
+
+struct CallbackTimes {
+  double count = 0;
+  double longest = 0;
+  double longest_start = 0;
+  double expected = 0;  // The time inside loop.expect().
+};
+
+// Divides a stretch into callbacks. Node drains the microtasks after each, which V8 announces.
+// Only the loop's thread writes; the watchdog's reads too.
+class CallbackTimer {
+ public:
+  CallbackTimer(const CounterWriter& writer, Clock& clock) : writer_(writer), clock_(clock) {}
+
+  // V8's field that is null while no JavaScript is on the stack, if it is known.
+  void SetExitFrameField(uintptr_t field) {
+    exit_frame_ = reinterpret_cast<const uintptr_t*>(field);
+  }
+
+  void CallBegins() {
+    if (exit_frame_ == nullptr || *exit_frame_ != 0) return;
+    if (phase_start_ != writer_.phase_start()) calls_in_phase_ = 0;
+    phase_start_ = writer_.phase_start();
+    calls_in_phase_++;
+    called_ = true;
+  }
+
+  // A chain of nextTick and promise callbacks drains the microtasks again and again within one call
+  // from native code. Only the calls that run timers and immediates hold several callbacks.
+  void MicrotasksEnd() {
+    bool runs_batch =
+        calls_in_phase_ == 1 && (writer_.phase() == kTimers || writer_.phase() == kCheck);
+    if (!std::exchange(called_, false) && !runs_batch && exit_frame_ != nullptr) return;
+    FollowStretch();
+    double start = last_end_.Get(), now = clock_.Now();
+    if (now - start > longest_.Get()) {
+      longest_.Set(now - start);
+      longest_start_.Set(start);
+    }
+    last_end_.Set(now);
+    count_.Set(count_.Get() + 1);
+  }
+
+  void BeginExpected() {
+    if (expect_depth_++ == 0) expected_since_.Set(clock_.Now());
+  }
+  void EndExpected() {
+    if (expect_depth_ == 0 || --expect_depth_ > 0) return;
+    FollowStretch();
+    expected_.Set(Times(stretch_.Get(), clock_.Now()).expected);
+    expected_since_.Set(0);
+  }
+  bool is_expected() const { return expected_since_.Get() != 0; }
+
+  // Changes whenever a callback ends.
+  double last_end() const { return last_end_.Get(); }
+
+  // For the stretch that began at `start`, with the callback in progress.
+  CallbackTimes Times(double start, double now) const {
+    bool known = stretch_.Get() == start;
+    CallbackTimes times;
+    if (known) times = {count_.Get(), longest_.Get(), longest_start_.Get(), expected_.Get()};
+    double current = known ? last_end_.Get() : start;
+    if (now - current > times.longest)
+      times = {times.count + 1, now - current, current, times.expected};
+    if (is_expected()) times.expected += now - std::max(start, expected_since_.Get());
+    return times;
+  }
+
+ private:
+  void FollowStretch() {
+    double start = writer_.stretch_start();
+    if (stretch_.Get() == start) return;
+    for (Published* each : {&count_, &longest_, &expected_}) each->Set(0);
+    last_end_.Set(start);
+    stretch_.Set(start);
+  }
+
+  const CounterWriter& writer_;
+  Clock& clock_;
+  const uintptr_t* exit_frame_ = nullptr;
+  double phase_start_ = 0;
+  int calls_in_phase_ = 0;
+  bool called_ = false;
+  int expect_depth_ = 0;
+  Published stretch_, count_, longest_, longest_start_, last_end_, expected_, expected_since_;
+};
+
+}  // namespace loopscope

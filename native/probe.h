@@ -1,0 +1,93 @@
+#pragma once
+
+#include <napi.h>
+
+#include <limits>
+#include <memory>
+#include <optional>
+
+#include "gc_timer.h"
+#include "hooks.h"
+#include "watchdog.h"
+
+namespace loopscope {
+
+struct ProbeSettings {
+  double stall_threshold = std::numeric_limits<double>::infinity();
+  bool deliver_rows = false;
+  Napi::Value ring;
+  bool phase_rows = false;
+  bool timer_rows = false;
+  bool reads_memory = true;  // False leaves stacks to interrupts.
+  std::optional<WatchdogSettings> watchdog;
+};
+
+// Owns all that measures one loop, and does what the hooks leave for between two stretches: stalls,
+// calls into JavaScript and upkeep. It lives as long as its Node environment, on that thread.
+class Probe final : HookObserver, public PerThread<Probe> {
+ public:
+  Probe(Napi::Env env, uv_loop_t* loop) : env_(env), hooks_(loop, *this) {}
+
+  Napi::Env env() const { return env_; }
+  Hooks& hooks() { return hooks_; }
+  Watchdog* watchdog() { return watchdog_.get(); }
+
+  void Start(Napi::Float64Array counters, Phase phase, Napi::Function deliver);
+  void Stop();
+  void Configure(ProbeSettings settings);
+  bool FindContextField();
+
+  // Needs a watchdog. The ring that has been configured must outlive the stream.
+  void OpenStream(std::unique_ptr<RecordStream> stream, StreamSettings settings);
+  void CloseStream();
+
+  // Ends the stretch from JavaScript, which then takes the stalls itself.
+  void EndStretch(Phase next, bool may_stall);
+  // The exit listeners have run. What follows is Node's own teardown, and no stall.
+  void NoteExit();
+  // The oldest that has not been taken, or null.
+  std::shared_ptr<Stall> TakeStall();
+  // The stretch in progress, which goes on.
+  std::shared_ptr<Stall> DescribeStretch(double now);
+
+ private:
+  double OnUpkeep(double now) override;
+  void OnRequests(double now) override;
+
+  void WatchPool();
+  void OnExit();
+  bool RowsAreDue(double now);
+  double Deliver();
+  void NoteStalls(double now);
+  void NoteSuspendedWait();
+  void Note(const StallFacts& facts);
+  StallFacts FactsOfStretch(double now);
+  void ReleaseStalls();
+  void Upkeep(double now);
+  void SetRing(Napi::Value ring, bool phase_rows, bool timer_rows);
+
+  Napi::Env env_;
+  Hooks hooks_;
+  std::optional<GcTimer> gc_;
+  std::unique_ptr<Watchdog> watchdog_;
+  std::deque<std::shared_ptr<Stall>> stalls_;
+
+  double stall_threshold_ = std::numeric_limits<double>::infinity();
+  std::optional<double> stream_threshold_;
+  bool deliver_rows_ = false;
+  bool tracks_contexts_ = false;
+  double samples_delivered_ = 0;
+  double next_upkeep_ = 0;
+  double next_pool_check_ = 0;
+
+  std::optional<double> exited_at_;
+  bool hears_of_exit_ = false;
+  bool stacks_tried_ = false;
+  std::optional<ReadableIsolate> readable_;
+
+  Napi::ObjectReference counters_;
+  Napi::ObjectReference ring_;
+  Napi::FunctionReference deliver_;
+};
+
+}  // namespace loopscope

@@ -1,0 +1,140 @@
+#include "record_stream.h"
+
+#include <utility>
+
+#include "platform.h"
+
+namespace loopscope {
+namespace {
+
+using platform::Lock;
+
+// What a collector that is slow, or gone, can cost the host.
+constexpr size_t kMostQueuedBytes = 8 << 20;
+// A thread's first and last records are short, and still fit after the others are refused.
+constexpr size_t kShortRecordBytes = 512;
+
+struct Queue {
+  platform::Mutex mutex;
+  platform::Condition acknowledged;
+  std::vector<record_queue::Entry> entries;
+  size_t bytes = 0;
+  double streams = 0;
+  uint64_t written = 0, taken = 0, handled = 0;
+  napi_threadsafe_function listener = nullptr;
+  bool listener_left = false;
+};
+
+// Never destroyed, because threads may still be using it at exit.
+Queue& TheQueue() {
+  static auto& queue = *new Queue;
+  return queue;
+}
+
+class FileStream final : public RecordStream {
+ public:
+  explicit FileStream(int fd) : file_(fd, platform::File::kOwned) {}
+
+  // A line that a full disk cuts short must not spoil the next.
+  void Write(std::string record) override {
+    cut_ = !file_.Write((cut_ ? "\n" : "") + record + '\n');
+  }
+
+ private:
+  platform::File file_;
+  bool cut_ = false;
+};
+
+class QueueStream final : public RecordStream {
+ public:
+  explicit QueueStream(std::shared_ptr<Counters> counters) : counters_(std::move(counters)) {
+    Lock lock(TheQueue().mutex);
+    id_ = ++TheQueue().streams;
+  }
+
+  void Write(std::string record) override {
+    Queue& queue = TheQueue();
+    size_t bytes = record.size() + (counters_ ? sizeof(Counters) / 8 : 0);
+    Lock lock(queue.mutex);
+    size_t limit = kMostQueuedBytes * (bytes <= kShortRecordBytes ? 2 : 1);
+    if (queue.listener_left || queue.bytes + bytes > limit) return;
+    queue.bytes += bytes;
+    queue.written++;
+    queue.entries.push_back({id_, std::move(record), std::move(counters_)});
+    if (queue.entries.size() == 1 && queue.listener != nullptr) {
+      napi_call_threadsafe_function(queue.listener, nullptr, napi_tsfn_nonblocking);
+    }
+  }
+
+ private:
+  double id_;
+  std::shared_ptr<Counters> counters_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordStream> RecordStream::ToFile(int fd) {
+  return std::make_unique<FileStream>(fd);
+}
+
+std::unique_ptr<RecordStream> RecordStream::ToQueue(std::shared_ptr<Counters> counters) {
+  return std::make_unique<QueueStream>(std::move(counters));
+}
+
+namespace record_queue {
+
+void Listen(napi_env env, napi_value callback) {
+  napi_value name;
+  napi_threadsafe_function listener;
+  napi_create_string_utf8(env, "loopscope", NAPI_AUTO_LENGTH, &name);
+  if (napi_create_threadsafe_function(env, callback, nullptr, name, 0, 1, nullptr, nullptr, nullptr,
+                                      nullptr, &listener) != napi_ok) {
+    return;
+  }
+  // Hooks run last to first, so this one comes before the function is freed.
+  napi_add_env_cleanup_hook(
+      env,
+      [](void*) {
+        Queue& queue = TheQueue();
+        Lock lock(queue.mutex);
+        queue.listener = nullptr;
+        queue.listener_left = true;
+        queue.entries.clear();
+        queue.bytes = 0;
+        queue.acknowledged.Notify();
+      },
+      listener);
+
+  Queue& queue = TheQueue();
+  Lock lock(queue.mutex);
+  queue.listener = listener;
+  queue.listener_left = false;
+  napi_call_threadsafe_function(listener, nullptr, napi_tsfn_nonblocking);
+}
+
+std::vector<Entry> Take() {
+  Queue& queue = TheQueue();
+  Lock lock(queue.mutex);
+  queue.bytes = 0;
+  queue.taken = queue.written;
+  return std::exchange(queue.entries, {});
+}
+
+void Acknowledge() {
+  Queue& queue = TheQueue();
+  Lock lock(queue.mutex);
+  queue.handled = queue.taken;
+  queue.acknowledged.Notify();
+}
+
+bool AwaitCollector(double ms) {
+  Queue& queue = TheQueue();
+  Lock lock(queue.mutex);
+  uint64_t written = queue.written;
+  queue.acknowledged.Wait(queue.mutex, ms,
+                          [&] { return queue.handled >= written || queue.listener_left; });
+  return queue.handled >= written;
+}
+
+}  // namespace record_queue
+}  // namespace loopscope

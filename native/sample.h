@@ -1,0 +1,55 @@
+// A stack sample once its addresses have been turned into names. Texts are JSON strings, quotes
+// included, since they are only ever written out.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace loopscope {
+
+// Who a record is written for. Each is sent a script's source map only once.
+enum Reader : int { kListener, kStream, kReaderCount };
+
+struct Script {
+  int id = 0;  // 0 where only the name is known.
+  std::string url;
+  std::string source_map_url;  // Empty if it is not known, or too long to pass on.
+  int line_offset = 0;
+  int column_offset = 0;
+  bool sent_to[kReaderCount] = {};
+};
+
+// Both count from 1; 0 is unknown.
+struct Position {
+  int line = 0;
+  int column = 0;
+};
+
+struct Frame {
+  std::shared_ptr<Script> script;
+  std::string function;
+  Position position;
+  Position function_start;
+};
+
+using Stack = std::vector<std::shared_ptr<const Frame>>;  // Innermost first.
+
+// An interrupt cannot tell which of the first three came before it.
+enum class SampleState { kRunning, kAsleep, kCollecting, kAny };
+
+struct SampleFacts {
+  double serial = 0;
+  double time = 0;
+  double weight = 0;  // The milliseconds in `state` that it stands for.
+  SampleState state = SampleState::kRunning;
+  bool expected = false;
+  bool late = false;
+  const char* system_call = nullptr;
+};
+
+struct Sample : SampleFacts {
+  Stack stack;
+};
+
+}  // namespace loopscope
