@@ -13,7 +13,7 @@ const STARTED_BY_PATH = [
   'bench/race.js',
   'cli/main.js',
   'collector/fleet/hub.js',
-  'explain/preload.js',
+  'explain/trace.js',
 ];
 
 /** These hold state. They and all that they import live in index.js, where the other bundles find them. */

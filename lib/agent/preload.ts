@@ -1,27 +1,35 @@
-// Loaded into every Node process and worker thread under `loopscope run`.
-import workerThreads from 'node:worker_threads';
+// Loaded into every Node process and worker thread under `loopscope run` and `loopscope explain`.
+import process from 'node:process';
 import { RUN_VARIABLE } from '../collector/run/protocol.js';
+import { EXPLAIN_VARIABLE, type TraceSettings } from '../explain/protocol.js';
+import { distFile } from '../paths.js';
+import { setChildEnv } from './child-env.js';
+import { runsApplication } from './launchers.js';
 import { record } from './recording/record.js';
+import { startAgent } from './start.js';
 
-// These only start the program that the user means.
-const LAUNCHER =
-  /[\\/]((npm|npx|pnpm|pnpx|yarn|corepack|tsx|cross-env)(-cli|-[\d.]+)?|tsx[\\/]dist[\\/]cli)(\.[cm]?js)?$/;
+const { [RUN_VARIABLE]: runSettings, [EXPLAIN_VARIABLE]: explainSettings } = process.env;
 
-const settings = process.env[RUN_VARIABLE];
-// The thread that runs module hooks has no parent port, and spends its life in Atomics.wait.
-const isNodesOwnThread =
-  Reflect.get(workerThreads, 'isInternalThread') ??
-  (!workerThreads.isMainThread && !workerThreads.parentPort);
+const wordFailure = (reason: string): string =>
+  `loopscope: process ${process.pid} is not measured: ${reason}`;
 
-if (settings && !isNodesOwnThread && !LAUNCHER.test(process.argv[1] ?? '')) {
+function startRecording(): void {
   try {
-    record(JSON.parse(settings));
+    if (runsApplication()) record(JSON.parse(runSettings as string));
   } catch (error) {
     // The folder is gone when a process outlives the run.
-    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') {
-      process.stderr.write(
-        `loopscope: process ${process.pid} is not measured: ${(error as Error).message}\n`,
-      );
-    }
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
   }
 }
+
+function startTracing(): void {
+  const settings: TraceSettings = JSON.parse(explainSettings as string);
+  // Workers and child processes are left alone.
+  setChildEnv(EXPLAIN_VARIABLE, undefined);
+  setChildEnv('NODE_OPTIONS', settings.nodeOptions);
+  // A bundle of its own, which the other modes do not pay for.
+  (require(distFile('explain/trace.js')) as typeof import('../explain/trace.js')).trace(settings);
+}
+
+if (runSettings) startAgent('run', startRecording, wordFailure);
+if (explainSettings) startAgent('explain', startTracing, wordFailure);

@@ -85,7 +85,7 @@ async function trace(
     const settings: TraceSettings = { file, limit: options.limit, nodeOptions: process.env.NODE_OPTIONS };
     return {
       [EXPLAIN_VARIABLE]: JSON.stringify(settings),
-      NODE_OPTIONS: preloading(distFile('explain/preload.js')),
+      NODE_OPTIONS: preloading(distFile('agent/preload.js')),
     };
   };
   return interpret(await launch({ ...program, stdin: 'inherit', env, onProgress: showLastLine }), options);

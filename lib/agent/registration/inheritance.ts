@@ -1,5 +1,4 @@
 // What a process passes to its children through the environment.
-import { pathToFileURL } from 'node:url';
 import type { Fleet } from '../../collector/fleet/protocol.js';
 
 const VARIABLE = 'LOOPSCOPE_INHERITED';
@@ -24,17 +23,4 @@ export function bequeath(inheritance: Inheritance): void {
   if (inheritance.endpoint || inheritance.warnings.length > 0) {
     process.env[VARIABLE] = JSON.stringify(inheritance);
   }
-}
-
-const PRELOAD = /(?<=^|\s)(--import|--require|-r)(?:=|\s+)("?)loopscope\/register\2(?=\s|$)/g;
-
-/** Node looks for a preload from the working directory, so a child started elsewhere would crash. */
-export function pinNodeOptions(script: string): void {
-  const { NODE_OPTIONS } = process.env;
-  if (!NODE_OPTIONS) return;
-  process.env.NODE_OPTIONS = NODE_OPTIONS.replace(PRELOAD, (_, flag: string) =>
-    flag === '--import'
-      ? `${flag} ${pathToFileURL(script)}`
-      : `${flag} "${script.replace(/[\\"]/g, '\\$&')}"`,
-  );
 }

@@ -1,0 +1,36 @@
+// How every mode of the agent starts. Whatever goes wrong here, the application runs on.
+import { writeSync } from 'node:fs';
+import process from 'node:process';
+import { tryBinding } from '../monitor/addon.js';
+
+const STDERR = 2;
+const FLUSH_TIMEOUT_MS = 100;
+
+export const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** For start-up only: later, descriptor 2 may stand for another file. */
+export function printAtStartUp(line: string): void {
+  try {
+    const addon = tryBinding();
+    if (addon instanceof Error) {
+      writeSync(STDERR, `${line}\n`);
+      return;
+    }
+    const log = addon.openLog(STDERR);
+    if (log && addon.writeLog(log, `${line}\n`)) addon.flushLog(log, FLUSH_TIMEOUT_MS);
+  } catch {
+    // There is nowhere left to say so.
+  }
+}
+
+/** Runs `start` once in a thread, however many flags or copies of the package ask for the mode. */
+export function startAgent(mode: string, start: () => void, wordFailure: (reason: string) => string): void {
+  try {
+    const started = Symbol.for(`loopscope.${mode}`);
+    if (Reflect.has(process, started)) return;
+    Reflect.defineProperty(process, started, { value: true });
+    start();
+  } catch (error) {
+    printAtStartUp(wordFailure(reasonOf(error)));
+  }
+}
