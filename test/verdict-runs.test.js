@@ -1,7 +1,12 @@
 // The verdict and summary.json of real programs.
 const assert = require('node:assert/strict');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { Snapshot } = require('../dist/index.js');
+const { assertBetween } = require('./support/bounds.js');
 const { assertNested, busyFor, record, startRecording } = require('./support/recorded.js');
+
+// Above what a busy host adds by itself.
+const PATIENT = ['--threshold', '120'];
 
 const stallOf = (thread, name) => thread.stalls.find(({ culprit }) => culprit?.function === name);
 const culpritNamed = (summary, name) => summary.culprits.find(({ caller }) => caller?.function === name);
@@ -38,6 +43,73 @@ describe('the summary of a real run', () => {
       [summary.verdict.status, summary.verdict.headline],
       ['failed', 'The program failed with exit code 1'],
     );
+  });
+
+  it('finds a full thread pool, with the wait that fs.stat measured', async () => {
+    const { summary, stdout } = await record(`const { pbkdf2 } = require('crypto');
+      for (let job = 0; job < 16; job++) pbkdf2('a', 'b', 150_000, 64, 'sha512', () => {});
+      const start = performance.now();
+      require('fs').stat(__filename, () => console.log(performance.now() - start));`, PATIENT);
+    const { status, advice } = summary.verdict;
+    assert.equal(status, 'pool-saturated');
+    assert.match(advice, /UV_THREADPOOL_SIZE above 4/);
+    assertBetween(summary.threads[0].threadPool.delay.max / Number(stdout), 0.5, 2);
+  });
+
+  it('does not take waiting for the thread pool at exit for a hang', async () => {
+    const { summary, code } = await record(
+      `for (let job = 0; job < 12; job++) require('crypto').pbkdf2('a', 'b', 200_000, 64, 'sha512', () => {});
+      setTimeout(() => process.exit(0), 20);`,
+      [...PATIENT, '--fail-on-stall'],
+    );
+    assert.equal(code, 0);
+    assert.match(summary.verdict.status, /^(healthy|pool-saturated)$/);
+    assert.match(summary.verdict.notes.join(), /waiting for the thread pool at exit/);
+  });
+
+  it('fails the gate for a worker that was terminated in a block, and names both', async () => {
+    const { summary, code } = await record(
+      `const { Worker, isMainThread, parentPort } = require('worker_threads');
+      function endless() { parentPort.postMessage(''); for (;;); }
+      if (!isMainThread) setTimeout(endless, 10);
+      else new Worker(__filename, { name: 'resize' }).on('message', function () { setTimeout(() => this.terminate(), 500); });`,
+      [...PATIENT, '--fail-on-stall'],
+    );
+    assert.equal(code, 1);
+    assert.match(summary.verdict.headline, /^(The worker "resize"|A worker) was stuck in endless \(app\.js:2\)/);
+    assert.ok(stallOf(summary.threads[1], 'endless').unfinished);
+  });
+
+  it('shows loading, an expected block and a suspension, and fails no gate for them', async () => {
+    const running = startRecording(
+      {
+        'app.js': `require('./large.js');
+          const loop = require('loopscope').monitor();
+          setTimeout(() => {
+            loop.expect(() => { ${busyFor(250)} });
+            setTimeout(() => console.log('idle', process.pid), 50);
+            process.stdin.resume();
+          }, 50);`,
+        'large.js': busyFor(250),
+      },
+      [...PATIENT, '--fail-on-stall', '--budget', 'delay.max=150'],
+    );
+    const pid = Number((await running.printed(/idle (\d+)\n/))[1]);
+    process.kill(pid, 'SIGSTOP');
+    await sleep(800);
+    process.kill(pid, 'SIGCONT');
+    await sleep(200);
+    running.child.stdin.end();
+    const { summary, code, stderr } = await running.recorded();
+    assert.deepEqual([code, summary.verdict.status], [0, 'healthy'], stderr);
+    assert.match(summary.verdict.notes.join('\n'), /^Loading modules .*\nExpected blocks .*\nPauses of the whole process/);
+  });
+
+  it('calls many short callbacks overload, and says where their time went', async () => {
+    const { summary, stderr } = await record(`function small() { ${busyFor(2)} }
+      setTimeout(() => { for (let job = 0; job < 200; job++) setImmediate(small); }, 20);`, PATIENT);
+    assert.deepEqual([summary.verdict.status, summary.culprits[0].caller], ['overloaded', null], stderr);
+    assert.match(stderr, /Busy time by function:\n.* small \(app\.js:1\)/);
   });
 
   it('gives advice that fits the cause', async () => {
