@@ -5,7 +5,7 @@ const { describeComparison, markdownOf } = require('../build-lib/report/comparis
 const { summaryOf } = require('../build-lib/report/summary-json.js');
 const { readSummary } = require('../build-lib/report/summary-reader.js');
 const { cli, folderWith } = require('./support/child.js');
-const { busyFor } = require('./support/recorded.js');
+const { computeFor } = require('./support/compute.js');
 const { flameOf, frame, histogramOf, runOf, stallWith } = require('./support/runs.js');
 
 const VERSION_1 = fs.readFileSync(require.resolve('./support/summary-v1.json'), 'utf8');
@@ -131,7 +131,7 @@ describe('a comparison', () => {
     const pool = (wait) => {
       const delay = histogramOf([0.02, 5000], [wait, 5000]);
       return {
-        counters: { threadPool: { size: 4, delay, dnsDelay: histogramOf([0.02, 10_000]) } },
+        counters: { threadPool: { size: 4, waiting: 0, delay, dnsDelay: histogramOf([0.02, 10_000]) } },
         poolWork: { crypto: 1 },
       };
     };
@@ -173,11 +173,11 @@ describe('a comparison', () => {
 
 describe('loopscope compare', () => {
   it('finds no change between two runs of a program, and fails on one that got slower', async () => {
-    const program = (ms) => `function work() { ${busyFor(ms)} }\nsetTimeout(work, 20);`;
+    const program = (ms) => `function work() { ${computeFor(ms)} }\nsetTimeout(work, 20);`;
     const cwd = folderWith({
       'a/app.js': program(100),
       'b é/app.js': `\n\n${program(100)}`,
-      'c/app.js': program(600),
+      'c/app.js': program(500),
     });
     for (const folder of ['a', 'b é', 'c'])
       await cli(['run', '--out', '.', 'app.js'], { cwd: `${cwd}/${folder}` });

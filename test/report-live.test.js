@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict');
 const { cli, cliPath, folderWith, start } = require('./support/child.js');
-const { busyFor } = require('./support/recorded.js');
+const { computeFor } = require('./support/compute.js');
 
 const SAVE = '\x1b7';
 const RESTORE = '\x1b8';
@@ -10,7 +10,7 @@ describe('loopscope run --live', () => {
     // util-linux's `script` provides the terminal.
     if (process.platform !== 'linux') this.skip();
     const cwd = folderWith({
-      'app.js': `function slowPart() { ${busyFor(150)} }
+      'app.js': `function slowPart() { ${computeFor(100)} }
         setTimeout(slowPart, 50);
         let count = 0;
         setInterval(() => process.stdout.write(++count % 7 ? count + ',' : count + '\\n'), 5);

@@ -1,9 +1,10 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { cli, cliPath, folderWith, root, startCli, startNode } = require('./support/child.js');
+const { computeFor } = require('./support/compute.js');
 
 const BLOCKER = `function slowPart() {
-  for (const end = Date.now() + 200; Date.now() < end; );
+  ${computeFor(200)}
 }
 setTimeout(slowPart, 5);
 `;
@@ -56,7 +57,7 @@ describe('loopscope run', () => {
       const PATH = process.env.PATH.replaceAll('node_modules/.bin', 'nowhere');
       const { code, stderr } = await cli(['run', ...args], { cwd, env: { PATH } });
       assert.equal(code, 0, stderr);
-      assert.match(stderr, /slowPart \(app\.\w+:2\): \d+ ms\n.* in timers.*\n +2 \| for \(const end/);
+      assert.match(stderr, /slowPart \(app\.\w+:2\): .*\n.* in timers.*\n +2 \| for \(const since/);
       assert.equal(stderr.match(/\(pid \d+, (?!worker)/g).length, 1, stderr);
       if (args[0] !== 'tsx') assert.doesNotMatch(stderr, /quiet thread/);
     });
@@ -70,7 +71,7 @@ describe('loopscope run', () => {
           require('child_process').fork('./job.js');`,
         'job.js': BLOCKER,
       },
-      ['--threshold', '190', 'app.js'],
+      ['--threshold', '150', 'app.js'],
     );
     assert.match(
       stderr,
@@ -154,8 +155,7 @@ describe('loopscope run', () => {
   it('shows terminal escapes in names and source as text', async () => {
     const { stderr } = await run(
       {
-        'app.js':
-          "const o = { '\\x1b[2Jname'() { for (const end = Date.now() + 200; Date.now() < end; ); /* \x1b[31m */ } };\nsetTimeout(Object.values(o)[0]);",
+        'app.js': `const o = { '\\x1b[2Jname'() { /* \x1b[31m */ ${computeFor(100)} } };\nsetTimeout(Object.values(o)[0]);`,
       },
       ['app.js'],
     );

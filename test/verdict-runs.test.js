@@ -3,7 +3,8 @@ const assert = require('node:assert/strict');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Snapshot } = require('../dist/index.js');
 const { assertBetween } = require('./support/bounds.js');
-const { assertNested, busyFor, record, startRecording } = require('./support/recorded.js');
+const { computeFor } = require('./support/compute.js');
+const { assertNested, record, startRecording } = require('./support/recorded.js');
 
 // Above what a busy host adds by itself.
 const PATIENT = ['--threshold', '120'];
@@ -14,7 +15,7 @@ const culpritNamed = (summary, name) => summary.culprits.find(({ caller }) => ca
 describe('the summary of a real run', () => {
   it('has every thread, with a snapshot that can be read back, and workers apart from main threads', async () => {
     const { summary } = await record(`const { Worker, isMainThread } = require('worker_threads');
-      function crunch() { ${busyFor(120)} }
+      function crunch() { ${computeFor(120)} }
       setTimeout(crunch, 10);
       if (isMainThread) setTimeout(() => new Worker(__filename).on('exit', () => setTimeout(crunch, 10)), 20);`);
     const { format, version, exit, command, threads, culprits, verdict } = summary;
@@ -46,10 +47,13 @@ describe('the summary of a real run', () => {
   });
 
   it('finds a full thread pool, with the wait that fs.stat measured', async () => {
-    const { summary, stdout } = await record(`const { pbkdf2 } = require('crypto');
+    const { summary, stdout } = await record(
+      `const { pbkdf2 } = require('crypto');
       for (let job = 0; job < 16; job++) pbkdf2('a', 'b', 150_000, 64, 'sha512', () => {});
       const start = performance.now();
-      require('fs').stat(__filename, () => console.log(performance.now() - start));`, PATIENT);
+      require('fs').stat(__filename, () => console.log(performance.now() - start));`,
+      PATIENT,
+    );
     const { status, advice } = summary.verdict;
     assert.equal(status, 'pool-saturated');
     assert.match(advice, /UV_THREADPOOL_SIZE above 4/);
@@ -76,21 +80,24 @@ describe('the summary of a real run', () => {
       [...PATIENT, '--fail-on-stall'],
     );
     assert.equal(code, 1);
-    assert.match(summary.verdict.headline, /^(The worker "resize"|A worker) was stuck in endless \(app\.js:2\)/);
+    assert.match(
+      summary.verdict.headline,
+      /^(The worker "resize"|A worker) was stuck in endless \(app\.js:2\)/,
+    );
     assert.ok(stallOf(summary.threads[1], 'endless').unfinished);
   });
 
   it('shows loading, an expected block and a suspension, and fails no gate for them', async () => {
     const running = startRecording(
       {
-        'app.js': `require('./large.js');
+        'app.js': `require('large');
           const loop = require('loopscope').monitor();
           setTimeout(() => {
-            loop.expect(() => { ${busyFor(250)} });
+            loop.expect(() => { ${computeFor(250)} });
             setTimeout(() => console.log('idle', process.pid), 50);
             process.stdin.resume();
           }, 50);`,
-        'large.js': busyFor(250),
+        'node_modules/large/index.js': computeFor(250),
       },
       [...PATIENT, '--fail-on-stall', '--budget', 'delay.max=150'],
     );
@@ -102,12 +109,18 @@ describe('the summary of a real run', () => {
     running.child.stdin.end();
     const { summary, code, stderr } = await running.recorded();
     assert.deepEqual([code, summary.verdict.status], [0, 'healthy'], stderr);
-    assert.match(summary.verdict.notes.join('\n'), /^Loading modules .*\nExpected blocks .*\nPauses of the whole process/);
+    assert.match(
+      summary.verdict.notes.join('\n'),
+      /^Loading modules .*\nExpected blocks .*\nPauses of the whole process/,
+    );
   });
 
   it('calls many short callbacks overload, and says where their time went', async () => {
-    const { summary, stderr } = await record(`function small() { ${busyFor(2)} }
-      setTimeout(() => { for (let job = 0; job < 200; job++) setImmediate(small); }, 20);`, PATIENT);
+    const { summary, stderr } = await record(
+      `function small() { ${computeFor(2)} }
+      setTimeout(() => { for (let job = 0; job < 200; job++) setImmediate(small); }, 20);`,
+      PATIENT,
+    );
     assert.deepEqual([summary.verdict.status, summary.culprits[0].caller], ['overloaded', null], stderr);
     assert.match(stderr, /Busy time by function:\n.* small \(app\.js:1\)/);
   });
@@ -116,7 +129,7 @@ describe('the summary of a real run', () => {
     const { summary } = await record(`
       function shellOut() { require('child_process').execSync('sleep 0.4'); }
       function hash() { require('crypto').pbkdf2Sync('a', 'b', 500_000, 64, 'sha512'); }
-      function compute() { ${busyFor(300)} }
+      function compute() { ${computeFor(150)} }
       async function starve() { for (const end = Date.now() + 700; Date.now() < end; ) await null; }
       const jobs = [shellOut, hash, compute, starve];
       (function next() { if (jobs.length > 0) setTimeout(async () => next(await jobs.shift()()), 30); })();`);
@@ -149,7 +162,7 @@ describe('the summary of a real run', () => {
   ]) {
     it(`names the last block of a program that ${name} in it`, async () => {
       const { summary, code, signal } = await record(
-        `function last() {\n${busyFor(600)}\n${ending};\n}\nsetTimeout(last, 5);`,
+        `function last() {\n${computeFor(400)}\n${ending};\n}\nsetTimeout(last, 5);`,
       );
       assert.deepEqual([summary.exit, { code, signal }], [exit, exit]);
       assert.equal(stallOf(summary.threads[0], 'last').unfinished, exit.signal !== null);
@@ -158,7 +171,7 @@ describe('the summary of a real run', () => {
 
   it('names the hang that Ctrl-C ended, first in the verdict', async () => {
     const running = startRecording(
-      `function earlier() { ${busyFor(100)} }
+      `function earlier() { ${computeFor(100)} }
       function stuck() {
         for (let told = false, since = Date.now(); ; ) {
           if (!told && Date.now() - since > 700) told = require('fs').writeSync(1, 'stuck');

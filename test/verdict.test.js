@@ -220,6 +220,14 @@ describe('the verdict', () => {
     assert.equal(pooled(free, free).status, 'healthy');
   });
 
+  it('finds a thread pool that was still full when the run ended', () => {
+    const threadPool = { size: 4, waiting: 8000, delay: EMPTY, dnsDelay: EMPTY };
+    assert.equal(
+      verdictFor([], { counters: { threadPool } }).headline,
+      'Work waited up to 8.00 s for the thread pool',
+    );
+  });
+
   it('stays as it is when the process waits for the thread pool at exit', () => {
     const { status, notes } = verdictFor([], {
       poolWaitAtExit: 4000,

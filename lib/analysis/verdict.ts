@@ -8,7 +8,7 @@ import type { PoolWork } from '../model/record.js';
 import type { CulpritTotal, Diagnosis, Run, StallRecord, ThreadResult } from '../model/run.js';
 import { adviceFor, CAPACITY_ADVICE, GC_ADVICE, poolAdvice } from './advice.js';
 import { blamedFrame, blamesCode, FINAL_HANG_MS, isFault, isThrottled } from './diagnosis.js';
-import { gcTimeOf } from './figures.js';
+import { finalPoolOf, gcTimeOf } from './figures.js';
 
 const SATURATED = { utilization: 0.85, leastMs: 1000 };
 const GC_BOUND = { shareOfBusy: 0.25, shareOfRun: 0.05, leastMs: 200 };
@@ -165,8 +165,9 @@ function timeAbove(limit: number, lane: Distribution): number {
 }
 
 function poolSaturated({ snapshot, poolWork }: ThreadResult, threshold: number): TimedFinding | undefined {
-  if (!snapshot.threadPool) return undefined;
-  const { size, delay, dnsDelay } = snapshot.threadPool;
+  const pool = finalPoolOf(snapshot);
+  if (!pool) return undefined;
+  const { size, delay, dnsDelay } = pool;
   const lane = [delay, dnsDelay].find((each) => timeAbove(threshold, each) >= threshold);
   if (!lane) return undefined;
   const time = timeAbove(threshold, lane);
@@ -243,14 +244,14 @@ function failed({ ending, duration }: Run): Finding | undefined {
 
 function healthy({ threads, threshold, culprits }: Run): Finding {
   const delay = formatDuration(threads.reduce((most, { snapshot }) => Math.max(most, snapshot.delay.max), 0));
-  const quiet =
+  const detail =
     culprits.length > 0
-      ? `Nothing blocked it unexpectedly for ${threshold} ms or more`
-      : `There was no stall of ${threshold} ms or more, and nothing had to wait longer than ${delay}`;
+      ? `Nothing blocked it unexpectedly for ${threshold} ms or more.`
+      : `There was no stall of ${threshold} ms or more, and nothing had to wait longer than ${delay}. If the program is slow, it is waiting for something else, such as a database or the network.`;
   return {
     status: 'healthy',
     headline: 'The event loop was healthy',
-    detail: `${quiet}. If the program is slow, it is waiting for something else, such as a database or the network.`,
+    detail,
     advice: null,
   };
 }

@@ -1,7 +1,7 @@
 // summary.json, described in docs/profiling.md. Removing or changing a field needs a new version.
 
 import { adviceFor } from '../analysis/advice.js';
-import { gcTimeOf } from '../analysis/figures.js';
+import { finalPoolOf, gcTimeOf } from '../analysis/figures.js';
 import { topFunctions } from '../analysis/top-functions.js';
 import { verdictOn } from '../analysis/verdict.js';
 import type { Distribution } from '../model/distribution.js';
@@ -51,7 +51,7 @@ function summarizeCulprit(total: CulpritTotal): object {
 
 function summarizeThread(thread: ThreadResult, profile: string | null): object {
   const { pid, threadId, script, node, origin, snapshot, stalls, foldedIterations } = thread;
-  const { threadPool } = snapshot;
+  const threadPool = finalPoolOf(snapshot);
   return {
     pid,
     threadId,

@@ -1,7 +1,7 @@
 // The account of a run for a terminal.
 import { basename } from 'node:path';
 import { isFault } from '../analysis/diagnosis.js';
-import { gcTimeOf } from '../analysis/figures.js';
+import { finalPoolOf, gcTimeOf } from '../analysis/figures.js';
 import { topFunctions } from '../analysis/top-functions.js';
 import { byConcern, byUrgency, describeSum, fullSubjectOf, verdictOn } from '../analysis/verdict.js';
 import { formatCount, formatDuration, formatPercentiles, formatShare, printable } from '../model/format.js';
@@ -107,7 +107,8 @@ function describeBusyTime(
 
 function describeThread(thread: ThreadResult, directory: string, paint: Paint): string[] {
   const { snapshot } = thread;
-  const { elapsed, iterations, utilization, delay, timerLateness, threadPool, phases, waitTime } = snapshot;
+  const { elapsed, iterations, utilization, delay, timerLateness, phases, waitTime } = snapshot;
+  const threadPool = finalPoolOf(snapshot);
   const row = (name: string, value: string): string => `  ${name.padEnd(15)}${value}`;
   const timeRow = (name: string, time: number): string => {
     const share = elapsed && time / elapsed;
