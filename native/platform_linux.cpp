@@ -130,6 +130,13 @@ Registers RegistersOf(const mcontext_t& machine) {
 #endif
 }
 
+// QEMU 7 enters a signal handler with a misaligned stack, on which SSE instructions fault.
+#ifdef __x86_64__
+#define ALIGNS_STACK __attribute__((force_align_arg_pointer))
+#else
+#define ALIGNS_STACK
+#endif
+
 class PosixCpuTimer final : public CpuTimer {
  public:
   PosixCpuTimer(Callback callback, void* data) : callback_(callback), data_(data) {}
@@ -168,7 +175,7 @@ class PosixCpuTimer final : public CpuTimer {
     return 0;
   }
 
-  static void Handle(int, siginfo_t* info, void* context) {
+  ALIGNS_STACK static void Handle(int, siginfo_t* info, void* context) {
     if (info->si_code != SI_TIMER) return;
     int error = errno;
     auto& self = *static_cast<PosixCpuTimer*>(info->si_value.sival_ptr);
