@@ -147,7 +147,7 @@ std::string SamplesOf(Probe& probe, const std::shared_ptr<Stall>& stall) {
 void OpenStream(Probe& probe, Call call) {
   std::optional<StreamSettings> settings = SettingsReader(call.Env()).ReadStream(call[1]);
   if (!settings || !probe.watchdog()) return;
-  probe.OpenStream(call[0].IsNumber() ? RecordStream::ToFile(static_cast<int>(NumberAt(call, 0)))
+  probe.OpenStream(call[0].IsString() ? RecordStream::ToFile(TextAt(call, 0))
                                       : RecordStream::ToQueue(HeldAt<Counters>(call, 0)),
                    *settings);
 }

@@ -73,7 +73,11 @@ class QueueStream final : public RecordStream {
 
 }  // namespace
 
-std::unique_ptr<RecordStream> RecordStream::ToFile(int fd) {
+std::unique_ptr<RecordStream> RecordStream::ToFile(const std::string& path) {
+  uv_fs_t request;
+  int flags = UV_FS_O_WRONLY | UV_FS_O_APPEND | UV_FS_O_CREAT | UV_FS_O_EXCL;
+  int fd = uv_fs_open(nullptr, &request, path.c_str(), flags, 0600, nullptr);
+  uv_fs_req_cleanup(&request);
   return std::make_unique<FileStream>(fd);
 }
 

@@ -14,7 +14,7 @@ namespace loopscope {
 
 class RecordStream {
  public:
-  static std::unique_ptr<RecordStream> ToFile(int fd);
+  static std::unique_ptr<RecordStream> ToFile(const std::string& path);
   // The collector gets `counters` with the first record.
   static std::unique_ptr<RecordStream> ToQueue(std::shared_ptr<Counters> counters);
 

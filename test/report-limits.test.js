@@ -2,7 +2,7 @@
 const assert = require('node:assert/strict');
 const { emptyCounters } = require('../build-lib/model/counters.js');
 const { EMPTY } = require('../build-lib/model/histogram.js');
-const { JoinedProfile } = require('../build-lib/collector/run/joined-profile.js');
+const { CpuProfile } = require('../build-lib/collector/run/cpu-profile.js');
 const { Timeline } = require('../build-lib/collector/run/timeline.js');
 const { htmlOf, readPageBundle } = require('../build-lib/report/html.js');
 const { LIMITS } = require('../build-lib/model/run.js');
@@ -38,24 +38,13 @@ describe('the limits of a recording', () => {
   });
 
   it("thin an hour's profile evenly", () => {
-    const joined = new JoinedProfile();
-    const node = (id, functionName, children) => ({
-      id,
-      children,
-      callFrame: { functionName, scriptId: '1' },
-    });
-    const samples = Array.from({ length: 100_000 }, (_, index) => (index < 25_000 ? 2 : 3));
-    for (let startTime = 1; startTime < 3.6e9; startTime += 1e8) {
-      const nodes = [node(1, '(root)', [2, 3]), node(2, 'quarter'), node(3, 'rest')];
-      joined.add({
-        nodes,
-        samples,
-        timeDeltas: samples.map(() => 1000),
-        startTime,
-        endTime: startTime + 1e8,
-      });
-    }
-    const profile = joined.result([]);
+    const cpuProfile = new CpuProfile(0);
+    const [inQuarter, inRest] = ['quarter', 'rest'].map((name) => [
+      { ...frame(name), original: frame(name) },
+    ]);
+    for (let time = 10; time <= 3.6e6; time += 10)
+      cpuProfile.add({ time, weight: 10, state: 'running', stack: time % 1e5 < 25_000 ? inQuarter : inRest });
+    const profile = cpuProfile.result(0, 3.6e6, []);
     assertBetween(profile.samples.length, LIMITS.samplesPerThread / 2, LIMITS.samplesPerThread);
     const [quarter, ...copies] = profile.nodes.filter(
       ({ callFrame }) => callFrame.functionName === 'quarter',

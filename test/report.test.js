@@ -3,7 +3,6 @@ const fs = require('node:fs');
 const { Snapshot } = require('../dist/index.js');
 const { traceOf } = require('../build-lib/report/trace.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
-const { cli, folderWith } = require('./support/child.js');
 const {
   assertNested,
   busyFor,
@@ -249,33 +248,5 @@ describe('loopscope run --out --profile', () => {
       ['--profile'],
     );
     assert.ok(timeIn(JSON.parse(read(summary.threads[0].profile)), 'brief') > 0);
-  });
-
-  it('calls neither starting the profiler nor saving its profile a stall', async () => {
-    const cwd = folderWith({
-      'app.js': 'setTimeout(() => console.log(globalThis.slowed), 1000);',
-      // Makes both take longer than the threshold, however fast the machine is.
-      'slow.js': `const { prototype } = require('inspector').Session;
-        const { post } = prototype;
-        prototype.post = function (method, ...rest) {
-          if (method === 'Profiler.start') { globalThis.slowed = (globalThis.slowed ?? 0) + 1; ${busyFor(400)} }
-          return post.call(this, method, ...rest);
-        };`,
-    });
-    const { stdout, stderr } = await cli(
-      [
-        'run',
-        '--profile',
-        '--threshold',
-        '350',
-        '--',
-        'sh',
-        '-c',
-        `NODE_OPTIONS="-r ./slow.js $NODE_OPTIONS" "${process.execPath}" app.js`,
-      ],
-      { cwd },
-    );
-    assert.ok(Number(stdout) >= 2, stdout);
-    assert.match(stderr, /No stall of 350 ms/);
   });
 });

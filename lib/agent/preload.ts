@@ -1,7 +1,7 @@
 // Loaded into every Node process and worker thread under `loopscope run` and `loopscope explain`.
 import process from 'node:process';
-import { RUN_VARIABLE } from '../collector/run/protocol.js';
 import { EXPLAIN_VARIABLE, type TraceSettings } from '../explain/protocol.js';
+import { RUN_VARIABLE } from '../model/recording.js';
 import { distFile } from '../paths.js';
 import { setChildEnv } from './child-env.js';
 import { runsApplication } from './launchers.js';
@@ -14,12 +14,7 @@ const wordFailure = (reason: string): string =>
   `loopscope: process ${process.pid} is not measured: ${reason}`;
 
 function startRecording(): void {
-  try {
-    if (runsApplication()) record(JSON.parse(runSettings as string));
-  } catch (error) {
-    // The folder is gone when a process outlives the run.
-    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
-  }
+  if (runsApplication()) record(JSON.parse(runSettings as string));
 }
 
 function startTracing(): void {

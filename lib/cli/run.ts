@@ -1,5 +1,7 @@
 import { isFailure } from '../analysis/verdict.js';
 import { Recording } from '../collector/run/recording.js';
+import { printable } from '../model/format.js';
+import { RUN_VARIABLE } from '../model/recording.js';
 import { binding } from '../monitor/addon.js';
 import { distFile } from '../paths.js';
 import { describeProgress, LIVE_HEIGHT, type LiveSettings } from '../report/live.js';
@@ -60,17 +62,23 @@ export const command: Command = async (args) => {
 
   const paint = paintFor(process.stderr);
   const directory = process.cwd();
-  const recording = new Recording(
-    { threshold, events: flags.out !== undefined, profile: flags.profile === true },
-    (hang) => process.stderr.write(describeHang(hang, directory, paint)),
-  );
+  const recording = new Recording({
+    command: script ? ['node', ...rest] : rest,
+    directory,
+    threshold,
+    profiled: flags.profile === true,
+    events: flags.out !== undefined,
+    onLongHang: (hang) => process.stderr.write(describeHang(hang, directory, paint)),
+    onFailure: (pid, message) =>
+      process.stderr.write(`loopscope: process ${pid} is not measured: ${printable(message)}\n`),
+  });
   try {
     const hideLive = flags.live ? showLive(recording, { directory, threshold, paint }) : undefined;
     const ending = await runProgram(script ? [process.execPath, ...rest] : rest, {
-      ...recording.env,
+      [RUN_VARIABLE]: JSON.stringify(recording.settings),
       NODE_OPTIONS: preloading(distFile('agent/preload.js')),
     }).finally(hideLive);
-    const run = recording.finish({ command: script ? ['node', ...rest] : rest, directory, ending });
+    const run = recording.finish(ending);
     const code = conclude(run, conclusion);
     if (run.threads.length === 0) process.stderr.write(permissionHint(rest, isFailure(ending)));
     return endLike(ending) || code;

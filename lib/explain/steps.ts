@@ -4,6 +4,7 @@ import { readSource, splitLines } from '../analysis/source-files.js';
 import { originalFrame } from '../analysis/source-maps.js';
 import type { Frame } from '../index.js';
 import { type Callback, isMicrotask, type Step, type Wait } from '../model/explanation.js';
+import { JsonLines } from '../model/json-lines.js';
 import { outputLines, type Remains } from './launch.js';
 import type { Findings, Task, TraceLine } from './protocol.js';
 
@@ -83,9 +84,7 @@ export function readTrace({ trace, output, endedAt }: Remains): Trace {
     add(task, place, time).step.output = takeOutput(upTo);
   }
 
-  // What follows the last newline was cut short.
-  for (const text of trace.split('\n').slice(0, -1)) {
-    const line: TraceLine = JSON.parse(text);
+  for (const line of new JsonLines<TraceLine>().push(trace)) {
     if (line.type === 'origin') {
       end = endedAt - line.hrtime;
     } else if (line.type === 'begin') {

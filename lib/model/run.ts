@@ -58,7 +58,7 @@ export interface ThreadResult extends ThreadName {
   snapshot: Snapshot;
   /** Those that were kept, in order of time; `snapshot.stalls` counts all. */
   stalls: StallRecord[];
-  /** The time in all its stalls. */
+  /** The busy time in all its stalls. */
   blocked: number;
   timeline: TimeWindow[];
   /** Those that were kept, in order. */

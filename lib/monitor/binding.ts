@@ -94,8 +94,8 @@ export interface NativeProbe {
   takeContexts(): (number | Map<unknown, unknown> | undefined)[];
   label(firstSerial: number, lastSerial: number, json: string): void;
 
-  /** To a file, whose descriptor it takes over, or to the queue. It needs a watchdog. */
-  openStream(target: number | Handle<'counters'>, settings: NativeStreamSettings): void;
+  /** To a new file with this path, or to the queue. It needs a watchdog. */
+  openStream(target: string | Handle<'counters'>, settings: NativeStreamSettings): void;
   writeRecord(json: string): void;
   closeStream(): void;
 

@@ -22,8 +22,8 @@ export interface StreamOptions<Store> {
   hang: { after: number; every: number } | null;
   /** `describe` must not throw. */
   context?: ContextSource<Store> & { describe(store: Store): RequestContext | undefined };
-  /** The stream takes over `fd`. Without a file, records and counters go to this process's collector. */
-  file?: Storage & { fd: number };
+  /** The stream creates `log`. Without a file, records and counters go to this process's collector. */
+  file?: Storage & { log: string };
   /** Added to the first record. */
   about?: object;
   /** After the program's exit listeners, with all records written. It can come twice, and must not throw. */
@@ -49,7 +49,7 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
     context: context as ContextSource | undefined,
     stream: { hangAfter, allBusyTime, onExit },
   });
-  probe.native.openStream(shared?.handle ?? (file?.fd as number), {
+  probe.native.openStream(shared?.handle ?? (file?.log as string), {
     threshold: stallThreshold,
     hangAfter,
     hangEvery: hang?.every ?? Infinity,

@@ -1,5 +1,5 @@
 import { closeSync, openSync, statfsSync, writeSync } from 'node:fs';
-import { type RunSettings, ringLength } from '../../collector/run/protocol.js';
+import { RING_ROWS, type RunSettings } from '../../model/recording.js';
 import { binding } from '../../monitor/addon.js';
 import type { Storage } from '../../monitor/probe.js';
 
@@ -19,7 +19,8 @@ export function storageFolder({ directory, memoryDirectory }: RunSettings): stri
 
 export function mapStorage(path: string, withRing: boolean): Storage {
   const { layout, mapFile } = binding();
-  const bytes = (layout.length + (withRing ? ringLength(layout) : 0)) * Float64Array.BYTES_PER_ELEMENT;
+  const bytes =
+    (layout.length + (withRing ? RING_ROWS * layout.rowLength : 0)) * Float64Array.BYTES_PER_ELEMENT;
   const fd = openSync(path, 'wx+');
   try {
     // Real zeros, not a hole: on a full disk, writing to a hole through a mapping is fatal.

@@ -15,7 +15,7 @@ const NEIGHBOURS = 2;
 const CULPRITS_WITH_SOURCE = 20;
 
 /** The lines around a frame; of a minified line, only the part around it. */
-function sourceAround({ file, line, column }: Frame): SourceLine[] {
+export function sourceAround({ file, line, column }: Frame): SourceLine[] {
   let lines: string[];
   try {
     lines = splitLines(readSource(file));
@@ -106,13 +106,13 @@ export class Culprits {
     this.#groups.set(key, group);
   }
 
-  worstFirst(): CulpritTotal[] {
+  worstFirst(sourceOf = sourceAround): CulpritTotal[] {
     return Array.from(this.#groups.values(), (group) => group.total)
       .sort((a, b) => b.total - a.total)
       .map((total, rank) => {
         const { frame, worst } = total;
         const shown = frame && (rank < CULPRITS_WITH_SOURCE || worst.unfinished);
-        return { ...total, source: shown ? sourceAround(frame) : [] };
+        return { ...total, source: shown ? sourceOf(frame) : [] };
       });
   }
 }

@@ -1,7 +1,7 @@
 import { isModuleLoader } from '../../analysis/loading.js';
 import type { Frame } from '../../model/frame.js';
+import { functionKey } from '../../model/names.js';
 import type { FlameNode } from '../../model/run.js';
-import type { SampledStall } from './stall-records.js';
 
 const MOST_NODES = 50_000;
 
@@ -18,20 +18,24 @@ function withLoaderFolded(stack: readonly Frame[]): Frame[] {
     .filter((frame, index, all) => frame !== MODULE_LOADER || all[index - 1] !== frame);
 }
 
-/** Adds up the stacks of all stalls. Past its size limit, new callees count as their caller. */
+/** Adds up stacks. Past its size limit, new callees count as their caller. */
 export class Flame {
-  readonly root: FlameNode = { frame: placeholder('all stalls'), time: 0, children: [] };
+  readonly root: FlameNode;
   readonly #children = new Map<FlameNode, Map<string, FlameNode>>();
   #size = 0;
 
-  add({ stall, samples }: SampledStall): void {
-    let left = stall.duration;
-    for (const { duration, stack } of samples) {
-      if (stack.length === 0) continue;
-      this.#addStack(withLoaderFolded(stack), Math.min(duration, left));
-      left = Math.max(0, left - duration);
-    }
-    const reason = samples.length === 0 && stall.diagnosis !== 'cpu' ? stall.diagnosis : 'no stack';
+  constructor(name: string) {
+    this.root = { frame: placeholder(name), time: 0, children: [] };
+  }
+
+  /** `stack` is innermost first. An empty one is left for `fillUpTo`. */
+  add(stack: readonly Frame[], time: number): void {
+    if (stack.length > 0) this.#addStack(withLoaderFolded(stack), time);
+  }
+
+  /** Gives the time that no stack has to a frame named after the reason. */
+  fillUpTo(total: number, reason = 'no stack'): void {
+    const left = total - this.root.time;
     if (left > 0.001) this.#addStack([placeholder(`(${reason})`)], left);
   }
 
@@ -44,7 +48,7 @@ export class Flame {
   }
 
   #child(parent: FlameNode, frame: Frame): FlameNode | undefined {
-    const key = `${frame.file}\0${frame.function || frame.line}`;
+    const key = functionKey(frame);
     const known = this.#children.get(parent)?.get(key);
     if (known || this.#size === MOST_NODES) return known;
     const child: FlameNode = { frame, time: 0, children: [] };

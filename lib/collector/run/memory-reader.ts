@@ -1,49 +1,58 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { closeSync, fstatSync, openSync } from 'node:fs';
+import { type CountersEntry, type EventRun, RING_ROWS } from '../../model/recording.js';
 import { binding } from '../../monitor/addon.js';
 import { SharedMemory } from '../../monitor/shared-memory.js';
-import { type EventRun, RING_ROWS, ringLength } from './protocol.js';
-import { eventsInRing } from './ring.js';
 
-let ringCopy: Float64Array | undefined;
-
-/** Copies a thread's mapped file while the thread writes to it. */
+/** Reads a thread's mapped file while the thread writes to it. */
 export class MemoryReader {
-  readonly memory = new SharedMemory(binding().layout);
+  readonly memory: SharedMemory;
+  readonly #ring: Float64Array;
   readonly #fd: number;
+  readonly #bytes: number;
 
-  constructor(file: string) {
+  constructor(file: string, withRing: boolean) {
+    const { layout, mapFile } = binding();
+    const cells = layout.length + (withRing ? RING_ROWS * layout.rowLength : 0);
+    this.#bytes = cells * Float64Array.BYTES_PER_ELEMENT;
     this.#fd = openSync(file, 'r');
-  }
-
-  refresh(): void {
-    this.#read(this.memory.cells, 0);
-  }
-
-  /** At most `most` events from serial number `from` on, up to the last refresh. Some may be gone. */
-  events(from: number, most: number): EventRun {
-    const { layout } = binding();
-    const end = this.memory.rowsWritten;
-    const first = Math.max(0, from, end - RING_ROWS);
-    const last = Math.min(end, first + most);
-    ringCopy ??= new Float64Array(ringLength(layout));
-    for (let serial = first; serial < last; ) {
-      const row = serial % RING_ROWS;
-      const rows = Math.min(last - serial, RING_ROWS - row);
-      const cell = row * layout.rowLength;
-      this.#read(ringCopy.subarray(cell, cell + rows * layout.rowLength), layout.length + cell);
-      serial += rows;
+    const mapped = mapFile(this.#fd, this.#bytes, false);
+    if (!mapped) {
+      this.close();
+      throw new Error(`cannot map ${file}`);
     }
-    // Only the count as it is after the copy says which rows were overwritten meanwhile.
-    const after = new SharedMemory(layout, new Float64Array(layout.rowsWritten + 1));
-    this.#read(after.cells, 0);
-    return eventsInRing(after, ringCopy, first, last);
+    this.memory = new SharedMemory(layout, new Float64Array(mapped, 0, layout.length));
+    this.#ring = new Float64Array(mapped).subarray(layout.length);
+  }
+
+  /** Ask before reading: to read a mapping past the end of its file is fatal. */
+  get isWhole(): boolean {
+    return fstatSync(this.#fd).size >= this.#bytes;
+  }
+
+  counters(now: () => number): CountersEntry {
+    const counters = this.memory.copyCounters(now);
+    const { phase, iteration, phaseStart, stretchStart = null, poolWork } = this.memory;
+    return { type: 'counters', counters, phase, iteration, phaseStart, stretchStart, poolWork };
+  }
+
+  /** At most `most` events from serial number `from` on. Some may be gone. */
+  events(from: number, most: number): EventRun {
+    const { memory } = this;
+    // The oldest row may be half overwritten already.
+    const oldest = (): number => memory.rowsWritten - RING_ROWS + 1;
+    const first = Math.max(0, from, oldest());
+    const length = Math.min(most, memory.rowsWritten - first);
+    const events = Array.from({ length }, (_, index) => memory.event(this.#ring, first + index));
+    const overwritten = Math.max(0, oldest() - first);
+    return { first: first + overwritten, events: events.slice(overwritten) };
+  }
+
+  eventsIn(cells: number[]): EventRun['events'] {
+    const rows = Float64Array.from(cells);
+    return Array.from({ length: this.memory.rowsIn(rows) }, (_, row) => this.memory.event(rows, row));
   }
 
   close(): void {
     closeSync(this.#fd);
-  }
-
-  #read(target: Float64Array, cell: number): void {
-    readSync(this.#fd, target, 0, target.byteLength, cell * Float64Array.BYTES_PER_ELEMENT);
   }
 }

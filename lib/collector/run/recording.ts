@@ -1,21 +1,22 @@
-import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-
-import { LIMITS, type Progress, type Run } from '../../model/run.js';
+import { blamedFrame } from '../../analysis/diagnosis.js';
+import { type Entry, type Header, LOG_SUFFIX, type RunSettings } from '../../model/recording.js';
+import { LIMITS, type Progress, type Run, type StallRecord } from '../../model/run.js';
 import type { HangNotice } from '../../model/stall.js';
-import { LogReader } from './log-reader.js';
-import { LOG_SUFFIX, RUN_VARIABLE, type RunSettings } from './protocol.js';
-import { RunStalls } from './run-stalls.js';
-import { hrtime, RecordedThread, type ThreadContext } from './thread.js';
+import { sourceAround } from './culprits.js';
+import { hrtime, type LiveContext, LiveThread, removeQuietly } from './live-thread.js';
+import { placeOf, RunBuilder } from './run-builder.js';
 
 // A short run needs fine windows; a long one needs us to stay off the CPU.
-const POLL_EVERY = { least: 20, most: 100, shareOfRun: 1 / 30 };
+const POLL_EVERY = { leastMs: 20, mostMs: 100, shareOfRun: 1 / 30 };
+const MOST_SOURCE_PLACES = 2000;
 
-interface Followed {
-  log: LogReader;
-  /** Undefined until the thread has started measuring. */
-  thread?: RecordedThread;
+export interface RecordingOptions extends Pick<Header, 'command' | 'directory' | 'threshold' | 'profiled'> {
+  events: boolean;
+  onLongHang(hang: HangNotice): void;
+  onFailure: LiveContext['onFailure'];
 }
 
 function privateFolder(parent: string): string {
@@ -32,73 +33,66 @@ function folderInMemory(): string | null {
 
 /** Collects what the threads of a program record, from outside it. */
 export class Recording {
-  readonly #context: ThreadContext;
-  readonly #startedAt = Date.now();
-  readonly #running = new Map<string, Followed>();
-  readonly #ended: RecordedThread[] = [];
-  readonly #stalls = new RunStalls();
+  /** What the agent needs. */
+  readonly settings: RunSettings;
+  readonly #origin = hrtime();
+  readonly #context: LiveContext;
+  readonly #builder: RunBuilder;
+  /** By the name of the log; null once it has ended. */
+  readonly #threads = new Map<string, LiveThread | null>();
+  readonly #placesWithSource = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(
-    wanted: Omit<RunSettings, 'directory' | 'memoryDirectory'>,
-    onLongHang: (hang: HangNotice) => void,
-  ) {
-    this.#context = {
-      settings: { ...wanted, directory: privateFolder(tmpdir()), memoryDirectory: folderInMemory() },
-      origin: hrtime(),
-      eventBudget: { left: LIMITS.eventsPerRun },
-      onStall: (thread, sampled) => this.#stalls.add(thread, sampled),
-      onLongHang,
+  constructor({ events, onLongHang, onFailure, ...about }: RecordingOptions) {
+    this.settings = {
+      directory: privateFolder(tmpdir()),
+      memoryDirectory: folderInMemory(),
+      threshold: about.threshold,
+      profile: about.profiled,
+      events,
     };
+    this.#context = { eventBudget: events ? { left: LIMITS.eventsPerRun } : null, onFailure };
+    const header = { ...about, startedAt: Date.now(), origin: this.#origin };
+    this.#builder = new RunBuilder(header, { onLongHang, onStall: (stall) => this.#keepSource(stall) });
     this.#pollLater();
   }
 
-  /** What the program's environment needs, besides the preload. */
-  get env(): NodeJS.ProcessEnv {
-    return { [RUN_VARIABLE]: JSON.stringify(this.#context.settings) };
-  }
-
   progress(): Progress {
-    return {
-      elapsed: this.#elapsed,
-      threads: [...this.#running.values()].flatMap(({ thread }) => thread?.progress() ?? []),
-      stallCount: this.#stalls.count,
-      latestStalls: this.#stalls.latest,
-    };
+    return { elapsed: this.#elapsed, ...this.#builder.progress() };
   }
 
-  finish(program: Pick<Run, 'command' | 'directory' | 'ending'>): Run {
+  finish(ending: Run['ending']): Run {
     clearTimeout(this.#timer);
     this.#poll(true);
-    const { threshold, profile } = this.#context.settings;
-    return {
-      ...program,
-      startedAt: this.#startedAt,
-      duration: this.#elapsed,
-      threshold,
-      profiled: profile,
-      threads: this.#ended
-        .map((thread) => thread.result(this.#stalls.keptOf(thread)))
-        .sort((a, b) => a.pid - b.pid || a.threadId - b.threadId),
-      culprits: this.#stalls.culprits.worstFirst(),
-    };
+    this.#add({ type: 'exit', duration: this.#elapsed, ending });
+    return this.#builder.finish();
   }
 
   remove(): void {
     clearTimeout(this.#timer);
-    const { directory, memoryDirectory } = this.#context.settings;
-    // A process that outlives the run may still be adding files.
-    for (const folder of [directory, memoryDirectory])
-      if (folder) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    const { directory, memoryDirectory } = this.settings;
+    for (const folder of [directory, memoryDirectory]) if (folder) removeQuietly(folder);
   }
 
   get #elapsed(): number {
-    return hrtime() - this.#context.origin;
+    return hrtime() - this.#origin;
+  }
+
+  #add(entry: Entry): void {
+    this.#builder.add(entry);
+  }
+
+  #keepSource(stall: StallRecord): void {
+    const frame = blamedFrame(stall);
+    const known = this.#placesWithSource;
+    if (!frame || known.has(placeOf(frame)) || known.size === MOST_SOURCE_PLACES) return;
+    known.add(placeOf(frame));
+    this.#add({ type: 'source', frame, lines: sourceAround(frame) });
   }
 
   #pollLater(): void {
-    const { least, most, shareOfRun } = POLL_EVERY;
-    const wait = Math.round(Math.min(most, Math.max(least, this.#elapsed * shareOfRun)));
+    const { leastMs, mostMs, shareOfRun } = POLL_EVERY;
+    const wait = Math.round(Math.min(mostMs, Math.max(leastMs, this.#elapsed * shareOfRun)));
     this.#timer = setTimeout(() => {
       this.#poll(false);
       this.#pollLater();
@@ -106,31 +100,19 @@ export class Recording {
   }
 
   #poll(last: boolean): void {
-    const { directory } = this.#context.settings;
+    const { directory } = this.settings;
     // The program may have emptied the temporary folder. Files that are open can still be read.
     for (const name of existsSync(directory) ? readdirSync(directory) : []) {
-      if (name.endsWith(LOG_SUFFIX) && !this.#running.has(name))
-        this.#running.set(name, { log: new LogReader(join(directory, name)) });
+      if (!name.endsWith(LOG_SUFFIX) || this.#threads.has(name)) continue;
+      const thread = this.#threads.size;
+      const log = join(directory, name);
+      this.#threads.set(name, new LiveThread(log, this.#context, (entry) => this.#add({ ...entry, thread })));
+      removeQuietly(log);
     }
-    for (const [name, followed] of this.#running) {
-      this.#readLog(followed);
-      const { log, thread } = followed;
-      if (!thread?.refresh() && !last) continue;
-      this.#readLog(followed);
-      if (thread) {
-        thread.end();
-        this.#ended.push(thread);
-      }
-      log.close();
-      rmSync(join(directory, name), { force: true });
-      this.#running.delete(name);
-    }
-  }
-
-  #readLog(followed: Followed): void {
-    for (const line of followed.log.newLines()) {
-      if (line.type === 'start') followed.thread = new RecordedThread(line, this.#context);
-      else followed.thread?.read(line);
+    for (const [name, thread] of this.#threads) {
+      if (!thread || !(thread.poll() || last)) continue;
+      thread.close();
+      this.#threads.set(name, null);
     }
   }
 }

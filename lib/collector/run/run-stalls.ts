@@ -1,6 +1,5 @@
 import { LIMITS, type Progress, type StallRecord } from '../../model/run.js';
 import { Culprits } from './culprits.js';
-import type { SampledStall } from './stall-records.js';
 import type { RecordedThread } from './thread.js';
 
 const LATEST = 3;
@@ -12,10 +11,8 @@ export class RunStalls {
   latest: Progress['latestStalls'] = [];
   readonly #kept: { thread: RecordedThread; stall: StallRecord }[] = [];
 
-  add(thread: RecordedThread, sampled: SampledStall): void {
-    const { stall } = sampled;
+  add(thread: RecordedThread, stall: StallRecord): void {
     this.culprits.add(stall);
-    thread.flame.add(sampled);
     this.count++;
     this.latest = [{ ...stall, at: thread.origin + stall.start }, ...this.latest].slice(0, LATEST);
 

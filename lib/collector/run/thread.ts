@@ -1,114 +1,117 @@
-import { rmSync } from 'node:fs';
+import { diagnosisOf } from '../../analysis/diagnosis.js';
 import { hangNoticeOf } from '../../analysis/hang.js';
-import { type CodeSample, SampleReader } from '../../analysis/samples.js';
-import { analyseStall } from '../../analysis/stall.js';
-import { emptyCounters, subtractCounters } from '../../model/counters.js';
+import { type CodeSample, weighSamples } from '../../analysis/samples.js';
+import { analyseStall, factsOf } from '../../analysis/stall.js';
 import type { PhaseEvent } from '../../model/events.js';
 import { finish } from '../../model/histogram.js';
+import { sum } from '../../model/numbers.js';
 import { PHASES } from '../../model/phases.js';
-import type { RawStall } from '../../model/record.js';
-import type { Progress, StallRecord, ThreadResult } from '../../model/run.js';
+import type { CauseTimes, EndRecord, RawStall } from '../../model/record.js';
+import type { CountersEntry, Header, StartEntry, ThreadEntry } from '../../model/recording.js';
+import type { Progress, StallRecord, ThreadName, ThreadResult } from '../../model/run.js';
 import { Snapshot } from '../../model/snapshot.js';
 import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
+import { BusyTime } from './busy-time.js';
+import { CpuProfile } from './cpu-profile.js';
 import { Flame } from './flame.js';
-import { JoinedProfile } from './joined-profile.js';
-import { type EventBudget, KeptEvents } from './kept-events.js';
-
-import { MemoryReader } from './memory-reader.js';
-import { HANG_PRINTED_AFTER, type LogLine, type RunSettings, type ThreadInfo } from './protocol.js';
-import { type SampledStall, sampledStall } from './stall-records.js';
+import { KeptEvents } from './kept-events.js';
+import { samplesOf } from './originals.js';
 import { Timeline } from './timeline.js';
+
+const LONG_HANG_MS = 2000;
 
 interface Hang {
   raw: RawStall;
   samples: CodeSample[];
 }
 
-export interface ThreadContext {
-  settings: RunSettings;
-  /** The `uv_hrtime` of the start of the run, in milliseconds. */
-  origin: number;
-  eventBudget: EventBudget;
-  onStall(thread: RecordedThread, sampled: SampledStall): void;
-  onLongHang(hang: HangNotice): void;
+export interface ThreadListeners {
+  onStall(thread: RecordedThread, stall: StallRecord): void;
+  onLongHang?(hang: HangNotice): void;
 }
 
-export function hrtime(): number {
-  return Number(process.hrtime.bigint()) / 1e6;
+const endOf = ({ start, duration }: RawStall): number => start + duration;
+const timeOf = ({ counters }: CountersEntry): number => counters.start + counters.elapsed;
+
+/** The process was stopped while its loop waited, so the counters have this time as wait. */
+const isSuspendedWait = ({ callbacks, duration, times }: RawStall): boolean =>
+  callbacks === 0 && times?.suspended === duration;
+
+/** A hang is taken to have gone on as it was last seen. */
+function prolonged({ raw, samples }: Hang, start: number, duration: number): Hang {
+  const scale = duration / raw.duration;
+  const scaled = Object.entries(raw.times ?? {}).map(([name, time]) => [name, time && time * scale]);
+  return {
+    raw: { ...raw, times: raw.times && (Object.fromEntries(scaled) as CauseTimes) },
+    samples: samples.map((sample) => ({ ...sample, time: start + (sample.time - raw.start) * scale })),
+  };
 }
 
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
-  }
+function sharesOf(sightings: Record<string, number>): ThreadResult['poolWork'] {
+  const seen = Object.entries(sightings).filter(([, count]) => count > 0);
+  const total = sum(seen, ([, count]) => count);
+  return Object.fromEntries(seen.map(([work, count]) => [work, count / total]));
 }
 
-/** Follows one thread from outside its process. */
+/** Adds up the entries of one thread. */
 export class RecordedThread {
   /** The zero of its timeline, from the start of the run. */
   readonly origin: number;
-  readonly #info: ThreadInfo;
-  readonly #context: ThreadContext;
+  readonly #info: StartEntry;
+  readonly #name: ThreadName;
+  readonly #header: Header;
+  readonly #listeners: ThreadListeners;
   readonly #timeline: Timeline;
-  readonly #events: KeptEvents;
-  readonly #profile = new JoinedProfile();
-  /** Null once the thread has ended, when `#snapshot` takes its place. */
-  #reader: MemoryReader | null;
-  #snapshot: Snapshot | undefined;
-  readonly flame = new Flame();
-  #script = '';
+  readonly #events = new KeptEvents();
+  readonly #stallFlame = new Flame('all stalls');
+  readonly #busyTime = new BusyTime();
+  readonly #profile: CpuProfile | undefined;
+  #latest: CountersEntry | undefined;
   #stalls = 0;
   #blocked = 0;
-  readonly #samples = new SampleReader();
+  #lastStallEnd = 0;
   #lastHang: Hang | undefined;
-  #endedAt: number | undefined;
-  #lastSeenAlive = 0;
+  #end: EndRecord | undefined;
+  #goneAt: number | undefined;
 
-  constructor(info: ThreadInfo, context: ThreadContext) {
-    this.origin = info.origin - context.origin;
+  constructor(info: StartEntry, header: Header, listeners: ThreadListeners) {
+    this.origin = info.origin - header.origin;
     this.#info = info;
-    this.#context = context;
-    this.#timeline = new Timeline(context.settings.threshold);
-    this.#events = new KeptEvents(context.eventBudget);
-    this.#reader = new MemoryReader(info.memoryFile);
+    this.#name = { pid: info.pid, threadId: info.threadId, script: '', name: '' };
+    this.#header = header;
+    this.#listeners = listeners;
+    this.#timeline = new Timeline(header.threshold);
+    this.#profile = header.profiled ? new CpuProfile(info.start) : undefined;
   }
 
-  /** Reads the memory again. True once nothing more will be written. */
-  refresh(): boolean {
-    const reader = this.#reader as MemoryReader;
-    const { memory } = reader;
-    const now = hrtime() - this.#info.origin;
-    const alive = isAlive(this.#info.pid);
-    reader.refresh();
-    if (this.#context.settings.events) this.#events.takeNew(reader);
-    if (!alive || memory.stoppedAt !== undefined) return true;
-    // A process that is being torn down is still there, but its loop is not.
-    if (memory.phase === 'exit' && !this.#hangSince(memory.stretchStart)) return false;
-    this.#lastSeenAlive = Math.max(now, memory.phaseStart);
-    this.#timeline.extend(memory.counters(this.#lastSeenAlive));
-    return false;
-  }
-
-  read(line: LogLine): void {
-    if (line.type === 'script') this.#script = line.script;
-    if (line.type === 'end') this.#endedAt = line.time;
-    if (line.type === 'profile') this.#samples.read(line);
-    if (line.type === 'stall') {
-      this.#addStall(line, this.#samples.read(line));
-      const { first = 0, cells = [] } = line.rows ?? {};
-      const { memory } = this.#reader as MemoryReader;
-      const rows = Float64Array.from(cells);
-      const events = Array.from({ length: memory.rowsIn(rows) }, (_, row) => memory.event(rows, row));
-      this.#events.addAround(line.start, { first, events });
-    }
-    if (line.type === 'hang') {
-      const printed = (this.#hangSince(line.start)?.raw.duration ?? 0) >= HANG_PRINTED_AFTER;
-      const samples = this.#samples.read(line);
-      if (!printed && line.duration >= HANG_PRINTED_AFTER)
-        this.#context.onLongHang(hangNoticeOf(this.#analyse(line, samples), this.#info.pid));
-      this.#lastHang = { raw: line, samples };
+  add(entry: ThreadEntry): void {
+    switch (entry.type) {
+      case 'name':
+        this.#name.script = entry.script;
+        this.#name.name = entry.name;
+        break;
+      case 'counters':
+        this.#latest = entry;
+        this.#timeline.extend(entry.counters);
+        break;
+      case 'events':
+        this.#events.add(entry, entry.stall);
+        break;
+      case 'profile':
+        this.#addBusyTime(samplesOf(entry));
+        break;
+      case 'stall':
+        this.#addStall(entry, samplesOf(entry));
+        break;
+      case 'hang':
+        this.#noteHang({ raw: entry, samples: samplesOf(entry) });
+        break;
+      case 'end':
+        this.#end = entry;
+        break;
+      case 'gone':
+        this.#goneAt = entry.time;
+        this.close();
     }
   }
 
@@ -116,86 +119,66 @@ export class RecordedThread {
     this.#events.forgetStall(start);
   }
 
-  progress(): Progress['threads'][number] {
-    const { phase, stretchStart = Infinity } = (this.#reader as MemoryReader).memory;
-    const busyFor = Math.max(0, this.#lastSeenAlive - stretchStart);
-    return {
-      ...this.#info,
-      script: this.#script,
-      name: '',
-      timeline: this.#timeline.windows,
-      phase,
-      busyFor,
+  /** Undefined unless it is running. */
+  progress(): Progress['threads'][number] | undefined {
+    if (!this.#latest || this.#end || this.#goneAt !== undefined) return undefined;
+    const { phase, stretchStart } = this.#latest;
+    const busyFor = Math.max(0, timeOf(this.#latest) - (stretchStart ?? Infinity));
+    return { ...this.#name, timeline: this.#timeline.windows, phase, busyFor };
+  }
+
+  /** Counts the stall that the thread was killed in, which it could not report itself. */
+  close(): void {
+    if (!this.#latest || this.#end) return;
+    const { stretchStart, phaseStart, phase, iteration, counters } = this.#latest;
+    const seen = this.#hangSince(stretchStart ?? phaseStart);
+    // Native code can be stuck in poll while the counters still say that the loop waits.
+    const start = stretchStart ?? seen?.raw.start ?? Infinity;
+    const end = timeOf(this.#latest);
+    const duration = end - start;
+    if (duration < this.#header.threshold || start + duration / 2 < this.#lastStallEnd) return;
+
+    const hang = seen && prolonged(seen, start, duration);
+    const unseen = {
+      earlierWait: counters.waitTime,
+      watchedFrom: end,
+      times: null,
+      expected: 0,
+      starvation: false,
     };
+    const raw: RawStall = {
+      ...(hang?.raw ?? unseen),
+      start,
+      duration,
+      iteration,
+      phases: PHASES.map((each) => (each === phase ? duration : 0)),
+      callbacks: 1,
+      longestCallback: duration,
+      longestCallbackStart: start,
+      unfinished: true,
+    };
+    const samples = hang?.samples ?? [];
+    this.#addBusyTime(weighSamples(samples, raw, this.#addStall(raw, samples).causes));
   }
 
-  /** Closes the account. A killed thread ends when it was last seen, so its death is no stall. */
-  end(): void {
-    const reader = this.#reader as MemoryReader;
-    const { memory } = reader;
-    const { stretchStart, phaseStart, phase, iteration } = memory;
-    const { threshold, events } = this.#context.settings;
-    const hang = this.#hangSince(stretchStart);
-    const lastSign = Math.max(phaseStart, this.#lastSeenAlive, hang ? hang.raw.start + hang.raw.duration : 0);
-    const end = Math.max(phaseStart, this.#endedAt ?? (phase === 'exit' && !hang ? 0 : lastSign));
-
-    const counters = subtractCounters(memory.counters(end), emptyCounters(memory.startedAt));
-    this.#timeline.extend(counters);
-    if (this.#endedAt === undefined && stretchStart !== undefined && end - stretchStart >= threshold) {
-      const duration = end - stretchStart;
-      const unseen = {
-        earlierWait: counters.waitTime,
-        watchedFrom: end,
-        times: null,
-        expected: 0,
-        starvation: false,
-      };
-      const raw: RawStall = {
-        ...(hang?.raw ?? unseen),
-        start: stretchStart,
-        duration,
-        iteration,
-        phases: PHASES.map((each) => (each === phase ? duration : 0)),
-        callbacks: 1,
-        longestCallback: duration,
-        longestCallbackStart: stretchStart,
-        unfinished: true,
-      };
-      this.#addStall(raw, hang?.samples ?? []);
-    }
-    this.#snapshot = new Snapshot({ ...counters, busy: finish(counters.busy), stalls: this.#stalls });
-
-    const last: PhaseEvent = { phase, iteration, start: phaseStart, duration: end - phaseStart };
-    if (events)
-      this.#events.takeLast(
-        reader,
-        stretchStart === undefined ? { ...last, duration: 0, wait: last.duration } : last,
-      );
-    reader.close();
-    this.#reader = null;
-    rmSync(this.#info.memoryFile, { force: true });
-  }
-
-  /** Once it has ended, with those of its stalls that the run kept. */
-  result(stalls: StallRecord[]): ThreadResult {
-    const { pid, threadId, node } = this.#info;
-    const snapshot = this.#snapshot as Snapshot;
-    const microseconds = (instant: number): number => (this.#info.origin + instant) * 1000;
-    const events = this.#events.inOrder();
+  /** Once it is closed, with those of its stalls that the run kept. Undefined if it was never read. */
+  result(stalls: StallRecord[]): ThreadResult | undefined {
+    if (!this.#latest) return undefined;
+    const { counters, poolWork } = this.#latest;
+    const end = timeOf(this.#latest);
+    const snapshot = new Snapshot({ ...counters, busy: finish(counters.busy), stalls: this.#stalls });
+    const events = [...this.#events.inOrder(), lastEvent(this.#latest)];
     const polled = new Set(
       events.flatMap((event) => ('phase' in event && event.phase === 'poll' ? event.iteration : [])),
     );
+    const waitedForPool = this.#end?.hasPoolWork && this.#info.threadId === 0;
     return {
-      pid,
-      threadId,
-      script: this.#script,
-      name: '',
-      stallFlame: this.flame.root,
-      busyFlame: this.flame.root,
-      routes: [],
-      poolWork: {},
-      poolWaitAtExit: 0,
-      node,
+      ...this.#name,
+      ...this.#busyTime.result(snapshot.busyTime),
+      stallFlame: this.#stallFlame.root,
+      poolWork: sharesOf(poolWork),
+      poolWaitAtExit: waitedForPool ? Math.max(0, (this.#goneAt ?? end) - end) : 0,
+      node: this.#info.node,
       origin: this.origin,
       snapshot,
       stalls,
@@ -203,18 +186,27 @@ export class RecordedThread {
       timeline: this.#timeline.windows,
       events,
       foldedIterations: Math.max(0, snapshot.iterations - polled.size),
-      profile: this.#profile.result(
-        stalls.map(({ start, duration }) => ({
-          start: microseconds(start),
-          end: microseconds(start + duration),
-        })),
-      ),
+      profile: this.#profile?.result(this.#info.origin, end, stalls) ?? null,
     };
   }
 
-  #hangSince(start: number | undefined): Hang | undefined {
-    const hang = this.#lastHang;
-    return start !== undefined && hang && hang.raw.start + hang.raw.duration > start ? hang : undefined;
+  #addBusyTime(samples: CodeSample[]): void {
+    for (const sample of samples) {
+      this.#busyTime.add(sample);
+      this.#profile?.add(sample);
+    }
+  }
+
+  #hangSince(start: number): Hang | undefined {
+    return this.#lastHang && endOf(this.#lastHang.raw) > start ? this.#lastHang : undefined;
+  }
+
+  #noteHang(hang: Hang): void {
+    const { raw, samples } = hang;
+    const wasLong = (this.#hangSince(raw.start)?.raw.duration ?? 0) >= LONG_HANG_MS;
+    if (!wasLong && raw.duration >= LONG_HANG_MS)
+      this.#listeners.onLongHang?.(hangNoticeOf(this.#analyse(raw, samples), this.#info.pid));
+    this.#lastHang = hang;
   }
 
   #analyse(raw: RawStall, samples: CodeSample[]): Stall<RequestContext> {
@@ -222,13 +214,32 @@ export class RecordedThread {
     return analyseStall(raw, { threadId, threshold, hasContexts: true, samples: () => samples });
   }
 
-  #addStall(raw: RawStall, samples: CodeSample[]): void {
-    const sampled = sampledStall(this.#analyse(raw, samples), this.#info.threshold);
-    const { start, duration } = raw;
+  #addStall(raw: RawStall, samples: CodeSample[]): StallRecord {
+    const analysed = this.#analyse(raw, samples);
+    const facts = factsOf(analysed);
+    const diagnosis = diagnosisOf(facts, this.#info.threshold);
+    const stall = { ...facts, diagnosis };
+
+    // Whatever ran while time was taken from the process is not to blame.
+    const blameless = facts.culprit === null && (diagnosis === 'descheduled' || diagnosis === 'suspended');
+    const total = this.#stallFlame.root.time + raw.duration;
+    if (!blameless) for (const { stack, duration } of analysed.samples) this.#stallFlame.add(stack, duration);
+    this.#stallFlame.fillUpTo(total, blameless ? diagnosis : undefined);
+
     this.#stalls++;
-    this.#blocked += duration;
-    this.#timeline.addStall(start, start + duration);
-    this.#events.expectStall(start);
-    this.#context.onStall(this, sampled);
+    if (!isSuspendedWait(raw)) this.#blocked += raw.duration;
+    this.#lastStallEnd = endOf(raw);
+    this.#timeline.addStall(raw.start, endOf(raw));
+    this.#listeners.onStall(this, stall);
+    return stall;
   }
+}
+
+/** The phase or the wait that was in progress. */
+function lastEvent(latest: CountersEntry): PhaseEvent {
+  const { phase, iteration, phaseStart: start, stretchStart } = latest;
+  const duration = Math.max(0, timeOf(latest) - start);
+  return stretchStart === null
+    ? { phase, iteration, start, duration: 0, wait: duration }
+    : { phase, iteration, start, duration };
 }

@@ -1,0 +1,21 @@
+import { readFileSync } from 'node:fs';
+
+/** The fields of /proc/PID/stat from the third on. Undefined if there is no such file. */
+function statOf(pid: number): string[] | undefined {
+  try {
+    const text = readFileSync(`/proc/${pid}/stat`, 'latin1');
+    return text.slice(text.lastIndexOf(')') + 2).split(' ');
+  } catch {
+    return undefined;
+  }
+}
+
+/** A process that has died, and that its parent has not yet waited for, still takes signals. */
+export function isAlive(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EPERM';
+  }
+  return statOf(pid)?.[0] !== 'Z';
+}
