@@ -254,6 +254,7 @@ void Probe::Note(const StallFacts& facts) {
 }
 
 std::shared_ptr<Stall> Probe::TakeStall() {
+  if (hooks_.running()) NoteSuspendedWait();
   if (stalls_.empty()) return nullptr;
   std::shared_ptr<Stall> stall = std::move(stalls_.front());
   stalls_.pop_front();

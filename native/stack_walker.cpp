@@ -57,7 +57,7 @@ void StackWalker::Walk(const platform::Registers* registers, RawStack& stack) {
       v8::Tagged context = live(layout.frame_context);
       auto type = static_cast<intptr_t>(context) >> 1;
       if (v8::IsObject(context) && v8::IsObject(function)) {
-        RawFrame frame{pc, function - 1 + layout.function_shared_info, bytecode, bytecode_offset};
+        RawFrame frame{pc, function, 0, bytecode, bytecode_offset};
         if (!IsRecursion(stack, frame, isolate_.builtin_code.Has(pc)))
           stack.frames[stack.count++] = frame;
         if (stack.count == RawStack::kMostFrames) break;
@@ -75,8 +75,9 @@ void StackWalker::Walk(const platform::Registers* registers, RawStack& stack) {
 
   // A function can move in any collection, and what it shares with its like only in a major one.
   uintptr_t shared[RawStack::kMostFrames];
-  for (size_t index = 0; index < stack.count; index++)
-    shared[index] = stack.frames[index].shared_info;
+  for (size_t index = 0; index < stack.count; index++) {
+    shared[index] = stack.frames[index].function - 1 + layout.function_shared_info;
+  }
   platform::ReadWords(shared, stack.count);
   for (size_t index = 0; index < stack.count; index++)
     stack.frames[index].shared_info = shared[index];

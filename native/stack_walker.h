@@ -8,7 +8,8 @@ namespace loopscope {
 
 // The addresses in one JavaScript frame. They hold until the next major garbage collection.
 struct RawFrame {
-  uintptr_t pc;  // Just past the instruction that runs.
+  uintptr_t pc;         // Just past the instruction that runs.
+  v8::Tagged function;  // Can move in any collection.
   v8::Tagged shared_info;
   // These two mean something only in an interpreted or baseline frame.
   v8::Tagged bytecode;

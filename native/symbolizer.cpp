@@ -12,6 +12,7 @@ using v8::Tagged;
 
 constexpr size_t kMostFrames = 8192;
 constexpr size_t kMostScriptBytes = 16 << 20;
+constexpr size_t kEntryBytes = 256;
 constexpr int kLongestName = 1024;
 constexpr int kLongestSourceMapUrl = 1 << 20;
 constexpr int kSearchStep = 64 << 10;
@@ -27,6 +28,7 @@ struct FunctionFacts {
   std::u16string name;
   int start = 0;
   int end = 0;
+  bool is_named = !name.empty();  // Or else the name is only inferred.
 };
 
 // A ScopeInfo lists the variables that closures share, then the function's name, a number, and the
@@ -46,6 +48,23 @@ FunctionFacts FactsOf(Tagged scope_info) {
   return facts;
 }
 
+// A computed key leaves a function's name in its last field. Object.defineProperty, with which
+// esbuild keeps names, leaves it in a dictionary of keys, values and details.
+std::u16string GivenName(Tagged function) {
+  constexpr uint32_t kLargestDictionary = 128;
+  Tagged properties = v8::Field(function, Layout().object_properties);
+  uintptr_t map = v8::Field(function, 0) - 1;
+  if (platform::Read<uint32_t>(map + Layout().map_flags) >> Layout().map_is_dictionary_bit & 1) {
+    for (uint32_t index = 0, end = std::min(v8::Length(properties), kLargestDictionary);
+         index < end; index++) {
+      if (TextOf(v8::Element(properties, index), 5) == u"name")
+        return TextOf(v8::Element(properties, index + 1));
+    }
+  }
+  auto words = platform::Read<uint8_t>(map + Layout().map_instance_words);
+  return TextOf(v8::Field(function, 8 * (words - 1)));
+}
+
 // Node 20 puts the script one step further away while a debugger or coverage knows the function.
 Tagged ScriptOf(Tagged shared_info) {
   constexpr int kDebugInfoScript = 24;
@@ -59,6 +78,7 @@ Tagged ScriptOf(Tagged shared_info) {
 Stack Symbolizer::Symbolize(const RawStack& raw) {
   latest_frames_.clear();
   latest_scripts_.clear();
+  latest_names_.clear();
   if (script_bytes_ > kMostScriptBytes) {
     scripts_.clear();
     frames_.clear();
@@ -72,13 +92,16 @@ Stack Symbolizer::Symbolize(const RawStack& raw) {
     uintptr_t other_pc = index == 0 ? raw.return_address : 0;
     Tagged offset = v8::IsSmallInteger(frame.bytecode_offset) ? frame.bytecode_offset : 1;
     auto [known, is_new] = frames_.try_emplace({frame.shared_info, frame.pc, other_pc, offset});
+    bool is_whole = true;
     if (is_new && v8::TypeOf(frame.shared_info) == Layout().shared_info_type) {
       for (const SourcePosition& position : tables_.Find(frame, other_pc)) {
-        if (auto found = FrameAt(position)) known->second.push_back(std::move(found));
+        if (auto found = FrameAt(position, frame.function, is_whole))
+          known->second.push_back(std::move(found));
       }
     }
-    if (is_new) latest_frames_.push_back(known->first);
     stack.insert(stack.end(), known->second.begin(), known->second.end());
+    if (is_new) latest_frames_.push_back(known->first);
+    if (!is_whole) frames_.erase(known);
   }
   return stack;
 }
@@ -86,19 +109,36 @@ Stack Symbolizer::Symbolize(const RawStack& raw) {
 void Symbolizer::ForgetLatestNames() {
   for (const FrameKey& key : latest_frames_) frames_.erase(key);
   for (int id : latest_scripts_) scripts_[id].script = nullptr;
+  for (auto [id, start] : latest_names_) scripts_[id].given_names.erase(start);
 }
 
 void Symbolizer::ForgetLatestLines() {
   for (int id : latest_scripts_) scripts_.erase(id);
 }
 
-// Null for a built-in function, which has no script.
-std::shared_ptr<const Frame> Symbolizer::FrameAt(const SourcePosition& position) {
+// Null for a built-in function, which has no script. `closure` is the frame's function, unless that
+// has moved; a nameless one is then not whole.
+std::shared_ptr<const Frame> Symbolizer::FrameAt(const SourcePosition& position, Tagged closure,
+                                                 bool& is_whole) {
   Tagged script = ScriptOf(position.shared_info);
   Tagged scope_info = v8::Field(position.shared_info, Layout().shared_scope_info);
   if (script == 0 || v8::TypeOf(scope_info) != Layout().scope_info_type) return nullptr;
   FunctionFacts function = FactsOf(scope_info);
   KnownScript& known = Know(script);
+  if (!function.is_named) {
+    bool is_closure = v8::Field(closure, Layout().function_shared_info) == position.shared_info &&
+                      v8::TypeOf(closure) >= 0;
+    if (is_closure && known.given_names.count(function.start) == 0) {
+      known.given_names[function.start] = GivenName(closure);
+      latest_names_.emplace_back(known.script->id, function.start);
+      script_bytes_ += kEntryBytes;
+    }
+    auto given = known.given_names.find(function.start);
+    if (given == known.given_names.end())
+      is_whole &= v8::TypeOf(closure) >= 0;
+    else if (!given->second.empty())
+      function.name = given->second;
+  }
   bool placed = position.offset >= function.start && position.offset <= function.end;
   return std::make_shared<Frame>(Frame{known.script, json::Quote(function.name),
                                        placed ? Locate(known, script, position.offset) : Position{},
@@ -126,7 +166,7 @@ Symbolizer::KnownScript& Symbolizer::Know(Tagged script) {
   if (v8::StringLength(map_url) <= kLongestSourceMapUrl) {
     known.script->source_map_url = json::Quote(TextOf(map_url, kLongestSourceMapUrl));
   }
-  script_bytes_ += 256 + known.script->url.size() + known.script->source_map_url.size();
+  script_bytes_ += kEntryBytes + known.script->url.size() + known.script->source_map_url.size();
   return known;
 }
 

@@ -28,10 +28,12 @@ class Symbolizer {
     std::shared_ptr<Script> script;
     std::vector<int> line_starts{0};
     int searched = 0;
+    std::map<int, std::u16string> given_names;  // By where the function starts.
   };
   using FrameKey = std::tuple<v8::Tagged, uintptr_t, uintptr_t, v8::Tagged>;
 
-  std::shared_ptr<const Frame> FrameAt(const SourcePosition& position);
+  std::shared_ptr<const Frame> FrameAt(const SourcePosition& position, v8::Tagged closure,
+                                       bool& is_whole);
   KnownScript& Know(v8::Tagged script);
   Position Locate(KnownScript& known, v8::Tagged script, int offset);
 
@@ -41,6 +43,7 @@ class Symbolizer {
   size_t script_bytes_ = 0;
   std::vector<FrameKey> latest_frames_;
   std::vector<int> latest_scripts_;
+  std::vector<std::pair<int, int>> latest_names_;
 };
 
 }  // namespace loopscope

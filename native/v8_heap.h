@@ -32,6 +32,9 @@ struct HeapLayout {
   int construct_entry_frame = Find({"frametype_ConstructEntryFrame"});
 
   int map_instance_type = Find({"class_Map__instance_type__uint16_t"});
+  int map_instance_words = Find({"class_Map__instance_size_in_words__char"}, 8);
+  int map_flags = Find({"class_Map__bit_field3__int"}, 16);
+  int map_is_dictionary_bit = Find({"bit_field3_is_dictionary_map_shift"}, 21);
   int first_nonstring_type = Find({"FirstNonstringType"});
   int bytecode_type = Find({"type_BytecodeArray__BYTECODE_ARRAY_TYPE"});
   int debug_info_type = Find({"type_DebugInfo__DEBUG_INFO_TYPE"}, -1);
@@ -45,6 +48,7 @@ struct HeapLayout {
   int protected_array_type = Find({"type_ProtectedFixedArray__PROTECTED_FIXED_ARRAY_TYPE"}, -1);
 
   int function_shared_info = Find({"class_JSFunction__shared__SharedFunctionInfo"});
+  int object_properties = 8;
   int shared_scope_info =
       Find({"class_SharedFunctionInfo__name_or_scope_info__Tagged_NameOrScopeInfoT_",
             "class_SharedFunctionInfo__name_or_scope_info__Tagged_Object_",

@@ -144,7 +144,7 @@ void Watchdog::WatchStretch(double start, double now) {
   bool paused = activity.stack_pointer != 0 && IsPausedInDebugger(activity.stack_pointer);
   double asleep = causes_.Look(now, start, activity, paused);
   if (paused) return;
-  if (sampler_ && activity.asleep && asleep > 0) {
+  if (sampler_ && !activity.runnable && asleep > 0) {
     SampleFacts facts;
     facts.time = now;
     facts.weight = asleep;

@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict');
 const { inChild } = require('./support/child.js');
-const { functionsIn, withStacks } = require('./support/stall-kit.js');
+const { withStacks } = require('./support/stall-kit.js');
 
 withStacks('blame', () => {
   it('goes to a slow callback, not to the function that scheduled it', async () => {
@@ -32,7 +32,7 @@ withStacks('blame', () => {
       }
       return stalls;
     });
-    for (const { culprit } of stalls) assert.equal(culprit?.function ?? 'blocker', 'blocker');
+    for (const { culprit } of stalls) assert.equal(culprit.function, 'blocker');
   });
 
   it('never goes to the function that is entered after each of many short native calls', async () => {
@@ -66,8 +66,7 @@ withStacks('blame', () => {
       for (let round = 0; round < 20; round++) parseLines(short, 5);
       return dependency('./stall-kit.js').stallOf(() => parseLines(long, 250));
     });
-    assert.ok(stall.culprit.function === 'parseLines' || !stall.exact, stall.culprit.function);
-    assert.ok(functionsIn(stall).includes('parseLines'));
+    assert.deepEqual([stall.culprit.function, stall.exact], ['parseLines', true]);
   });
 
   it('goes to a function that awaits in a long loop', async () => {

@@ -6,7 +6,7 @@ const { inChild, start, startProgram } = require('./support/child.js');
 const { stallsAt } = require('./support/stall-kit.js');
 
 const onLinux = process.platform === 'linux' ? describe : describe.skip;
-const GAP = 400;
+const GAP = 700;
 
 /** `used` includes the collector's share, and is counted in the kernel's ticks. */
 function assertCpu({ causes }, used) {
@@ -121,10 +121,14 @@ onLinux('a process that is stopped and continued', () => {
     return running.result();
   }
 
-  it('while idle has only waited', async () => {
+  it('while idle has waited, and has a stall that is suspended and blames no code', async () => {
     const { stalls, hangs, wait } = await suspend('idle');
     assert.ok(wait >= GAP - 2, `it waited for ${wait} ms`);
-    assert.deepEqual([stalls.filter(({ duration }) => duration >= GAP), hangs], [[], '']);
+    const long = stalls.filter(({ duration }) => duration >= GAP * 0.8);
+    assert.deepEqual(
+      [long.map(({ cause, culprit }) => [cause, culprit]), hangs],
+      [[['suspended', null]], ''],
+    );
   });
 
   it('while working has a stall that is suspended, with no culprit and no hang', async () => {

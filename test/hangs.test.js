@@ -49,15 +49,45 @@ onPosix('a hang notice', () => {
     assert.equal(path.basename(notice.stack[0].file), 'program.js');
   });
 
-  it('comes without a stack from inside a native call', async () => {
+  it('has the stack of a native call while it lasts, and says what the thread waits in', async () => {
     const notice = await noticeOf(({ monitor, inPoll, input }) => {
       const { execSync } = require('node:child_process');
       execSync('true');
       monitor(input);
       // The shell reads the test's pipe, and so ends when that closes.
-      inPoll(() => execSync('read line', { stdio: [0, 'ignore', 'ignore'] }));
+      inPoll(function ask() {
+        execSync('read line', { stdio: [0, 'ignore', 'ignore'] });
+      });
     });
-    assert.deepEqual([notice.phase, notice.stack, notice.starvation], ['poll', null, false]);
+    assert.deepEqual([notice.phase, notice.waitsIn, notice.starvation], ['poll', 'epoll_wait', false]);
+    assert.deepEqual(names(notice).slice(2, 4), ['execSync', 'ask']);
+  });
+
+  it('has the stack of an endless series of long built-in calls', async () => {
+    const notice = await noticeOf(({ monitor, dependency, input }) => {
+      const text = dependency('./stall-kit.js').largeJson();
+      const parse = () => JSON.parse(text);
+      setImmediate(() => {
+        monitor(input);
+        while (true) parse();
+      });
+    });
+    assert.deepEqual([names(notice)[0], notice.waitsIn], ['parse', null]);
+  });
+
+  it('goes to no file that has taken the number of its descriptor', async () => {
+    const { stalls, data } = await inChild(async ({ monitor, doze, sleep }) => {
+      const fs = require('node:fs');
+      const fd = fs.openSync('log', 'w');
+      const loop = monitor({ hang: { after: 20, fd } });
+      fs.closeSync(fd);
+      while (fs.openSync('data', 'a') !== fd);
+      doze(150);
+      await sleep(50);
+      return { stalls: loop.snapshot().stalls, data: fs.readFileSync('data', 'utf8') };
+    });
+    assert.ok(stalls > 0);
+    assert.equal(data, '');
   });
 
   const chains = {
@@ -170,36 +200,44 @@ onPosix('a hang notice that nobody reads', () => {
   }
 });
 
-// A native call leaves the watchdog's request unanswered until JavaScript runs again.
-describe('with an interrupt in flight', () => {
-  it('a monitor can stop, and the next one starts afresh', async () => {
-    const stalls = await inChild(({ monitor }) => {
-      const { pbkdf2Sync } = require('node:crypto');
-      let stalls = 0;
-      for (let round = 0; round < 100; round++) {
-        const loop = monitor({ stallThreshold: 0.5 }).on('stall', () => stalls++);
-        for (const end = performance.now() + 1 + (round % 3); performance.now() < end; ) {
-          pbkdf2Sync('a', 'b', 1000, 32, 'sha256');
-        }
-        loop.stop();
-      }
-      return stalls;
+for (const stacks of ['sampler', 'interrupts'])
+  describe(`while stacks are being taken by ${stacks}`, () => {
+    const env = { LOOPSCOPE_STACKS: stacks };
+
+    it('a monitor can stop, and the next one starts afresh', async () => {
+      const stalls = await inChild(
+        ({ monitor }) => {
+          const { pbkdf2Sync } = require('node:crypto');
+          let stalls = 0;
+          for (let round = 0; round < 100; round++) {
+            const loop = monitor({ stallThreshold: 0.5 }).on('stall', () => stalls++);
+            for (const end = performance.now() + 1 + (round % 3); performance.now() < end; ) {
+              pbkdf2Sync('a', 'b', 1000, 32, 'sha256');
+            }
+            loop.stop();
+          }
+          return stalls;
+        },
+        { env },
+      );
+      assert.equal(stalls, 100);
     });
-    assert.equal(stalls, 100);
-  });
 
-  it('process.exit() ends the process with its own code', async () => {
-    const { code, signal, stderr } = await startProgram(({ monitor }) => {
-      monitor({ stallThreshold: 1, hang: { after: 5, fd: 1 } }).on('stall', () => {});
-      process.on('exit', () => require('node:crypto').pbkdf2Sync('a', 'b', 50_000, 32, 'sha256'));
-      require('node:crypto').pbkdf2Sync('a', 'b', 50_000, 32, 'sha256');
-      process.exit(7);
-    }).ended;
-    assert.deepEqual({ code, signal, stderr }, { code: 7, signal: null, stderr: '' });
-  });
+    it('process.exit() ends the process with its own code', async () => {
+      const { code, signal, stderr } = await startProgram(
+        ({ monitor }) => {
+          monitor({ stallThreshold: 1, hang: { after: 5, fd: 1 } }).on('stall', () => {});
+          process.on('exit', () => require('node:crypto').pbkdf2Sync('a', 'b', 50_000, 32, 'sha256'));
+          require('node:crypto').pbkdf2Sync('a', 'b', 50_000, 32, 'sha256');
+          process.exit(7);
+        },
+        { env },
+      ).ended;
+      assert.deepEqual({ code, signal, stderr }, { code: 7, signal: null, stderr: '' });
+    });
 
-  const files = {
-    'worker.js': `
+    const files = {
+      'worker.js': `
       const { parentPort, workerData } = require('node:worker_threads');
       const { pbkdf2Sync } = require('node:crypto');
       const hang = { after: 4, fd: workerData.fd };
@@ -214,27 +252,30 @@ describe('with an interrupt in flight', () => {
         parentPort.postMessage('blocking');
         blockers[workerData.index % blockers.length]();
       });`,
-  };
-  const blockWorkers = async ({ sleep, input }) => {
-    const { Worker } = require('node:worker_threads');
-    const fd = require('node:fs').openSync('log', 'w');
-    const codes = [];
-    for (let index = 0; index < input.workers; index++) {
-      const worker = new Worker('./worker.js', { workerData: { index, fd } });
-      await require('node:events').once(worker, 'message');
-      await sleep(5 + index);
-      if (!input.exit) codes.push(await worker.terminate());
-    }
-    return input.exit ? process.exit(7) : codes;
-  };
+    };
+    const blockWorkers = async ({ sleep, input }) => {
+      const { Worker } = require('node:worker_threads');
+      const fd = require('node:fs').openSync('log', 'w');
+      const codes = [];
+      for (let index = 0; index < input.workers; index++) {
+        const worker = new Worker('./worker.js', { workerData: { index, fd } });
+        await require('node:events').once(worker, 'message');
+        await sleep(5 + index);
+        if (!input.exit) codes.push(await worker.terminate());
+      }
+      return input.exit ? process.exit(7) : codes;
+    };
 
-  it('blocked workers can be terminated', async () => {
-    assert.deepEqual(await inChild(blockWorkers, { files, input: { workers: 12 } }), Array(12).fill(1));
-  });
+    it('blocked workers can be terminated', async () => {
+      assert.deepEqual(
+        await inChild(blockWorkers, { files, env, input: { workers: 12 } }),
+        Array(12).fill(1),
+      );
+    });
 
-  it('the process can exit over blocked workers', async () => {
-    const running = startProgram(blockWorkers, { files, input: { workers: 4, exit: true } });
-    const { code, signal, stderr } = await running.ended;
-    assert.deepEqual({ code, signal, stderr }, { code: 7, signal: null, stderr: '' });
+    it('the process can exit over blocked workers', async () => {
+      const running = startProgram(blockWorkers, { files, env, input: { workers: 4, exit: true } });
+      const { code, signal, stderr } = await running.ended;
+      assert.deepEqual({ code, signal, stderr }, { code: 7, signal: null, stderr: '' });
+    });
   });
-});

@@ -128,8 +128,7 @@ describe('a stall', () => {
 withStacks('the culprit of a stall', () => {
   it('prints in one line with its place, and survives JSON', async () => {
     const running = startProgram(async ({ dependency }) => {
-      const stall = await dependency('./stall-kit.js').exactStallOf(function crunch() {
-        // An answer from a loop must come within microseconds to be exact. One from a call has longer.
+      const stall = await dependency('./stall-kit.js').stallOf(function crunch() {
         for (const end = Date.now() + 250; Date.now() < end; ) /^(a+)+$/.test(`${'a'.repeat(22)}!`);
       });
       const { isDeepStrictEqual, inspect } = require('node:util');
@@ -161,23 +160,31 @@ withStacks('the culprit of a stall', () => {
   it('is the caller when its callees share the time', async () => {
     const stall = await inChild(({ dependency }) => {
       const cell = new Int32Array(new SharedArrayBuffer(4));
-      const wait = (name) => ({ [name]: () => Atomics.wait(cell, 0, 0, 60) })[name];
+      const waits = [
+        () => Atomics.wait(cell, 0, 0, 60),
+        () => Atomics.wait(cell, 0, 0, 60),
+        () => Atomics.wait(cell, 0, 0, 60),
+        () => Atomics.wait(cell, 0, 0, 60),
+      ];
       return dependency('./stall-kit.js').stallOf(function caller() {
-        for (const name of 'abcde') wait(name)();
+        for (const wait of waits) wait();
       });
     });
     assert.equal(stall.culprit.function, 'caller');
   });
 
-  it('is not exact after a late sample, which leaves out the function that came next', async () => {
-    const stall = await inChild(({ dependency }) => {
-      const { stallOf, largeJson } = dependency('./stall-kit.js');
-      const text = largeJson();
-      const innocent = (rows) => rows.length;
-      return stallOf(function load() {
-        innocent(JSON.parse(text));
-      });
-    });
+  it('from interrupts is not exact after a late sample, which leaves out the function that came next', async () => {
+    const stall = await inChild(
+      ({ dependency }) => {
+        const { stallOf, largeJson } = dependency('./stall-kit.js');
+        const text = largeJson();
+        const innocent = (rows) => rows.length;
+        return stallOf(function load() {
+          innocent(JSON.parse(text));
+        });
+      },
+      { env: { LOOPSCOPE_STACKS: 'interrupts' } },
+    );
     assert.deepEqual([stall.culprit.function, stall.exact], ['load', false]);
     assert.ok(stall.samples.some(({ late }) => late));
     assert.ok(!functionsIn(stall).includes('innocent'));

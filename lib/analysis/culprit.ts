@@ -32,7 +32,7 @@ const weightOfSighting = ({ sample }: { sample: CodeSample }): number => sample.
 
 /** An interrupt does not say where a function starts, so a nameless one goes by where it was called. */
 function identify({ file, function: name, functionStart }: CodeFrame, caller: Frame | undefined): string {
-  if (functionStart) return `${file}\0${functionStart.line}:${functionStart.column}\0${name}`;
+  if (functionStart) return `${file}\0${functionStart.line}:${functionStart.column}`;
   return `${file}\0${name || `\0${caller?.file}:${caller?.line}:${caller?.column}`}`;
 }
 

@@ -42,6 +42,14 @@ function load(): Binding | Error {
   if (otherRuntime)
     return unavailable(`${otherRuntime} has no libuv loop to measure`, 'Run the program with Node');
 
+  // Chromium runs JavaScript between libuv's iterations, and V8 there refuses the addon's memory.
+  if ('electron' in process.versions) {
+    return unavailable(
+      "Electron's own message loop drives libuv, and does most of the work outside it",
+      'Run the program with Node',
+    );
+  }
+
   const [major, minor] = process.versions.uv.split('.').map(Number);
   if (major !== 1 || minor < 45) {
     return unavailable(

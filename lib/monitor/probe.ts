@@ -114,8 +114,7 @@ export class Probe {
       return;
     }
     this.#delivery.run(() => {
-      this.#drainEvents();
-      this.#collectContexts();
+      this.#sendWaiting();
       const last = { phase, iteration, start: phaseStart, duration: now - phaseStart };
       this.#delivery.sendEvent(subscriber, phase === 'poll' ? { ...last, wait: 0 } : last, Infinity);
       if (stall) this.#report(stall, [subscriber]);
@@ -207,16 +206,22 @@ export class Probe {
 
   /** Returns whether there was a stall. */
   #deliver(): boolean {
-    const stalls: NativeStall[] = [];
-    this.#collectContexts();
-    for (let stall = this.native.takeStall(); stall; stall = this.native.takeStall()) stalls.push(stall);
+    let hadStall = false;
     this.#delivery.run(() => {
-      this.#drainEvents();
-      for (const stall of stalls) this.#report(stall, this.#delivery.subscribers);
+      hadStall = this.#sendWaiting();
       // Events come just before the stall that they belong to, which still needs its contexts.
       const { phaseStart, stretchStart = phaseStart } = this.memory;
       if (phaseStart - stretchStart < this.#stallThreshold) this.#contexts.forget();
     });
+    return hadStall;
+  }
+
+  #sendWaiting(): boolean {
+    const stalls: NativeStall[] = [];
+    this.#collectContexts();
+    for (let stall = this.native.takeStall(); stall; stall = this.native.takeStall()) stalls.push(stall);
+    if (this.#ring && this.#deliversEvents) this.#delivery.sendUnread(this.memory, this.#ring);
+    for (const stall of stalls) this.#report(stall, this.#delivery.subscribers);
     return stalls.length > 0;
   }
 
@@ -251,10 +256,6 @@ export class Probe {
         });
       });
     }
-  }
-
-  #drainEvents(): void {
-    if (this.#ring && this.#deliversEvents) this.#delivery.sendUnread(this.memory, this.#ring);
   }
 }
 

@@ -7,5 +7,5 @@ const here = { cwd: path.join(__dirname, '../extended'), stdio: 'inherit' };
 
 preferLocalHeaders();
 execSync('npm install --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error', here);
-// Three put their executable in place, and deasync compiles for the running Node if it must.
-execSync('npm rebuild bun deno pnpm deasync --loglevel=error', here);
+// Three put their executable in place, and two addons compile for the running Node.
+execSync('npm rebuild bun deno pnpm deasync better-sqlite3 --loglevel=error', here);

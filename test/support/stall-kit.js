@@ -29,14 +29,6 @@ function stallOf(block, options) {
   });
 }
 
-/** Whether a sample is late depends on the machine, so this tries for one stall with none. */
-async function exactStallOf(block) {
-  for (let tries = 1; ; tries++) {
-    const stall = await stallOf(block, { stallThreshold: 50 });
-    if (stall.exact || tries === 20) return stall;
-  }
-}
-
 /** Text that takes JSON.parse well over the default threshold. */
 function largeJson() {
   const part = JSON.stringify(Array.from({ length: 20_000 }, (_, id) => ({ id, tags: [`${id}`] })));
@@ -64,4 +56,4 @@ function withStacks(title, tests) {
   (support().stacks ? describe : describe.skip)(title, tests);
 }
 
-module.exports = { stallsAt, stallOf, exactStallOf, largeJson, burn, functionsIn, withStacks };
+module.exports = { stallsAt, stallOf, largeJson, burn, functionsIn, withStacks };

@@ -59,9 +59,34 @@ Napi::Value Iterations(const Napi::CallbackInfo& call) {
   return Napi::Number::New(call.Env(), static_cast<double>(metrics.loop_count));
 }
 
+// drive(ms) turns the loop as Electron does: it sleeps by itself, and then runs one iteration.
+void Drive(const Napi::CallbackInfo& call) {
+  uv_loop_t* loop = LoopOf(call.Env());
+  uint64_t end = uv_hrtime() + call[0].As<Napi::Number>().Uint32Value() * 1000000ull;
+  while (uv_hrtime() < end) {
+    uv_run(loop, UV_RUN_NOWAIT);
+    int timeout = uv_backend_timeout(loop);
+    uv_sleep(timeout < 0 || timeout > 120 ? 120 : timeout);
+  }
+}
+
+// addIdleTime(ms) does to libuv's count what a child's exit callback does on macOS.
+void AddIdleTime(const Napi::CallbackInfo& call) {
+  struct Fields {
+    unsigned flags;
+    uv_metrics_t metrics;
+    uint64_t wait_began;
+    uint64_t idle_time;
+  };
+  auto* fields = static_cast<Fields*>(LoopOf(call.Env())->internal_fields);
+  fields->idle_time += call[0].As<Napi::Number>().Uint32Value() * 1000000ull;
+}
+
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("once", Napi::Function::New<Start>(env));
   exports.Set("iterations", Napi::Function::New<Iterations>(env));
+  exports.Set("drive", Napi::Function::New<Drive>(env));
+  exports.Set("addIdleTime", Napi::Function::New<AddIdleTime>(env));
   return exports;
 }
 

@@ -1,0 +1,136 @@
+// The sampler beside real packages, and on hosts that are set up otherwise.
+const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+const { assertBetween } = require('../support/bounds.js');
+const { folderWith, inChild, start, startProgram } = require('../support/child.js');
+
+const CGROUP_V1 = '/sys/fs/cgroup/cpu';
+
+describe('at the highest rate of sampling', () => {
+  it("SQLite's busy timeout is whole, and its caller is named", async () => {
+    const { stall, took, code } = await inChild(async ({ dependency }) => {
+      const Database = dependency('better-sqlite3');
+      new Database('data.db').exec('create table t (x); begin exclusive');
+      const other = new Database('data.db', { timeout: 600 });
+      let [took, code] = [];
+      const stall = await dependency('./stall-kit.js').stallOf(
+        function insertRow() {
+          const began = performance.now();
+          try {
+            other.exec('insert into t values (1)');
+          } catch (error) {
+            code = error.code;
+          }
+          took = performance.now() - began;
+        },
+        { profile: true },
+      );
+      return { stall, took, code };
+    });
+    assert.ok(took >= 600, `it gave up after ${took} ms`);
+    assert.deepEqual(
+      [code, stall.caller.function, stall.cause, stall.waitsIn],
+      ['SQLITE_BUSY', 'insertRow', 'sync-wait', 'nanosleep'],
+    );
+  });
+
+  it("Datadog's profiler and ours both find the function that blocks", async () => {
+    const { culprit, theirs } = await inChild(async ({ dependency }) => {
+      const { time } = dependency('@datadog/pprof');
+      time.start({ intervalMicros: 1000 });
+      const { culprit } = await dependency('./stall-kit.js').stallOf(
+        function crunch() {
+          for (const end = Date.now() + 300; Date.now() < end; );
+        },
+        { profile: true },
+      );
+      return { culprit, theirs: time.stop().stringTable.strings };
+    });
+    assert.equal(culprit.function, 'crunch');
+    assert.ok(theirs.includes('crunch'));
+  });
+});
+
+describe('the cause of a stall', () => {
+  it('is never suspended for spawn() from a large process on a busy host', async () => {
+    const hogs = [1, 2, 3].map(() => start('sh', ['-c', 'while :; do :; done'], { timeout: 30_000 }));
+    try {
+      const stalls = await inChild(async ({ dependency }) => {
+        const { spawn } = require('node:child_process');
+        globalThis.kept = Array.from({ length: 15 }, () => Buffer.alloc(100 << 20, 1));
+        const stalls = [];
+        while (stalls.length < 5) {
+          const stall = await dependency('./stall-kit.js').stallOf(function launch() {
+            for (let child = 0; child < 4; child++) spawn('true');
+          });
+          stalls.push(stall);
+        }
+        return stalls;
+      });
+      for (const { causes, caller } of stalls)
+        assert.deepEqual([causes.suspended, caller?.function], [0, 'launch']);
+    } finally {
+      for (const { child } of hogs) child.kill('SIGKILL');
+    }
+  });
+
+  it('is sync-wait for execSync where /proc has neither schedstat nor syscall, as in gVisor', async () => {
+    const folder = folderWith({
+      'hide.c': `#define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <errno.h>
+        #include <string.h>
+        #define HIDE(name) int name(const char* path, int flags, int mode) { \\
+          if (strstr(path, "/schedstat") || strstr(path, "/syscall")) return errno = ENOENT, -1; \\
+          return ((int (*)(const char*, int, int))dlsym(RTLD_NEXT, #name))(path, flags, mode); }
+        HIDE(open) HIDE(open64)`,
+    });
+    execFileSync('cc', ['-shared', '-fPIC', '-o', 'hide.so', 'hide.c', '-ldl'], { cwd: folder });
+    const { stall, hidden } = await inChild(
+      async ({ dependency }) => ({
+        hidden: await require('node:fs/promises')
+          .open('/proc/self/schedstat')
+          .then(
+            () => false,
+            () => true,
+          ),
+        stall: await dependency('./stall-kit.js').stallOf(function shell() {
+          require('node:child_process').execSync('sleep 0.3');
+        }),
+      }),
+      { env: { LD_PRELOAD: path.join(folder, 'hide.so') } },
+    );
+    assert.deepEqual(
+      [hidden, stall.cause, stall.culprit.function, stall.waitsIn],
+      [true, 'sync-wait', 'shell', null],
+    );
+  });
+
+  it("is descheduled and throttled under a cgroup's CPU limit", async function () {
+    const group = path.join(CGROUP_V1, `loopscope-test-${process.pid}`);
+    try {
+      fs.mkdirSync(group);
+    } catch {
+      return this.skip();
+    }
+    try {
+      fs.writeFileSync(path.join(group, 'cpu.cfs_quota_us'), '20000');
+      const running = startProgram(
+        ({ dependency, input }) => {
+          require('node:fs').writeFileSync(input, String(process.pid));
+          const { stallOf, burn } = dependency('./stall-kit.js');
+          burn(30);
+          return stallOf(() => burn(150));
+        },
+        { input: path.join(group, 'cgroup.procs') },
+      );
+      const { cause, causes, throttled, duration, culprit } = await running.result();
+      assert.deepEqual([cause, causes.suspended, culprit.function], ['descheduled', 0, 'used']);
+      assertBetween(throttled, duration * 0.5, causes.descheduled, 'the time throttled');
+    } finally {
+      fs.rmdirSync(group);
+    }
+  });
+});
