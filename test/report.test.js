@@ -114,7 +114,7 @@ describe('loopscope run --out', () => {
     });
   });
 
-  it('folds a long run, but not a stall or its surroundings, and says so', async () => {
+  it('folds a long run, but not a stall or what led up to it, and says so', async () => {
     const { summary, events, read } = await record(`let turns = 0;
       function midway() { ${busyFor(150)} }
       (function turn() { if (++turns === 200_000) midway(); if (turns < 400_000) setImmediate(turn); })();`);
@@ -122,7 +122,7 @@ describe('loopscope run --out', () => {
     assertBetween(thread.folded.iterations, 380_000, thread.snapshot.iterations - 100);
     const { iteration } = stallOf(thread, 'midway');
     const checked = new Set(events.filter(({ name }) => name === 'check').map(({ args }) => args.iteration));
-    for (let near = iteration - 8; near <= iteration + 8; near++)
+    for (let near = iteration - 8; near <= iteration; near++)
       assert.ok(checked.has(near), `iteration ${near}`);
     const covered = sum(
       events.filter(({ cat }) => /^(phase|wait|folded)$/.test(cat)).map(({ dur }) => dur / 1000),

@@ -228,7 +228,7 @@ function describeFolding(run: Run, page: Pick<PageData, 'threads' | 'stalls' | '
   const first = formatCount(LIMITS.eventsPerThread, 'event');
   return [
     folded > 0 &&
-      `Of ${iterations}, ${folded.toLocaleString('en-US')} were folded into totals. Every figure and chart here includes them, but trace.json has single phases only for up to ${first} at the start of a thread, around its stalls and at its end.`,
+      `Of ${iterations}, ${folded.toLocaleString('en-US')} were folded into totals. Every figure and chart here includes them, but trace.json has single phases only for up to ${first} at the start of a thread, leading up to its stalls and at its end.`,
     unlisted > 0 &&
       `The table leaves out ${formatCount(unlisted, 'shorter stall')}. The timeline's marks, the culprits and the flame graphs include them.`,
     lesser > 0 && `summary.json lists ${formatCount(lesser, 'lesser culprit')} too.`,

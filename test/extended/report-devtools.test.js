@@ -3,7 +3,8 @@ const { assertNested, record } = require('../support/recorded.js');
 
 const BUILD = `const webpack = require(${JSON.stringify(require.resolve('webpack'))});
 const entry = ${JSON.stringify(require.resolve('express'))};
-webpack({ mode: 'development', target: 'node', entry }, (error) => { if (error) throw error; });
+webpack.Compiler; // A getter, which loads most of webpack.
+setTimeout(() => webpack({ mode: 'development', target: 'node', entry }, (error) => { if (error) throw error; }), 100);
 new (require('worker_threads').Worker)('setTimeout(() => {}, 50)', { eval: true });`;
 
 describe("a webpack build in DevTools' engine", () => {
