@@ -102,13 +102,15 @@ void Hooks::PrepareBegins() {
 
 void Hooks::PollBegins() {
   double now = clock_.Now();
+  Phase before = writer_.phase();
   if (LOOPSCOPE_UNLIKELY(now >= next_upkeep_.Get())) {
     Unpark();
     metrics_.Verify();
+    // Only UV_RUN_DEFAULT begins with a pass over the timers, which would have ended main.
+    driven_by_host_ |= before == kMain;
     now = observer_.OnUpkeep(now);
     if (!running_) return;
   }
-  Phase before = writer_.phase();
   writer_.EnterPoll(now);
 
   if (internals::HasIdle(loop_)) {
@@ -151,7 +153,7 @@ void Hooks::EndWait(LoopTime loop_time) {
 
   uint64_t idle_time = metrics_.idle_time_ns();
   double wait = static_cast<double>(static_cast<int64_t>(idle_time - idle_time_seen_)) * 1e-6;
-  idle_time_seen_ = idle_time;
+  bool idle_time_grew = std::exchange(idle_time_seen_, idle_time) != idle_time;
 
   // When a signal interrupts poll, libuv forgets the sleep before it. uv_now, in whole
   // milliseconds, still tells when the last sleep ended.
@@ -161,6 +163,8 @@ void Hooks::EndWait(LoopTime loop_time) {
   if (LOOPSCOPE_UNLIKELY(interrupted && listening_)) wait = std::max(wait, woke + 1 - start);
   // On macOS, libuv adds the time of a child's exit callback to the next wait.
   if (wait > kTrustedWaitMs || interrupted) wait = std::min(wait, clock_.Now() - start);
+  // A host that drives the loop never lets it sleep here.
+  if (LOOPSCOPE_UNLIKELY(driven_by_host_) && idle_time_grew) driven_by_host_ = false;
   writer_.EndWait(std::max(wait, 0.0));
 }
 
@@ -189,7 +193,7 @@ void Hooks::CheckBegins() {
   } else {
     bool came_back_empty = !had_events && poll_may_sleep_ && writer_.waiting();
     // Only UV_RUN_NOWAIT leaves poll with nothing to do.
-    if (LOOPSCOPE_UNLIKELY(came_back_empty)) driven_by_host_ = internals::HasNothingToDo(loop_);
+    if (LOOPSCOPE_UNLIKELY(came_back_empty)) driven_by_host_ |= internals::HasNothingToDo(loop_);
     EndWait(LoopTime::kEndOfWait);
     writer_.Enter(kCheck, clock_.Now());
   }
@@ -250,6 +254,7 @@ void Hooks::Start(Counters* counters, Phase phase) {
   poll_needs_clock_ = true;
   idle_time_seen_ = uv_metrics_idle_time(loop_);
   metrics_at_start_ = metrics_.Copy();
+  events_seen_ = metrics_at_start_.events;
 
   uv_timer_init(loop_, &timer_first_);
   uv_idle_init(loop_, &idle_first_);

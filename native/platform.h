@@ -4,6 +4,7 @@
 
 #include <uv.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -118,6 +119,8 @@ class ThreadState {
   File schedstat_;
   File syscall_;
   File stat_;
+  // The host may close the file.
+  [[maybe_unused]] mutable std::atomic<double> run_queue_time_{0};
 };
 
 // Milliseconds for which a CPU limit has held back the process's cgroup; 0 if it has none.

@@ -244,7 +244,9 @@ double ThreadState::CpuTime() const {
 
 double ThreadState::RunQueueTime() const {
   char buffer[96];
-  return static_cast<double>(NumberAfter(" ", ReadText(schedstat_, buffer))) / 1e6;
+  double time = static_cast<double>(NumberAfter(" ", ReadText(schedstat_, buffer))) / 1e6;
+  if (time > run_queue_time_) run_queue_time_ = time;
+  return run_queue_time_;
 }
 
 ThreadState::Activity ThreadState::CurrentActivity() const {
