@@ -195,6 +195,8 @@ void Hooks::CheckBegins() {
     // Only UV_RUN_NOWAIT leaves poll with nothing to do.
     if (LOOPSCOPE_UNLIKELY(came_back_empty)) driven_by_host_ |= internals::HasNothingToDo(loop_);
     EndWait(LoopTime::kEndOfWait);
+    // A worker that is terminated while parked runs no JavaScript to say that the wait is over.
+    Unpark();
     writer_.Enter(kCheck, clock_.Now());
   }
   if (LOOPSCOPE_UNLIKELY(!internals::RunsLast(&prepare_last_))) internals::MoveLast(&prepare_last_);
@@ -203,6 +205,7 @@ void Hooks::CheckBegins() {
 void Hooks::CheckEnds() {
   if (!LOOPSCOPE_UNLIKELY(internals::HasClosing(loop_))) return BeforeTimers();
 
+  Unpark();
   writer_.Enter(kClose, clock_.Now());
   if (close_last_is_queued_) return;
   close_last_is_queued_ = true;

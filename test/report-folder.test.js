@@ -43,6 +43,7 @@ describe('the folder of --out', () => {
       'before.cpuprofile',
       'notes.txt',
       'pid-1-thread-0.cpuprofile',
+      'recording.jsonl.gz',
       'report.html',
       'summary.json',
       'trace.json',
@@ -63,7 +64,7 @@ describe('the folder of --out', () => {
 
   it('fails the run, after the summary, if it can no longer be written', async () => {
     const cwd = folderWith({
-      'app.js': "require('fs').rmdirSync('out'); require('fs').writeFileSync('out', '');",
+      'app.js': "require('fs').rmSync('out', { recursive: true }); require('fs').writeFileSync('out', '');",
     });
     const { code, stderr } = await cli(['run', '--out', 'out', 'app.js'], { cwd });
     assert.equal(code, 1);

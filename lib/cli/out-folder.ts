@@ -1,8 +1,9 @@
-// The folder of `--out`. Every file of ours ends with a signature; no other is changed or removed.
+// The folder of `--out`. Every file of ours has a signature; no other is changed or removed.
 import { randomUUID } from 'node:crypto';
 import {
   closeSync,
   existsSync,
+  fstatSync,
   lstatSync,
   mkdirSync,
   openSync,
@@ -15,6 +16,8 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
+import { RECORDING_FILE } from '../collector/run/saved/format.js';
+import { RECORDING_START } from '../collector/run/saved/writer.js';
 import type { Run, ThreadResult } from '../model/run.js';
 import { htmlOf, readPageBundle } from '../report/html.js';
 import { summaryOf } from '../report/summary-json.js';
@@ -28,6 +31,9 @@ const PROFILE = /^(\d+-)?pid-\d+-thread-\d+\.cpuprofile$/;
 // At the end, because viewers recognize a format by how the file begins.
 const JSON_SIGNATURE = ',"generator":"loopscope"}\n';
 const HTML_SIGNATURE = '<!-- generator: loopscope -->\n';
+// A gzip header names the system that wrote it.
+const GZIP_HEADER_BYTES = 10;
+const RECORDING_SIGNATURE = RECORDING_START.subarray(GZIP_HEADER_BYTES);
 
 function signedJson(value: object): string {
   return JSON.stringify(value).slice(0, -1) + JSON_SIGNATURE;
@@ -36,16 +42,27 @@ function signedJson(value: object): string {
 function isSomeoneElses(path: string): boolean {
   const stats = lstatSync(path, { throwIfNoEntry: false });
   if (!stats) return false;
-  const signature = Buffer.from(path.endsWith('.html') ? HTML_SIGNATURE : JSON_SIGNATURE);
+  const isRecording = path.endsWith(RECORDING_FILE);
+  const signature = isRecording
+    ? RECORDING_SIGNATURE
+    : Buffer.from(path.endsWith('.html') ? HTML_SIGNATURE : JSON_SIGNATURE);
   if (!stats.isFile() || stats.size < signature.length) return true;
-  const tail = Buffer.alloc(signature.length);
+  const found = Buffer.alloc(signature.length);
   const fd = openSync(path, 'r');
   try {
-    readSync(fd, tail, 0, tail.length, stats.size - tail.length);
+    readSync(fd, found, 0, found.length, isRecording ? GZIP_HEADER_BYTES : stats.size - found.length);
   } finally {
     closeSync(fd);
   }
-  return !tail.equals(signature);
+  return !found.equals(signature);
+}
+
+function copyBytes(from: number, to: number): void {
+  const chunk = Buffer.allocUnsafe(1024 * 1024);
+  for (let position = 0, length = 1; length > 0; position += length) {
+    length = readSync(from, chunk, 0, chunk.length, position);
+    writeFileSync(to, chunk.subarray(0, length));
+  }
 }
 
 /** Node's recursive `mkdirSync` never returns where a folder refuses new entries as /proc does. */
@@ -55,18 +72,42 @@ function makeFolder(path: string): void {
   mkdirSync(path);
 }
 
+interface OpenFile {
+  name: string;
+  fd: number;
+}
+
 export class OutFolder {
   readonly #path: string;
+  #recording: OpenFile | undefined;
+  #recordingFailure: unknown;
 
   /** Creates the folder, and proves that it can take the files. */
   constructor(path: string) {
     this.#path = path;
-    const taken = this.#attempt(() => {
-      this.#withDraft('\n', () => {});
-      return [REPORT, TRACE, SUMMARY].map((name) => join(path, name)).find(isSomeoneElses);
-    });
-    if (taken)
-      throw new UsageError(`"${taken}" was not written by loopscope; move it, or give --out another folder`);
+    this.#attempt(() => this.#withDraft((fd) => writeFileSync(fd, '\n')));
+    this.#claim(REPORT, TRACE, SUMMARY);
+  }
+
+  /** What takes the bytes of a recording. The first of them replace an earlier one. */
+  recordingSink(): (bytes: Buffer) => void {
+    this.#claim(RECORDING_FILE);
+    return (bytes) => this.#appendToRecording(bytes);
+  }
+
+  /** A failure ends the recording there, and `write` tells of it. */
+  #appendToRecording(bytes: Buffer): void {
+    if (this.#recordingFailure) return;
+    try {
+      if (this.#recording) {
+        writeFileSync(this.#recording.fd, bytes);
+      } else {
+        const name = this.#attempt(() => this.#put(RECORDING_FILE, (fd) => writeFileSync(fd, bytes)));
+        this.#recording = { name, fd: openSync(join(this.#path, name), 'a+') };
+      }
+    } catch (error) {
+      this.#recordingFailure = error;
+    }
   }
 
   /** Replaces the files of an earlier run. Returns the paths, the report's first. */
@@ -74,11 +115,7 @@ export class OutFolder {
     return this.#attempt(() => {
       const written = new Set<string>();
       const put = (name: string, text: string): string => {
-        let free = name;
-        // The program may have taken the name meanwhile, and a run can use a process id twice.
-        for (let copy = 2; written.has(free) || isSomeoneElses(join(this.#path, free)); copy++)
-          free = `${copy}-${name}`;
-        this.#withDraft(text, (draft) => renameSync(draft, join(this.#path, free)));
+        const free = this.#put(name, (fd) => writeFileSync(fd, text), written);
         written.add(free);
         return free;
       };
@@ -97,17 +134,43 @@ export class OutFolder {
         const path = join(this.#path, name);
         if (PROFILE.test(name) && !written.has(name) && !isSomeoneElses(path)) rmSync(path);
       }
+      if (this.#recordingFailure) throw this.#recordingFailure;
+      if (this.#recording) written.add(this.#restoreRecording(this.#recording));
       return [...written].map((name) => join(this.#path, name));
     });
   }
 
+  #claim(...names: string[]): void {
+    const taken = this.#attempt(() => names.map((name) => join(this.#path, name)).find(isSomeoneElses));
+    if (taken)
+      throw new UsageError(`"${taken}" was not written by loopscope; move it, or give --out another folder`);
+  }
+
+  /** A build may have emptied the folder, but an open file can still be read. */
+  #restoreRecording({ name, fd }: OpenFile): string {
+    const there = lstatSync(join(this.#path, name), { throwIfNoEntry: false });
+    return there?.ino === fstatSync(fd).ino ? name : this.#put(RECORDING_FILE, (to) => copyBytes(fd, to));
+  }
+
+  /** Returns the name that the file got. */
+  #put(name: string, fill: (fd: number) => void, taken = new Set<string>()): string {
+    let free = name;
+    // The program may have taken the name meanwhile, and a run can use a process id twice.
+    for (let copy = 2; taken.has(free) || isSomeoneElses(join(this.#path, free)); copy++)
+      free = `${copy}-${name}`;
+    this.#withDraft(fill, free);
+    return free;
+  }
+
   /** A reader never sees half a file, and a failure leaves the earlier one whole. */
-  #withDraft(text: string, use: (draft: string) => void): void {
+  #withDraft(fill: (fd: number) => void, name?: string): void {
     const draft = join(this.#path, `.loopscope-${randomUUID()}`);
+    const fd = openSync(draft, 'wx');
     try {
-      writeFileSync(draft, text, { flag: 'wx' });
-      use(draft);
+      fill(fd);
+      if (name) renameSync(draft, join(this.#path, name));
     } finally {
+      closeSync(fd);
       rmSync(draft, { force: true });
     }
   }

@@ -1,17 +1,13 @@
 import { isFailure } from '../analysis/verdict.js';
-import { Recording } from '../collector/run/recording.js';
-import { printable } from '../model/format.js';
 import { RUN_VARIABLE } from '../model/recording.js';
 import { binding } from '../monitor/addon.js';
 import { distFile } from '../paths.js';
-import { describeProgress, LIVE_HEIGHT, type LiveSettings } from '../report/live.js';
-import { describeHang } from '../report/summary.js';
-import { CONCLUDING_FLAGS, conclude, GATES_HELP, prepareConclusion } from './conclude.js';
+import { conclude, GATES_HELP, prepareConclusion } from './conclude.js';
 import { checkScript, endLike, isScript, preloading, runProgram } from './program.js';
-import { canShowStatus, showStatus } from './status-area.js';
+import { canShowStatus } from './status-area.js';
 import { checkSurroundings, permissionHint } from './surroundings.js';
-import { paintFor } from './terminal.js';
-import { type Command, parseCommandLine, positiveNumber, UsageError } from './usage.js';
+import { type Command, parseCommandLine, UsageError } from './usage.js';
+import { RECORDING_FLAGS, RECORDING_HELP, showLive, startRecording, thresholdOf } from './watch.js';
 
 const HELP = `Usage: loopscope run [options] <script or command> [arguments]
 
@@ -19,10 +15,8 @@ Runs a program unchanged. When it ends, stderr gets a verdict with advice, the c
 its loop, and the loop's utilization, delay, phases and timer lateness.
 
 Options:
-  --out DIR        Also write report.html, trace.json and summary.json to this folder
-  --profile        Sample stacks more often; with --out, write a .cpuprofile per thread
+${RECORDING_HELP}
   --live           Show delay, phases and the latest stalls below the program's output
-  --threshold MS   A busy stretch this long is a stall (default 50)
 ${GATES_HELP}
   -h, --help       Show this text
 
@@ -32,26 +26,16 @@ Examples:
   loopscope run --budget delay.p99=50,stalls=0 tsx job.ts
 `;
 
-function showLive(recording: Recording, settings: LiveSettings): (() => void) | undefined {
-  if (canShowStatus(process.stderr))
-    return showStatus(process.stderr, LIVE_HEIGHT, () => describeProgress(recording.progress(), settings));
-  process.stderr.write('loopscope: --live is off, because stderr is not a terminal\n');
-  return undefined;
-}
-
 export const command: Command = async (args) => {
   const { flags, rest, afterDashes } = parseCommandLine('run', args, {
-    ...CONCLUDING_FLAGS,
-    profile: { type: 'boolean' },
+    ...RECORDING_FLAGS,
     live: { type: 'boolean' },
-    threshold: { type: 'string' },
-    help: { type: 'boolean', short: 'h' },
   });
   if (flags.help) {
     process.stdout.write(HELP);
     return 0;
   }
-  const threshold = positiveNumber('--threshold', flags.threshold ?? '50');
+  const threshold = thresholdOf(flags);
   if (!rest[0])
     throw new UsageError('nothing to run; try "loopscope run app.js" or "loopscope run npm start"');
   checkSurroundings();
@@ -60,20 +44,18 @@ export const command: Command = async (args) => {
   binding();
   const conclusion = prepareConclusion(flags);
 
-  const paint = paintFor(process.stderr);
-  const directory = process.cwd();
-  const recording = new Recording({
+  const subject = {
     command: script ? ['node', ...rest] : rest,
-    directory,
+    directory: process.cwd(),
     threshold,
     profiled: flags.profile === true,
-    events: flags.out !== undefined,
-    onLongHang: (hang) => process.stderr.write(describeHang(hang, directory, paint)),
-    onFailure: (pid, message) =>
-      process.stderr.write(`loopscope: process ${pid} is not measured: ${printable(message)}\n`),
-  });
+  };
+  const live = flags.live && canShowStatus(process.stderr);
+  if (flags.live && !live)
+    process.stderr.write('loopscope: --live is off, because stderr is not a terminal\n');
+  const recording = startRecording(subject, conclusion);
   try {
-    const hideLive = flags.live ? showLive(recording, { directory, threshold, paint }) : undefined;
+    const hideLive = live ? showLive(recording, subject) : undefined;
     const ending = await runProgram(script ? [process.execPath, ...rest] : rest, {
       [RUN_VARIABLE]: JSON.stringify(recording.settings),
       NODE_OPTIONS: preloading(distFile('agent/preload.js')),

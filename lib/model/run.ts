@@ -126,6 +126,7 @@ export interface Run {
   /** Milliseconds since 1970. */
   startedAt: number;
   duration: number;
+  /** Both are null if it is not known: under `attach`, or where a recording breaks off. */
   ending: { code: number | null; signal: string | null };
   threshold: number;
   profiled: boolean;

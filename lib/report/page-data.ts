@@ -237,6 +237,7 @@ function describeFolding(run: Run, page: Pick<PageData, 'threads' | 'stalls' | '
 }
 
 function describeEnding({ code, signal }: Run['ending']): string {
+  if (code === null && signal === null) return 'not seen to end';
   return signal ? `ended by ${signal}` : `exit code ${code}`;
 }
 

@@ -6,11 +6,12 @@ import type { CountedStall } from '../analysis/figures.js';
 import { chanceTimeOf } from '../analysis/noise.js';
 import type { TopFunction } from '../analysis/top-functions.js';
 import { isFailure, SUBJECTS } from '../analysis/verdict.js';
-import { isRecord, mustBe, withCode } from '../model/errors.js';
+import { mustBe, withCode } from '../model/errors.js';
 import { printable } from '../model/format.js';
 import { type Frame, isOwnFrame } from '../model/frame.js';
 import { type Blame, blameOf, packageOf, sharesOf } from '../model/names.js';
 import type { CulpritFacts, Run, ThreadResult } from '../model/run.js';
+import { check, type Shape } from '../model/shape.js';
 import { Snapshot } from '../model/snapshot.js';
 import { SUMMARY_FORMAT, SUMMARY_VERSION } from './summary-json.js';
 
@@ -33,9 +34,6 @@ interface Stored extends Pick<Run, 'command' | 'directory' | 'duration' | 'thres
   culprits: Group[];
   threads: StoredThread[];
 }
-
-/** A list holds the shape of its items. A field whose name ends in `?` may be null or missing. */
-type Shape = 'number' | 'string' | [Shape] | { [field: string]: Shape };
 
 const FRAME: Shape = { function: 'string', file: 'string', line: 'number' };
 const CAUSES: Shape = { gc: 'number', descheduled: 'number', suspended: 'number' };
@@ -78,25 +76,6 @@ const FROM_VERSION_2: Shape = {
     },
   ],
 };
-
-function check(value: unknown, shape: Shape, path: string): void {
-  const refuse = (expected: string): Error => mustBe(CODE, path || 'it', expected, value);
-  if (shape === 'string') {
-    if (typeof value !== 'string') throw refuse('a string');
-  } else if (shape === 'number') {
-    if (!Number.isFinite(value)) throw refuse('a number');
-  } else if (Array.isArray(shape)) {
-    if (!Array.isArray(value)) throw refuse('a list');
-    for (const [index, item] of value.entries()) check(item, shape[0], `${path}[${index}]`);
-  } else {
-    if (!isRecord(value)) throw refuse('an object');
-    for (const [field, fieldShape] of Object.entries(shape)) {
-      const name = field.replace('?', '');
-      if (name === field || value[name] != null)
-        check(value[name], fieldShape, path ? `${path}.${name}` : name);
-    }
-  }
-}
 
 function checked(value: unknown): Stored {
   const { format, version } = Object(value);

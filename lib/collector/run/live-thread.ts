@@ -57,7 +57,7 @@ export class LiveThread {
     if (!this.#started) return this.#failed;
     const { info, reader } = this.#started;
     if (!isAlive(info.pid) || !reader.isWhole) return true;
-    if (this.#end) return !(this.#end.hasPoolWork && info.threadId === 0);
+    if (this.#end) return !(this.#end.hasPoolWork && info.threadId === 0 && reader.memory.phase === 'exit');
     this.#takeEvents(reader);
     if (this.#isTornDown(reader)) return false;
     const entry = reader.counters(() => hrtime() - info.origin);

@@ -8,13 +8,15 @@ import type { HangNotice } from '../../model/stall.js';
 import { sourceAround } from './culprits.js';
 import { hrtime, type LiveContext, LiveThread, removeQuietly } from './live-thread.js';
 import { placeOf, RunBuilder } from './run-builder.js';
+import { RecordingWriter } from './saved/writer.js';
 
 // A short run needs fine windows; a long one needs us to stay off the CPU.
 const POLL_EVERY = { leastMs: 20, mostMs: 100, shareOfRun: 1 / 30 };
 const MOST_SOURCE_PLACES = 2000;
 
 export interface RecordingOptions extends Pick<Header, 'command' | 'directory' | 'threshold' | 'profiled'> {
-  events: boolean;
+  /** Takes the bytes of the saved recording. Single events are recorded only with it. */
+  save?(bytes: Buffer): void;
   onLongHang(hang: HangNotice): void;
   onFailure: LiveContext['onFailure'];
 }
@@ -38,22 +40,24 @@ export class Recording {
   readonly #origin = hrtime();
   readonly #context: LiveContext;
   readonly #builder: RunBuilder;
+  readonly #writer: RecordingWriter | undefined;
   /** By the name of the log; null once it has ended. */
   readonly #threads = new Map<string, LiveThread | null>();
   readonly #placesWithSource = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor({ events, onLongHang, onFailure, ...about }: RecordingOptions) {
+  constructor({ save, onLongHang, onFailure, ...about }: RecordingOptions) {
     this.settings = {
       directory: privateFolder(tmpdir()),
       memoryDirectory: folderInMemory(),
       threshold: about.threshold,
       profile: about.profiled,
-      events,
+      events: save !== undefined,
     };
-    this.#context = { eventBudget: events ? { left: LIMITS.eventsPerRun } : null, onFailure };
+    this.#context = { eventBudget: save ? { left: LIMITS.eventsPerRun } : null, onFailure };
     const header = { ...about, startedAt: Date.now(), origin: this.#origin };
     this.#builder = new RunBuilder(header, { onLongHang, onStall: (stall) => this.#keepSource(stall) });
+    this.#writer = save && new RecordingWriter(header, save);
     this.#pollLater();
   }
 
@@ -79,6 +83,7 @@ export class Recording {
   }
 
   #add(entry: Entry): void {
+    this.#writer?.add(entry);
     this.#builder.add(entry);
   }
 

@@ -33,7 +33,10 @@ export class RunBuilder {
 
   add(entry: Entry): void {
     if (entry.type === 'exit') {
-      this.#exit = { duration: entry.duration, ending: entry.ending };
+      this.#exit = {
+        duration: entry.duration,
+        ending: { code: entry.ending.code ?? null, signal: entry.ending.signal ?? null },
+      };
     } else if (entry.type === 'source') {
       this.#sources.set(placeOf(entry.frame), entry.lines);
     } else if (entry.type === 'start') {

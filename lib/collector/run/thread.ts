@@ -171,7 +171,8 @@ export class RecordedThread {
     const polled = new Set(
       events.flatMap((event) => ('phase' in event && event.phase === 'poll' ? event.iteration : [])),
     );
-    const waitedForPool = this.#end?.hasPoolWork && this.#info.threadId === 0;
+    const waitedForPool =
+      this.#end?.hasPoolWork && this.#info.threadId === 0 && this.#latest.phase === 'exit';
     return {
       ...this.#name,
       ...this.#busyTime.result(snapshot.busyTime),

@@ -1,0 +1,144 @@
+// What each line of a saved recording must look like. docs/formats.md describes it for people.
+import { byName } from '../../../model/counters.js';
+import { PHASES } from '../../../model/phases.js';
+import { POOL_WORK, type RawSamples } from '../../../model/record.js';
+import type { CountersEntry, Entry, Header } from '../../../model/recording.js';
+import { between, check, indexInto, oneOf, type Rule, type Shape } from '../../../model/shape.js';
+import { type CountersChange, HISTOGRAM_NAMES } from './counters.js';
+
+export const RECORDING_FILE = 'recording.jsonl.gz';
+export const RECORDING_FORMAT = 'loopscope.recording';
+export const RECORDING_VERSION = 1;
+
+export interface SavedHeader extends Header {
+  format: typeof RECORDING_FORMAT;
+  version: number;
+  /** Where the loopscope that made it had its code, so that another can tell those frames from the program's. */
+  codeDirectory: string;
+}
+
+export type SavedEntry =
+  | Exclude<Entry, CountersEntry>
+  | (Omit<CountersEntry, 'counters'> & { thread: number; change: CountersChange });
+
+const DEEPEST_STACK = 1000;
+
+const AMOUNT = between(0, 1e15);
+/** A difference of two clocks can be below zero. */
+const TIME = between(-1e15, 1e15);
+const POSITIVE = between(Number.MIN_VALUE, 1e15);
+const FLAG = oneOf(true, false);
+const PHASE = oneOf(...PHASES);
+
+const all = (shape: Shape, ...names: string[]): Record<string, Shape> => byName(names, () => shape);
+
+const lengthOf =
+  (least: number, most: number): Rule =>
+  (list) =>
+    Array.isArray(list) && list.length >= least && list.length <= most
+      ? undefined
+      : `a list of ${least} to ${most} items`;
+
+const FRAME: Shape = { function: 'string', file: 'string', line: AMOUNT, column: AMOUNT };
+const HISTOGRAM: Shape = { ...all(AMOUNT, 'sum', 'min', 'max'), open: [TIME], gains: [AMOUNT] };
+const PHASE_EVENT: Shape = { phase: PHASE, ...all(TIME, 'iteration', 'start', 'duration', 'wait?') };
+const TIMER_EVENT: Shape = {
+  kind: oneOf('timeout', 'interval'),
+  ...all(TIME, 'delay', 'due', 'lateness', 'iteration'),
+};
+
+const SAMPLES = {
+  scripts: [{ id: AMOUNT, url: 'string' }],
+  frames: [lengthOf(6, 6)],
+  stacks: [lengthOf(0, DEEPEST_STACK)],
+  contexts: lengthOf(0, Infinity),
+  originals: {},
+} satisfies Shape;
+
+const STALL: Shape = {
+  ...SAMPLES,
+  ...all(TIME, 'start', 'iteration', 'earlierWait', 'watchedFrom', 'expected'),
+  ...all(TIME, 'callbacks', 'longestCallback', 'longestCallbackStart'),
+  ...all(FLAG, 'starvation', 'unfinished'),
+  duration: POSITIVE,
+  phases: [TIME],
+  'times?': all(TIME, 'cpu', 'gc', 'gcCpu', 'runQueue?', 'throttled', 'suspended', 'runnable', 'asleep'),
+};
+
+export const HEADER: Shape = {
+  command: ['string'],
+  ...all('string', 'directory', 'codeDirectory'),
+  ...all(AMOUNT, 'startedAt', 'origin'),
+  threshold: POSITIVE,
+  profiled: FLAG,
+};
+
+const ENTRIES: Record<SavedEntry['type'], Shape> = {
+  start: {
+    ...all(AMOUNT, 'pid', 'threadId'),
+    ...all(TIME, 'origin', 'start'),
+    threshold: POSITIVE,
+    node: 'string',
+  },
+  name: all('string', 'script', 'name'),
+  stall: STALL,
+  hang: STALL,
+  profile: SAMPLES,
+  end: { time: TIME, hasPoolWork: FLAG },
+  counters: {
+    phase: PHASE,
+    ...all(TIME, 'iteration', 'phaseStart', 'stretchStart?'),
+    poolWork: all(AMOUNT, ...POOL_WORK),
+    change: {
+      ...all(AMOUNT, 'start', 'elapsed', 'waitTime', 'iterations', 'events', 'eventsWaiting'),
+      hasGc: FLAG,
+      'pool?': all(AMOUNT, 'size', 'waiting'),
+      histograms: all(HISTOGRAM, ...HISTOGRAM_NAMES.map((name) => `${name}?`)),
+    },
+  },
+  events: { first: AMOUNT, 'stall?': TIME, events: [{}] },
+  gone: { time: TIME },
+  source: { frame: FRAME, lines: [{ line: AMOUNT, text: 'string' }] },
+  exit: { duration: AMOUNT, ending: { 'code?': 'number', 'signal?': 'string' } },
+};
+
+function checkSamples({ scripts, frames, stacks, contexts, samples }: RawSamples): void {
+  const frame = { 0: 'string', 1: indexInto(scripts), ...all(AMOUNT, '2', '3', '4', '5') } satisfies Shape;
+  check(
+    frames.map((each) => ({ ...each })),
+    [frame],
+    'frames',
+  );
+  check(stacks, [[indexInto(frames)]], 'stacks');
+  check(
+    contexts.filter((each) => each !== null),
+    [all('string', 'method', 'route', 'traceId?')],
+    'contexts',
+  );
+  const sample = {
+    ...all(TIME, 'serial', 'time', 'weight'),
+    state: oneOf('running', 'asleep', 'gc', 'any'),
+    stack: indexInto(stacks),
+    'context?': indexInto(contexts),
+    'systemCall?': 'string',
+  } satisfies Shape;
+  check(samples, [sample], 'samples');
+}
+
+/** Undefined for a type that a later loopscope has added. It throws an error that names a wrong field. */
+export function checkedEntry(line: object): SavedEntry | undefined {
+  check(line, { type: 'string' }, '');
+  const entry = line as SavedEntry;
+  if (!Object.hasOwn(ENTRIES, entry.type)) return undefined;
+  check(entry, ENTRIES[entry.type], '');
+  if (entry.type !== 'source' && entry.type !== 'exit') check(entry.thread, AMOUNT, 'thread');
+  if (entry.type === 'stall' || entry.type === 'hang')
+    check(entry.phases, lengthOf(PHASES.length, PHASES.length), 'phases');
+  if (entry.type === 'stall' || entry.type === 'hang' || entry.type === 'profile') {
+    checkSamples(entry);
+    check(Object.values(entry.originals), [FRAME], 'originals');
+  }
+  if (entry.type === 'events')
+    for (const event of entry.events) check(event, 'phase' in event ? PHASE_EVENT : TIMER_EVENT, 'an event');
+  return entry;
+}
