@@ -1,11 +1,12 @@
 // What listening for stalls costs: wake-ups when there is none, and time when there is one.
-// `watchdog.ts soak [minutes]` instead makes a stall every 60 ms and follows the memory.
+// `watchdog.ts soak [minutes]` instead samples at the highest rate through collections,
+// deoptimization, compiling and terminated workers, and follows the memory.
 // It reads /proc, so it runs on Linux only.
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep, setImmediate as turn } from 'node:timers/promises';
 import { askOnce, benchmark, Child } from './children.ts';
 import { median, printTable, withError } from './figures.ts';
-import { loopscope } from './tools.ts';
+import { loopscope, require } from './tools.ts';
 
 const SECONDS = 6;
 const PAIRS = 41;
@@ -69,36 +70,26 @@ const MEASURES = {
     return [withError(shares, 2), median(delays).toFixed(2)];
   },
 
-  async soak(minutes: number, profile: boolean): Promise<(string | number)[][]> {
-    let stalls = 0;
-    const loop = loopscope().monitor({ profile });
-    loop.on('stall', (stall) => JSON.stringify(stall) && stalls++);
-    const lock = new Int32Array(new SharedArrayBuffer(4));
-    const timer = setInterval(() => Atomics.wait(lock, 0, 0, 50 - timeLost(3, 10)), 60);
-    const rows = [];
-    for (let fifth = 1; fifth <= 5; fifth++) {
-      await sleep(minutes * 12_000);
-      globalThis.gc?.();
-      const { rss, heapUsed } = process.memoryUsage();
-      const megabytes = [rss, heapUsed].map((bytes) => (bytes / 2 ** 20).toFixed(1));
-      rows.push([profile ? 'profile' : 'default', (minutes * fifth) / 5, stalls, ...megabytes]);
-    }
-    clearInterval(timer);
-    return rows;
+  async churn(ms: number): Promise<(string | number)[]> {
+    const { stalls, named, misplaced, workers } = await require('../test/support/churn.js').churn(ms);
+    return [
+      stalls,
+      named,
+      misplaced,
+      workers,
+      (process.memoryUsage.rss() / 2 ** 20).toFixed(0),
+      threads().length,
+    ];
   },
 };
 
 async function soak(minutes: number): Promise<void> {
-  const runs = [false, true].map(async (profile) => {
-    const child = new Child(['--expose-gc']);
-    const rows = await child.ask<string[][]>('soak', minutes, profile);
-    await child.end();
-    return rows;
-  });
-  printTable('A stall every 60 ms', [
-    ['Stacks', 'minutes', 'stalls', 'resident MB', 'heap MB'],
-    ...(await Promise.all(runs)).flat(),
-  ]);
+  const child = new Child(['--expose-gc']);
+  const rows = [['Minute', 'stalls', 'with a culprit', 'wrong context', 'workers', 'resident MB', 'threads']];
+  for (let fifth = 1; fifth <= 5; fifth++)
+    rows.push([`${(minutes * fifth) / 5}`, ...(await child.ask<string[]>('churn', minutes * 12_000))]);
+  await child.end();
+  printTable('Sampling through churn', rows);
 }
 
 async function main(): Promise<void> {

@@ -61,11 +61,11 @@ class CounterWriter {
     Rename(next);
   }
 
-  // The phase that ends had nothing to run.
-  void EnterAtOnce(Phase next) {
-    counters_->phases[phase_].Record(0);
+  // Poll had nothing to run. Such polls go into its histogram together, at Settle.
+  void SkipPoll() {
+    empty_polls_++;
     if (LOOPSCOPE_UNLIKELY(phase_rows_)) WritePhaseRow(counters_->phase_start, 0);
-    Rename(next);
+    Rename(kCheck);
   }
 
   // Gives the time since the last mark to another phase.
@@ -77,13 +77,13 @@ class CounterWriter {
   // Ends the stretch too. The CPU's counter is slow to answer, so the two durations are held, and
   // go into their histograms while the next reading is awaited, or at Settle.
   void EnterPoll(double now) {
-    Settle();
+    RecordHeld();
     double start = counters_->phase_start;
     double end = std::max(now, start);
     held_ = {&counters_->phases[phase_], end - start, end - stretch_start()};
     if (LOOPSCOPE_UNLIKELY(phase_rows_)) WritePhaseRow(start, end - start);
     // A collector may be reading along, and would miss it.
-    if (LOOPSCOPE_UNLIKELY(held_.stretch > kLongestHeldMs)) Settle();
+    if (LOOPSCOPE_UNLIKELY(held_.stretch > kLongestHeldMs)) RecordHeld();
     counters_->phase_start = end;
     Rename(kPoll);
     counters_->iterations.Set(counters_->iterations.Get() + 1);
@@ -91,9 +91,8 @@ class CounterWriter {
 
   // Must come before the histograms are read.
   void Settle() {
-    if (held_.phase == nullptr) return;
-    std::exchange(held_.phase, nullptr)->Record(held_.duration);
-    counters_->busy.Record(held_.stretch);
+    RecordHeld();
+    if (empty_polls_ > 0) counters_->phases[kPoll].Record(0, std::exchange(empty_polls_, 0));
   }
 
   double TimeInEndedStretches() {
@@ -137,6 +136,12 @@ class CounterWriter {
  private:
   static constexpr double kLongestHeldMs = 0.5;
 
+  void RecordHeld() {
+    if (held_.phase == nullptr) return;
+    std::exchange(held_.phase, nullptr)->Record(held_.duration);
+    counters_->busy.Record(held_.stretch);
+  }
+
   // Pending and prepare open an iteration, which is counted when it polls.
   double Iteration() const {
     return counters_->iterations.Get() + (phase_ == kPending || phase_ == kPrepare);
@@ -163,6 +168,7 @@ class CounterWriter {
     Histogram* phase;
     double duration, stretch;
   } held_{};
+  uint32_t empty_polls_ = 0;
   double latest_wait_ = 0;
   double unreported_wait_ = 0;
   Row* rows_ = nullptr;

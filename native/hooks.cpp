@@ -189,7 +189,7 @@ void Hooks::CheckBegins() {
   bool had_events = std::exchange(events_seen_, events) != events;
   if (!had_events && !poll_needs_clock_) {
     // Poll neither slept nor ran a callback.
-    writer_.EnterAtOnce(kCheck);
+    writer_.SkipPoll();
   } else {
     bool came_back_empty = !had_events && poll_may_sleep_ && writer_.waiting();
     // Only UV_RUN_NOWAIT leaves poll with nothing to do.

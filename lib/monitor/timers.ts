@@ -15,6 +15,8 @@ const kArmedAt = Symbol('armedAt');
 // Every copy of the package joins the one pair of accessors through this list.
 const kObservers = Symbol.for('loopscope.timerObservers.1');
 const LONGEST_DELAY = 2 ** 31 - 1;
+const LONG_DELAY_MS = 1000;
+const READINGS_FOR_OFFSET = 100;
 
 interface Timeout extends NodeJS.Timeout {
   _idleTimeout: number;
@@ -92,6 +94,9 @@ function findPrototype(): TimeoutPrototype | string {
 // They stay for good, idle when nobody observes: timers made under them keep their state in them.
 function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
   const observers: TimerObserver[] = [];
+  // From the zero of `_idleStart` to that of performance.now(): the least difference seen.
+  let offset = Infinity;
+  let readings = 0;
   Object.defineProperties(prototype, {
     [kObservers]: { value: observers },
     _idleStart: {
@@ -109,7 +114,17 @@ function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
         // After its callback, an interval is armed again as of when that callback began.
         const asOfFiring =
           this._repeat !== null && previous !== null && (this._idleNext === null || start <= previous);
-        if (!asOfFiring) this[kArmedAt] = observers[0].now();
+        if (asOfFiring) return;
+        // A server arms a socket's timeout for every request, and it seldom fires. Node's own
+        // reading, in whole milliseconds, serves for those.
+        if (readings >= READINGS_FOR_OFFSET && this._idleTimeout >= LONG_DELAY_MS && !this.hasRef()) {
+          this[kArmedAt] = start + offset + 0.5;
+          return;
+        }
+        this[kArmedAt] = observers[0].now();
+        if (readings >= READINGS_FOR_OFFSET) return;
+        readings++;
+        offset = Math.min(offset, this[kArmedAt] - start);
       },
     },
     _timerArgs: {

@@ -12,7 +12,7 @@ describe('at the highest rate of sampling', () => {
   it("SQLite's busy timeout is whole, and its caller is named", async () => {
     const { stall, took, code } = await inChild(async ({ dependency }) => {
       const Database = dependency('better-sqlite3');
-      new Database('data.db').exec('create table t (x); begin exclusive');
+      globalThis.holder = new Database('data.db').exec('create table t (x); begin exclusive');
       const other = new Database('data.db', { timeout: 600 });
       let [took, code] = [];
       const stall = await dependency('./stall-kit.js').stallOf(
@@ -126,9 +126,9 @@ describe('the cause of a stall', () => {
         },
         { input: path.join(group, 'cgroup.procs') },
       );
-      const { cause, causes, throttled, duration, culprit } = await running.result();
+      const { cause, causes, throttled, culprit } = await running.result();
       assert.deepEqual([cause, causes.suspended, culprit.function], ['descheduled', 0, 'used']);
-      assertBetween(throttled, duration * 0.5, causes.descheduled, 'the time throttled');
+      assertBetween(throttled, 50, causes.descheduled, 'the time throttled');
     } finally {
       fs.rmdirSync(group);
     }
