@@ -5,7 +5,7 @@ import { checkMethods, checkMonitor } from './checks.js';
 import { readBuckets } from './metrics/catalogue.js';
 import { CONTENT_TYPE, exposition } from './metrics/exposition.js';
 import { LAG_FAMILIES, type Labels, ownFamilies } from './metrics/families.js';
-import { createReader } from './metrics/reader.js';
+import { readMonitor } from './metrics/monitor-reader.js';
 import { DEFAULT_WINDOW } from './metrics/recent.js';
 import { joinRegistry, type Registry } from './metrics/registry.js';
 
@@ -68,7 +68,7 @@ export function prometheus(loop: Monitor, options: PrometheusOptions = {}): Prom
 
   const families = [...ownFamilies(buckets), ...(lagGauges ? LAG_FAMILIES : [])];
   const leaveRegistry = registry && joinRegistry(registry, families, labels, () => reader.read());
-  const reader = createReader(loop, buckets, lagGauges ? window : null);
+  const reader = readMonitor(loop, buckets, lagGauges ? window : null);
   const write = exposition(families);
   const metrics = (): string => write([{ labels, reading: reader.read() }]);
   const stop = (): void => {

@@ -1,6 +1,6 @@
 import { joinFleet } from '../../collector/fleet/member.js';
 import { DEFAULT_BUCKETS } from '../../exporters/metrics/catalogue.js';
-import { createReader } from '../../exporters/metrics/reader.js';
+import { readMonitor } from '../../exporters/metrics/monitor-reader.js';
 import { DEFAULT_WINDOW } from '../../exporters/metrics/recent.js';
 import { watchStalls } from '../../exporters/stall-channel.js';
 import { monitor } from '../../index.js';
@@ -20,6 +20,6 @@ export function watchThread({ settings, fleet, identity }: NonNullable<Plan>): v
   if (logLimit > 0) incidents = new IncidentLog(settings);
   watchStalls(loop, (stall) => incidents?.add(stall));
   if (!fleet) return;
-  const reader = createReader(loop, DEFAULT_BUCKETS, lagGauges ? DEFAULT_WINDOW : null);
+  const reader = readMonitor(loop, DEFAULT_BUCKETS, lagGauges ? DEFAULT_WINDOW : null);
   loop.on('stall', joinFleet(fleet, identity, reader));
 }

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { performance } from 'node:perf_hooks';
 import { seconds } from '../../exporters/metrics/catalogue.js';
-import type { Reading } from '../../exporters/metrics/reader.js';
+import type { ThreadMetrics } from '../../exporters/metrics/reader.js';
 import { ASK, type Hello } from './protocol.js';
 
 /** How long a scrape waits for a thread before it uses that thread's previous answer. */
@@ -60,7 +60,7 @@ export class Connection {
     return this.#question.settled;
   }
 
-  read(): Reading {
+  read(): ThreadMetrics {
     const { pid, threadId, reading } = this.#hello as Hello;
     const unresponsive = this.#question ? seconds(performance.now() - this.#question.askedAt) : 0;
     return { totals: reading.totals, gauges: { ...reading.gauges, pid, threadId, unresponsive } };

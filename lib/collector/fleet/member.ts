@@ -3,7 +3,7 @@ import { connect, type Socket } from 'node:net';
 import { performance } from 'node:perf_hooks';
 import { isMainThread, threadId } from 'node:worker_threads';
 import { warnNotServed } from '../../agent/registration/log.js';
-import type { Reader } from '../../exporters/metrics/reader.js';
+import type { MonitorReader as Reader } from '../../exporters/metrics/monitor-reader.js';
 import { addressOf, type Fleet, type Hello, type ProcessIdentity } from './protocol.js';
 
 const UNASKED_EVERY = 1000;

@@ -1,6 +1,6 @@
 // Every measured thread has a local socket to the hub, which serves /metrics. The thread sends a
-// line of JSON with its Hello, then one with a Reading on each ASK, after stalls and at exit.
-import type { Reading } from '../../exporters/metrics/reader.js';
+// line of JSON with its Hello, then one with a ThreadMetrics on each ASK, after stalls and at exit.
+import type { ThreadMetrics } from '../../exporters/metrics/reader.js';
 
 export const ASK = '?';
 
@@ -21,7 +21,7 @@ export interface Hello extends ProcessIdentity {
   secret: string;
   pid: number;
   threadId: number;
-  reading: Reading;
+  reading: ThreadMetrics;
 }
 
 export interface HubSettings {

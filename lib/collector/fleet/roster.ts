@@ -1,10 +1,10 @@
 // Gives each thread its labels. A newcomer takes over the labels and the totals of one that has
 // left, so there are never more series than there were threads at one time.
 import type { Values } from '../../exporters/metrics/catalogue.js';
+import { addValues } from '../../exporters/metrics/cumulative.js';
 import type { Source } from '../../exporters/metrics/exposition.js';
 import type { Labels } from '../../exporters/metrics/families.js';
-import type { Reading } from '../../exporters/metrics/reader.js';
-import { addValues } from '../../exporters/metrics/totals.js';
+import type { ThreadMetrics } from '../../exporters/metrics/reader.js';
 import type { Hello } from './protocol.js';
 
 /** Long enough for every scraper to get a thread's last figures. */
@@ -38,7 +38,7 @@ interface Row {
   labels: Labels;
   /** The totals of the threads that had these labels before. */
   inherited: Values;
-  read: (() => Reading) | undefined;
+  read: (() => ThreadMetrics) | undefined;
   leftAt: number;
 }
 
@@ -54,7 +54,7 @@ export class Roster {
   }
 
   /** Returns the function to call when the thread has gone. */
-  add({ role, id, pid, threadId }: Hello, read: () => Reading): () => void {
+  add({ role, id, pid, threadId }: Hello, read: () => ThreadMetrics): () => void {
     const processNames = role === 'main' ? undefined : this.#processNames[role];
     const owner = this.#processes.get(pid) ?? { name: processNames?.take(id) ?? 'main', threads: 0 };
     this.#processes.set(pid, owner);

@@ -1,7 +1,10 @@
 // What is exported, whatever the format. Durations leave this file in seconds.
 
-import { type Cause, type Distribution, PHASES, type Snapshot, type Stall } from '../../index.js';
+import type { Distribution } from '../../model/distribution.js';
 import { invalidOption } from '../../model/errors.js';
+import { PHASES } from '../../model/phases.js';
+import type { Snapshot } from '../../model/snapshot.js';
+import { CAUSES, type StallFacts } from '../../model/stall.js';
 
 /** By metric. A counter has a number for each label value; a histogram one for each bucket, then its sum. */
 export type Values = Record<string, number[]>;
@@ -13,7 +16,7 @@ export interface Counter {
   help: string;
   label?: { name: string; values: readonly string[] };
   ofWindow?: (window: Snapshot) => number[];
-  ofStall?: (stall: Stall) => number[];
+  ofStall?: (stall: CountedStall) => number[];
 }
 
 export interface Histogram {
@@ -22,7 +25,8 @@ export interface Histogram {
   ofWindow: (window: Snapshot) => Distribution | null;
 }
 
-export const CAUSES: readonly Cause[] = ['cpu', 'sync-wait', 'gc', 'descheduled', 'suspended', 'unknown'];
+/** None of these needs a source map. */
+export type CountedStall = Pick<StallFacts, 'duration' | 'cause' | 'causes' | 'kind' | 'context'>;
 
 export const seconds = (ms: number): number => ms / 1000;
 

@@ -1,12 +1,12 @@
 // Prometheus's text format, version 0.0.4.
 import type { Family, Labels } from './families.js';
-import type { Reading } from './reader.js';
+import type { ThreadMetrics } from './reader.js';
 
 export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 export interface Source {
   labels: Labels;
-  reading: Reading;
+  reading: ThreadMetrics;
 }
 
 function formatLabels(labels: Labels): string {

@@ -8,8 +8,8 @@ import {
   type Histogram,
   labelsOf,
 } from './catalogue.js';
-import type { Reading } from './reader.js';
-import { splitHistogram } from './totals.js';
+import { splitHistogram } from './cumulative.js';
+import type { ThreadMetrics } from './reader.js';
 
 export type Labels = Record<string, string>;
 
@@ -21,7 +21,7 @@ export interface Family {
   aggregator: 'sum' | 'average' | 'min' | 'max';
   series: { suffix: string; labels: Labels }[];
   /** One for each of `series`, or none if this was not measured. */
-  valuesIn(reading: Reading): number[];
+  valuesIn(reading: ThreadMetrics): number[];
 }
 
 function counterFamily(counter: Counter): Family {

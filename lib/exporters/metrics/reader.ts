@@ -1,35 +1,44 @@
-import type { Monitor } from '../../index.js';
-import { DELAY_STATISTICS, seconds, type Values } from './catalogue.js';
+import type { Snapshot } from '../../model/snapshot.js';
+import { type CountedStall, DELAY_STATISTICS, seconds, type Values } from './catalogue.js';
+import { CumulativeMetrics } from './cumulative.js';
 import { recentPart } from './recent.js';
-import { Totals } from './totals.js';
-import { wallClockOf } from './wall-clock.js';
 
 /** All that Prometheus gets from one thread. It survives JSON. */
-export interface Reading {
+export interface ThreadMetrics {
+  /** They only grow. `addValues` adds those of two threads. */
   totals: Values;
   gauges: Record<string, number>;
 }
 
-export interface Reader {
-  read(): Reading;
-  stop(): void;
+export interface ReaderOptions {
+  buckets: readonly number[];
+  /** With one, in milliseconds, the gauges include the delay's statistics. */
+  lagWindow: number | null;
+  /** When measuring began, in milliseconds since 1970. */
+  startedAt: number;
+  /** How many stalls there were before the first that is passed to `addStall`. */
+  earlierStalls?: number;
 }
 
-/** With a `lagWindow`, the gauges include the delay's statistics. */
-export function createReader(loop: Monitor, buckets: readonly number[], lagWindow: number | null): Reader {
-  const totals = new Totals(loop, { counters: true, buckets });
+export interface Reader {
+  addStall(stall: CountedStall): void;
+  /** Each snapshot is of the same thread, and no older than the last. */
+  read(now: Snapshot): ThreadMetrics;
+}
+
+export function createReader({ buckets, lagWindow, startedAt, earlierStalls }: ReaderOptions): Reader {
+  const cumulative = new CumulativeMetrics({ counters: true, buckets }, earlierStalls);
   const recent = lagWindow === null ? null : recentPart(lagWindow);
-  const start = seconds(Math.round(wallClockOf(loop.snapshot().start)));
+  const start = seconds(Math.round(startedAt));
   return {
-    read() {
-      const now = loop.snapshot();
-      const gauges: Reading['gauges'] = { start };
+    addStall: (stall) => cumulative.addStall(stall),
+    read(now) {
+      const gauges: ThreadMetrics['gauges'] = { start };
       if (recent) {
         const { delay } = recent(now);
         for (const [name, statistic] of Object.entries(DELAY_STATISTICS)) gauges[name] = statistic(delay);
       }
-      return { totals: totals.upTo(now), gauges };
+      return { totals: cumulative.upTo(now), gauges };
     },
-    stop: totals.stop,
   };
 }

@@ -1,5 +1,5 @@
 import { SlidingWindow } from '../../analysis/sliding-window.js';
-import type { Snapshot } from '../../index.js';
+import type { Snapshot } from '../../model/snapshot.js';
 
 export const DEFAULT_WINDOW = 60_000;
 const SNAPSHOTS_KEPT = 6;

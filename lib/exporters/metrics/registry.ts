@@ -1,7 +1,7 @@
 // Joins a registry of prom-client or @prometheus-io/client, without loading either.
 import { invalidOption } from '../../model/errors.js';
 import { type Family, LAG_FAMILIES, type Labels } from './families.js';
-import type { Reading } from './reader.js';
+import type { ThreadMetrics } from './reader.js';
 
 /** The part of a client's `Registry` that is used. */
 export interface Registry {
@@ -11,8 +11,8 @@ export interface Registry {
 }
 
 /** A registry asks all its metrics in one go, and they should agree. */
-function oncePerScrape(read: () => Reading): () => Reading {
-  let reading: Reading | undefined;
+function oncePerScrape(read: () => ThreadMetrics): () => ThreadMetrics {
+  let reading: ThreadMetrics | undefined;
   return () => {
     if (!reading) {
       reading = read();
@@ -24,7 +24,7 @@ function oncePerScrape(read: () => Reading): () => Reading {
   };
 }
 
-function valuesOf({ name, series, valuesIn }: Family, labels: Labels, reading: Reading): object[] {
+function valuesOf({ name, series, valuesIn }: Family, labels: Labels, reading: ThreadMetrics): object[] {
   return valuesIn(reading).map((value, index) => ({
     value,
     labels: { ...labels, ...series[index].labels },
@@ -59,7 +59,7 @@ export function joinRegistry(
   registry: Registry,
   families: readonly Family[],
   labels: Labels,
-  read: () => Reading,
+  read: () => ThreadMetrics,
 ): () => void {
   const reading = oncePerScrape(read);
   let names = families.map(({ name }) => name);

@@ -3,7 +3,7 @@
 import type { Attributes, HrTime } from '@opentelemetry/api';
 import type { Monitor } from '../../index.js';
 import { boundsInSeconds, HISTOGRAMS, type Values } from '../metrics/catalogue.js';
-import { splitHistogram, Totals } from '../metrics/totals.js';
+import { CumulativeMetrics, splitHistogram } from '../metrics/cumulative.js';
 import { wallClockOf } from '../metrics/wall-clock.js';
 import { hrTimeOf } from './time.js';
 
@@ -54,7 +54,7 @@ export function createProducer(
   attributes: Attributes,
   temporality: Temporality,
 ): HistogramProducer {
-  const totals = new Totals(loop, { counters: false, buckets });
+  const totals = new CumulativeMetrics({ counters: false, buckets });
   const boundaries = boundsInSeconds(buckets);
   let startTime = hrTimeOf(wallClockOf(loop.snapshot().start));
   let exported: Values = {};

@@ -1,8 +1,9 @@
 import type { Attributes, BatchObservableCallback, Meter } from '@opentelemetry/api';
 import type { Monitor } from '../../index.js';
 import { COUNTERS, DELAY_STATISTICS, labelsOf, seconds } from '../metrics/catalogue.js';
+import { CumulativeMetrics } from '../metrics/cumulative.js';
 import { recentPart } from '../metrics/recent.js';
-import { Totals } from '../metrics/totals.js';
+import { watchStalls } from '../stall-channel.js';
 
 const STATE = 'nodejs.eventloop.state';
 
@@ -12,7 +13,8 @@ function inOwnNamespace(labels: Record<string, string>): Attributes {
 
 /** Reports the semantic conventions' metrics and our counters, until the result is called. */
 export function observe(loop: Monitor, meter: Meter, attributes: Attributes, window: number): () => void {
-  const totals = new Totals(loop, { counters: true, buckets: null });
+  const totals = new CumulativeMetrics({ counters: true, buckets: null }, loop.snapshot().stalls);
+  const stopCounting = watchStalls(loop, (stall) => totals.addStall(stall));
   const recent = recentPart(window);
   const delays = Object.entries(DELAY_STATISTICS).map(([name, statistic]) => ({
     statistic,
@@ -59,6 +61,6 @@ export function observe(loop: Monitor, meter: Meter, attributes: Attributes, win
   meter.addBatchObservableCallback(report, instruments);
   return () => {
     meter.removeBatchObservableCallback(report, instruments);
-    totals.stop();
+    stopCounting();
   };
 }

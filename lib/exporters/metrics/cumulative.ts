@@ -1,8 +1,9 @@
 // A snapshot's cumulative figures are estimates that can dip by a hair, which a backend would take
 // for a restart. Totals made by adding up the windows between readings can only grow.
-import type { Distribution, Monitor, Snapshot } from '../../index.js';
-import { watchStalls } from '../stall-channel.js';
-import { CAUSES, COUNTERS, HISTOGRAMS, seconds, type Values } from './catalogue.js';
+import type { Distribution } from '../../model/distribution.js';
+import type { Snapshot } from '../../model/snapshot.js';
+import { CAUSES } from '../../model/stall.js';
+import { COUNTERS, type CountedStall, HISTOGRAMS, seconds, type Values } from './catalogue.js';
 
 export function addValues(totals: Values, more: Values): Values {
   const sums = { ...totals };
@@ -58,31 +59,29 @@ export interface Wanted {
   buckets: readonly number[] | null;
 }
 
-export class Totals {
+/** One thread's counters and histograms. */
+export class CumulativeMetrics {
   readonly #wanted: Wanted;
   #values: Values = {};
-  #last: Snapshot;
-  readonly stop: () => void = () => {};
+  #last: Snapshot | undefined;
 
-  constructor(loop: Monitor, wanted: Wanted) {
+  /** `earlierStalls` came before anyone asked for their causes. */
+  constructor(wanted: Wanted, earlierStalls = 0) {
     this.#wanted = wanted;
-    this.#last = loop.snapshot();
-    this.#addWindow(this.#last);
     if (!wanted.counters) return;
-
-    // Nobody asked for the causes of the stalls before now.
     this.#add({
-      stalls: CAUSES.map((cause) => (cause === 'unknown' ? this.#last.stalls : 0)),
+      stalls: CAUSES.map((cause) => (cause === 'unknown' ? earlierStalls : 0)),
       stalled: CAUSES.map(() => 0),
     });
-    this.stop = watchStalls(loop, (stall) =>
-      this.#add(measureEach(COUNTERS, ({ ofStall }) => ofStall?.(stall))),
-    );
+  }
+
+  addStall(stall: CountedStall): void {
+    this.#add(measureEach(COUNTERS, ({ ofStall }) => ofStall?.(stall)));
   }
 
   /** All from the monitor's start to `now`, its latest snapshot. */
   upTo(now: Snapshot): Values {
-    this.#addWindow(now.since(this.#last));
+    this.#addWindow(this.#last ? now.since(this.#last) : now);
     this.#last = now;
     return this.#values;
   }
