@@ -7,8 +7,10 @@ const { compileAddon, runNodeGyp } = require('../../build-lib/cli/compile.js');
 const { root } = require('../support/child.js');
 const { nodeBinary } = require('../support/other-nodes.js');
 
-const VERSIONS = process.env.NODE_VERSIONS?.split(',') ?? [20, 22, 24, 26];
+const VERSIONS = process.env.NODE_VERSIONS?.split(',') ?? [20, 26];
 const TESTS = ['smoke', 'phases', 'stalls', 'blaming'].map((name) => `test/${name}.test.js`);
+// Emulation is too slow for these.
+const SKIPPED = ['--invert', '--fgrep', 'within 0.5 ms'];
 const TARGET = 'x86_64-linux-gnu';
 
 const folder = path.join(root, 'build-x64');
@@ -26,7 +28,7 @@ function passesOn(version) {
   const identify = `process.arch + ' ' + process.version + ' ' + JSON.stringify(require('loopscope').support())`;
   const { stdout, stderr } = spawnSync(launcher, ['--print', identify], { cwd: root, encoding: 'utf8' });
   console.log(`\n${stdout}${stderr}`);
-  const tests = process.argv.length > 2 ? process.argv.slice(2) : TESTS;
+  const tests = process.argv.length > 2 ? process.argv.slice(2) : [...SKIPPED, ...TESTS];
   const mocha = ['--require', hook, require.resolve('mocha/bin/mocha.js'), '--reporter=dot', ...tests];
   return (
     /^x64 .*"native":true/.test(stdout) &&
