@@ -141,6 +141,13 @@ describe('a comparison', () => {
     );
   });
 
+  it('warns that a busy host can hide a change', () => {
+    const printed = (causes) =>
+      markdownOf(compare(lasting(10), lasting(10, stalls('a', 1, 400, { causes }))));
+    assert.match(printed({ cpu: 100, descheduled: 300 }), /host was busy.* 75.0%/);
+    assert.doesNotMatch(printed({ cpu: 400 }), /host was busy/);
+  });
+
   it('does not take a crash for an improvement', () => {
     const crashed = read(lasting(1), { ending: { code: 1, signal: null } });
     assert.equal(

@@ -34,7 +34,7 @@ export interface Tally extends StallTotals {
 }
 
 /** What a comparison needs of a run. The keys of its tallies are the same in every run of a program. */
-export interface ComparedRun extends RunHeading {
+export interface ComparedRun extends Omit<RunHeading, 'descheduled'> {
   threshold: number;
   threads: MeasuredThread[];
   /** What the thread pool was taken by, if that is known. */
@@ -197,8 +197,8 @@ function compareFigures(runs: Range<Figures>[], scales: Scales): Comparison['fig
     p99('delay', ({ delay }) => delay, scales.threshold / 2),
     share('utilization', ({ busyTime }) => busyTime, BUSY_FLOOR),
     share('gc', ({ gcTime }) => gcTime, GC_FLOOR),
-    p99('threadPool.delay', ({ threadPool }) => threadPool?.delay, scales.threshold),
-    p99('threadPool.dnsDelay', ({ threadPool }) => threadPool?.dnsDelay, scales.threshold),
+    p99('threadPool.delay', ({ threadPool }) => threadPool?.delay, scales.threshold * 2),
+    p99('threadPool.dnsDelay', ({ threadPool }) => threadPool?.dnsDelay, scales.threshold * 2),
   ];
 }
 
@@ -270,8 +270,15 @@ function spanOf({ threads, threshold }: ComparedRun, { elapsed }: Figures): Span
   };
 }
 
-function headingOf({ command, duration, failed }: ComparedRun): RunHeading {
-  return { command, duration, failed };
+function headingOf({ command, duration, failed, threads }: ComparedRun): RunHeading {
+  const stalls = threads.flatMap((thread) => thread.stalls);
+  const time = sum(stalls, (stall) => stall.duration);
+  return {
+    command,
+    duration,
+    failed,
+    descheduled: time && sum(stalls, ({ causes }) => causes.descheduled) / time,
+  };
 }
 
 export function compareRuns(before: ComparedRun, after: ComparedRun, tolerance: number): Comparison {

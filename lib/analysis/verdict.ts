@@ -242,16 +242,18 @@ function failed({ ending, duration }: Run): Finding | undefined {
   };
 }
 
-function healthy({ threads, threshold, culprits }: Run): Finding {
+function healthy({ threads, threshold, culprits }: Run, hasNotes: boolean): Finding {
   const delay = formatDuration(threads.reduce((most, { snapshot }) => Math.max(most, snapshot.delay.max), 0));
-  const detail =
+  const quiet =
     culprits.length > 0
       ? `Nothing blocked it unexpectedly for ${threshold} ms or more.`
-      : `There was no stall of ${threshold} ms or more, and nothing had to wait longer than ${delay}. If the program is slow, it is waiting for something else, such as a database or the network.`;
+      : `There was no stall of ${threshold} ms or more, and nothing had to wait longer than ${delay}.`;
+  const elsewhere =
+    ' If the program is slow, it is waiting for something else, such as a database or the network.';
   return {
     status: 'healthy',
     headline: 'The event loop was healthy',
-    detail,
+    detail: hasNotes ? quiet : quiet + elsewhere,
     advice: null,
   };
 }
@@ -316,7 +318,9 @@ export function verdictOn(run: Run): Verdict {
       notes: [],
     };
   }
-  const [{ status, headline, detail, advice } = healthy(run), ...others] = findingsOf(run);
+  const remarks = remarksOn(run);
+  const [{ status, headline, detail, advice } = healthy(run, remarks.length > 0), ...others] =
+    findingsOf(run);
   const notes = others.map((other) => `${other.headline}.`);
-  return { status, headline, detail, advice, notes: [...notes, ...remarksOn(run)] };
+  return { status, headline, detail, advice, notes: [...notes, ...remarks] };
 }

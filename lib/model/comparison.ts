@@ -19,6 +19,8 @@ export interface RunHeading {
   command: string[];
   duration: number;
   failed: boolean;
+  /** The share of its stalls' time that was spent waiting for a CPU. */
+  descheduled: number;
 }
 
 export interface Comparison {

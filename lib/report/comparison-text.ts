@@ -1,12 +1,13 @@
 // A comparison as tables, for a terminal or in Markdown.
 import { describeRoute, describeStallTotals } from '../analysis/compare.js';
 import type { Change, Comparison, Row, RunHeading } from '../model/comparison.js';
-import { formatCount, formatDuration, printable } from '../model/format.js';
+import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import { FORMATS } from '../model/gates.js';
 import type { Paint, Style } from './paint.js';
 
 const UNCHANGED_SHOWN = 5;
 const CHANGED_SHOWN = 50;
+const BUSY_HOST_SHARE = 0.25;
 const STYLES: Record<Change, Style> = {
   better: 'green',
   gone: 'green',
@@ -69,6 +70,14 @@ function describeRuns({ before, after }: Comparison): string[] {
   return [`Before: ${describe(before)}`, `After:  ${describe(after)}`];
 }
 
+function warningsOf({ before, after }: Comparison): string[] {
+  const share = Math.max(before.descheduled, after.descheduled);
+  if (share < BUSY_HOST_SHARE) return [];
+  return [
+    `The host was busy: one run's stalls waited for a CPU for ${formatShare(share)} of their time, which can hide a change.`,
+  ];
+}
+
 const paragraphs = (all: string[][]): string =>
   all
     .filter((lines) => lines.length > 0)
@@ -91,6 +100,7 @@ export function describeComparison(comparison: Comparison, paint: Paint): string
       ]),
     ],
     describeRuns(comparison),
+    warningsOf(comparison).map((warning) => paint('yellow', warning)),
     ...tables.map(({ heading, rows, hidden }) => [
       paint('bold', line(heading)),
       ...rows.map((cells) => paint(STYLES[cells[0] as Change], line(cells))),
@@ -117,6 +127,7 @@ export function markdownOf(comparison: Comparison): string {
       ...suspects.map((suspect) => `  - ${codeSpan(suspect)}`),
     ]),
     ...describeRuns(comparison).map((text) => [codeSpan(text)]),
+    warningsOf(comparison),
     ...tablesOf(comparison).flatMap(({ heading: [change, before, after, title], rows, hidden }) => [
       [
         line([title, before, after, change]),
