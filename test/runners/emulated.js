@@ -9,8 +9,8 @@ const { nodeBinary } = require('../support/other-nodes.js');
 
 const VERSIONS = process.env.NODE_VERSIONS?.split(',') ?? [20, 26];
 const TESTS = ['smoke', 'phases', 'stalls', 'blaming'].map((name) => `test/${name}.test.js`);
-// Emulation is too slow for these.
-const SKIPPED = ['--invert', '--fgrep', 'within 0.5 ms'];
+// QEMU translates code when it first runs. That spoils fine timing, and can outweigh a program's first stall.
+const SKIPPED = ['--invert', '--grep', 'within 0.5 ms|goes to a slow callback|awaits in a long loop'];
 const TARGET = 'x86_64-linux-gnu';
 
 const folder = path.join(root, 'build-x64');
