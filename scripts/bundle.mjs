@@ -12,9 +12,11 @@ const STARTED_BY_PATH = [
   'bench/child.js',
   'bench/race.js',
   'cli/main.js',
-  'collector/fleet/hub.js',
   'explain/trace.js',
 ];
+
+/** The collector's thread is given this as text, so it must need no other file. */
+const COLLECTOR = 'collector/register/main.js';
 
 /** These hold state. They and all that they import live in index.js, where the other bundles find them. */
 const STATEFUL = /^(index\.js|paths\.js|monitor\/.*|exporters\/stall-channel\.js)$/;
@@ -144,6 +146,12 @@ await Promise.all([
   ...[...subpaths, ...STARTED_BY_PATH].map((entry) =>
     bundleForNode(entry, borrowing(entry, shared, borrowed)),
   ),
+  bundleForNode(COLLECTOR, undefined, {
+    plugins: [builtinsFromProcess],
+    // For lib/paths.ts.
+    banner: { js: '((__dirname, exports) => {' },
+    footer: { js: `})(require('node:worker_threads').workerData.codeDirectory, {});` },
+  }),
   bundle({
     entryPoints: ['lib/report/page/main.ts'],
     outdir: 'dist/report/page',
@@ -153,7 +161,7 @@ await Promise.all([
 ]);
 // The banner is for lib/monitor/bundled.ts. The footer never runs: from it, file tracers such as the one of
 // Next.js and Vercel learn what to deploy.
-const traced = ['../prebuilds', '../build/Release/loopscope.node', ...STARTED_BY_PATH];
+const traced = ['../prebuilds', '../build/Release/loopscope.node', COLLECTOR, ...STARTED_BY_PATH];
 await bundleForNode('index.js', offering([...borrowed].sort()), {
   banner: { js: `'use strict';\nconst indexModule = module;` },
   footer: { js: `() => { ${traced.map((file) => `__dirname + '/${file}';`).join(' ')} };` },

@@ -1,6 +1,8 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
+const FakeTimers = require('@sinonjs/fake-timers');
+const { IncidentLog } = require('../build-lib/collector/register/incidents.js');
 const { folderWith, root, start } = require('./support/child.js');
 const { logLines, occupyPort, request, startRegistered } = require('./support/metrics.js');
 
@@ -36,25 +38,31 @@ describe('loopscope/register', () => {
         { flags, env: { ...THRESHOLD, NODE_OPTIONS } },
       );
       assert.deepEqual([code, lines.length], [7, 1]);
-      const [{ level, type, pid, phase, cause, causes, culprit, duration, time, msg }] = lines;
+      const [{ level, type, pid, phase, cause, causes, caller, culprit, stack, duration, time, msg }] = lines;
       assert.deepEqual([level, type, pid, phase], ['warn', 'stall', +stdout, 'timers']);
       assert.equal(causes[cause], Math.max(...Object.values(causes)));
       assert.deepEqual([culprit.function, path.basename(culprit.file), culprit.line], [name, 'app.js', 1]);
+      assert.deepEqual(
+        [caller, stack.find((frame) => frame.function === name)?.file],
+        [culprit, culprit.file],
+      );
+      const { kind, callbacks, longestCallback, waitsIn } = lines[0];
+      assert.deepEqual([kind, callbacks >= 1, longestCallback >= 199, waitsIn], ['block', true, true, null]);
       assert.ok(duration >= 199 && Math.abs(time - Date.now()) < 60_000);
       assert.match(msg, /^Stall of .*app\.js:1:/);
     });
   }
 
   for (const [entry, imports] of Object.entries({
-    'app.cjs': "require('./slow.cjs');",
-    'app.mjs': "import './slow.mjs';",
+    'app.cjs': "require('slow');",
+    'app.mjs': "import 'slow/index.mjs';",
   })) {
     it(`counts the loading of ${entry} but logs neither a stall nor a hang for it`, async () => {
       const app = startRegistered(
         {
           [entry]: `${imports} process.stdin.on('data', function later() { ${BUSY} }); console.log('loaded');`,
-          'slow.mjs': `import './slow.cjs'; ${SLOW}`,
-          'slow.cjs': SLOW,
+          'node_modules/slow/index.mjs': `import './index.js'; ${SLOW}`,
+          'node_modules/slow/index.js': SLOW,
         },
         { env: { ...THRESHOLD, LOOPSCOPE_HANG_AFTER: '160', LOOPSCOPE_PORT: '0' } },
       );
@@ -67,7 +75,11 @@ describe('loopscope/register', () => {
         lines.filter(({ type }) => type === 'stall').map(({ culprit }) => culprit.function),
         ['later'],
       );
-      assert.ok(lines.filter(({ type }) => type === 'hang').every(({ iteration }) => iteration > 1));
+      assert.ok(
+        lines
+          .filter(({ type }) => type === 'hang')
+          .every(({ stack }) => stack.every(({ file }) => !file.includes('slow'))),
+      );
     });
   }
 
@@ -77,10 +89,7 @@ describe('loopscope/register', () => {
   })) {
     it(`reports a hang ${when} while it lasts`, async () => {
       const env = { LOOPSCOPE_HANG_AFTER: '60' };
-      const { child, printed } = startRegistered(
-        { 'app.js': source },
-        { env, flags: ['-r', 'loopscope/register'] },
-      );
+      const { child, printed } = startRegistered({ 'app.js': source }, { env });
       const [line] = await printed(/^.*"type":"hang".*\n/m).finally(() => child.kill());
       assert.equal(JSON.parse(line).stack[0].function, 'forever');
     });
@@ -100,39 +109,126 @@ describe('loopscope/register', () => {
     assert.deepEqual([lines[4].stalls, lines[4].hangs, lines[4].longest >= 199], [3, 3, true]);
   });
 
-  it('logs again in the next minute', async () => {
-    const app = async ({ doze, sleep, inPoll }) => {
-      const now = performance.now.bind(performance);
-      await sleep(20);
-      for (const skipped of [0, 0, 60_000]) {
-        await inPoll(() => {
-          performance.now = () => now() + skipped;
-          doze(160);
-        });
-      }
+  it('names each new caller and the worst stall past the limit, and folds repeats into counts', async () => {
+    const app = async ({ doze, sleep }) => {
+      const minor = (ms) => doze(ms);
+      const other = (ms) => doze(ms);
+      const steps = [
+        [minor, 60],
+        [minor, 60],
+        [minor, 60],
+        [other, 60],
+        [minor, 400],
+        [minor, 500],
+      ];
+      for (const [work, ms] of steps) await sleep(5).then(() => work(ms));
     };
-    const { lines } = await run({ 'app.js': app }, { env: { ...THRESHOLD, LOOPSCOPE_LOG_LIMIT: '1' } });
-    assert.deepEqual(
-      lines.map(({ type, stalls }) => stalls ?? type),
-      ['stall', 1, 'stall'],
+    const inline = `const doze = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);`;
+    const { lines } = await run(
+      {
+        'app.js': `(${app})({ doze: require('doze'), sleep: require('node:timers/promises').setTimeout });`,
+        'node_modules/doze/index.js': `${inline} module.exports = doze;`,
+      },
+      { env: { LOOPSCOPE_LOG_LIMIT: '1' } },
     );
+    const named = lines.filter(({ caller }) => caller);
+    assert.deepEqual(
+      named.slice(-2).map(({ caller, duration }) => [caller.function, duration >= 399]),
+      [
+        ['other', false],
+        ['minor', true],
+      ],
+    );
+    assert.match(named[0].msg, /in minor \(.*app\.js:\d+:\d+\) via doze/);
+    const { type, longest, callers, msg } = lines.at(-1);
+    assert.deepEqual([type, longest >= 499, callers[0].caller.function], ['suppressed', true, 'minor']);
+    assert.equal(callers[0].stalls, 6 - named.length);
+    assert.match(msg, /The worst: Stall of .* in minor/);
   });
 
-  it('runs on when nobody reads its stderr', async () => {
-    const app = async ({ doze, sleep }) => {
-      const { writeSync } = require('node:fs');
-      try {
-        for (;;) writeSync(2, 'x'.repeat(512));
-      } catch (error) {
-        console.log(error.code);
+  it('logs again in the next minute, and keeps every line under 4096 bytes', () => {
+    const clock = FakeTimers.install({ toFake: ['setTimeout', 'clearTimeout'] });
+    const lines = [];
+    try {
+      const text = '\u0001'.repeat(5000);
+      const frame = { function: text, file: `/${text}`, line: 1, column: 1 };
+      const context = { method: 'GET', route: text };
+      const stall = { duration: 60, phases: {}, causes: {}, caller: frame, culprit: frame, context };
+      const log = new IncidentLog(
+        { threadId: 1, name: text },
+        { logLimit: 1 },
+        (line) => lines.push(line) > 0,
+      );
+      for (const wait of [0, 0, 60_000]) {
+        clock.tick(wait);
+        log.addStall({ ...stall, stack: Array(64).fill(frame), toString: () => text });
       }
-      await sleep(20).then(() => doze(60));
+    } finally {
+      clock.uninstall();
+    }
+    assert.deepEqual(
+      lines.map((line) => JSON.parse(line).type),
+      ['stall', 'suppressed', 'stall'],
+    );
+    assert.ok(lines.every((line) => Buffer.byteLength(line) < 4095));
+  });
+
+  it('logs neither a stall nor a hang that is expected', async () => {
+    const app = async ({ doze, sleep }) => {
+      const loop = require('loopscope').monitor();
+      await sleep(20).then(() => loop.expect(() => doze(250)));
+      await sleep(20);
     };
-    const { child, printed } = startRegistered({ 'app.js': app });
-    child.stderr.pause();
-    const exited = require('node:events').once(child, 'exit');
-    await printed(/EAGAIN/);
-    assert.deepEqual(await exited, [0, null]);
+    const { lines } = await run({ 'app.js': app }, { env: { ...THRESHOLD, LOOPSCOPE_HANG_AFTER: '160' } });
+    assert.deepEqual(lines, []);
+  });
+
+  for (const [way, ending, code] of [
+    ['the end of the program', '', 0],
+    ['process.exit()', 'process.exit(3);', 3],
+    ['an uncaught exception', "throw new Error('last');", 1],
+  ]) {
+    it(`logs a stall that comes just before ${way}`, async () => {
+      const ended = await startRegistered({ 'app.js': `(function last() { ${SLOW} ${ending} })();` }).ended;
+      const lines = ended.stderr.match(/^\{"level".*/gm).map(JSON.parse);
+      assert.deepEqual([ended.code, lines.map(({ caller }) => caller.function)], [code, ['last']]);
+    });
+  }
+
+  it("logs a worker's stall with its name, and publishes stalls on the channel", async () => {
+    const app = ({ doze }) => {
+      const { Worker, isMainThread } = require('node:worker_threads');
+      if (isMainThread) return new Worker(__filename, { name: 'resizer' });
+      require('node:diagnostics_channel').subscribe('loopscope:stall', ({ duration }) =>
+        require('node:fs').writeSync(1, `${duration >= 199}`),
+      );
+      setTimeout(() => doze(200), 10);
+    };
+    const { lines, stdout } = await run({ 'app.js': app }, { env: THRESHOLD });
+    assert.deepEqual([stdout, lines.map(({ threadName }) => threadName)], ['true', ['resizer']]);
+    assert.match(lines[0].msg, /on worker "resizer"$/);
+  });
+
+  it('logs the request that a stall was for, unless LOOPSCOPE_CONTEXT is off', async () => {
+    const app = ({ doze }) => {
+      const http = require('node:http');
+      const server = http.createServer((_, response) => {
+        doze(200);
+        response.end();
+        server.close();
+      });
+      server.listen(0, '127.0.0.1', () => {
+        const { port } = server.address();
+        http.get({ host: '127.0.0.1', port, path: '/orders?token=1', agent: false }, (got) => got.resume());
+      });
+    };
+    const [on, off] = await Promise.all(
+      ['on', 'off'].map((LOOPSCOPE_CONTEXT) =>
+        run({ 'app.js': app }, { env: { ...THRESHOLD, LOOPSCOPE_CONTEXT } }),
+      ),
+    );
+    assert.deepEqual(on.lines.at(-1).context, { method: 'GET', route: '/orders' });
+    assert.equal(off.lines.at(-1).context, undefined);
   });
 
   it('serves /metrics on loopback without keeping the process alive or its loop awake', async () => {
@@ -173,14 +269,16 @@ describe('loopscope/register', () => {
       const cluster = require('node:cluster');
       const { Worker, isMainThread } = require('node:worker_threads');
       if (!isMainThread) return;
-      if (cluster.isPrimary) cluster.fork().on('exit', (code) => console.log('ran', code));
-      else new Worker(__filename).on('exit', () => cluster.worker.disconnect());
+      if (cluster.isWorker) return new Worker(__filename);
+      const worker = cluster.fork().on('exit', (code) => console.log('ran', code));
+      process.stdin.on('end', () => worker.disconnect()).resume();
     };
     const assertWarns = async (pattern, env, flags) => {
-      const { code, stdout, lines } = await run(
-        { 'app.js': family },
-        { env: { ...NO_STALLS, ...env }, flags },
-      );
+      const app = startRegistered({ 'app.js': family }, { env: { ...NO_STALLS, ...env }, flags });
+      await app.printed(pattern);
+      app.child.stdin.end();
+      const { code, stdout, stderr } = await app.ended;
+      const lines = logLines(stderr);
       assert.deepEqual([code, stdout, lines.map(({ type }) => type)], [0, 'ran 0\n', ['warning']]);
       assert.match(lines[0].msg, pattern);
     };
@@ -228,12 +326,14 @@ describe('loopscope/register', () => {
   it('warns a child whose parent, which had the port, has gone', async () => {
     const env = { LOOPSCOPE_PORT: '0', ...NO_STALLS };
     const parent = await run({ 'app.js': 'console.log(process.env.LOOPSCOPE_INHERITED);' }, { env });
-    const { code, lines } = await run(
-      { 'app.js': '' },
+    const orphan = startRegistered(
+      { 'app.js': 'process.stdin.resume();' },
       { env: { ...env, LOOPSCOPE_INHERITED: parent.stdout } },
     );
-    assert.deepEqual([code, lines.length], [0, 1]);
-    assert.match(lines[0].msg, /parent process that had it cannot be reached/);
+    await orphan.printed(/parent process that had it cannot be reached/);
+    orphan.child.stdin.end();
+    const { code, stderr } = await orphan.ended;
+    assert.deepEqual([code, logLines(stderr).length], [0, 1]);
   });
 
   it("does not change where the application's linked modules are found", async () => {
@@ -244,10 +344,13 @@ describe('loopscope/register', () => {
   it('leaves the port to the application under npm start', async () => {
     const cwd = folderWith({
       'package.json': '{ "scripts": { "start": "node app.js" } }',
-      'app.js': 'console.log(process.pid);',
+      'app.js': 'console.log(process.pid); process.stdin.resume();',
     });
     const env = { NODE_OPTIONS: '--import loopscope/register', LOOPSCOPE_PORT: '0', ...NO_STALLS };
-    const { stdout, stderr } = await start('npm', ['start', '--silent'], { cwd, env }).ended;
+    const npm = start('npm', ['start', '--silent'], { cwd, env });
+    await npm.printed(/listening/);
+    npm.child.stdin.end();
+    const { stdout, stderr } = await npm.ended;
     assert.deepEqual(
       logLines(stderr).map(({ type, pid }) => [type, pid]),
       [['listening', +stdout]],

@@ -3,6 +3,15 @@ import process from 'node:process';
 import { pathToFileURL } from 'node:url';
 
 const REGISTER_FLAG = /(?<=^|\s)(--import|--require|-r)(?:=|\s+)("?)loopscope\/register\2(?=\s|$)/g;
+const INHERITED_VARIABLE = 'LOOPSCOPE_INHERITED';
+
+/** What a process under `register` tells its descendants. */
+export interface Inherited {
+  /** Already given, so that a cluster gives each once. */
+  warnings: string[];
+  /** The host and port that an ancestor asked for, the cluster that it joined, and its user. */
+  endpoint?: { address: string; cluster: string; uid?: number };
+}
 
 export function setChildEnv(name: string, value: string | undefined): void {
   if (value === undefined) delete process.env[name];
@@ -17,4 +26,18 @@ export function pinRegisterPath(script: string): void {
       : `${flag} "${script.replace(/[\\"]/g, '\\$&')}"`,
   );
   setChildEnv('NODE_OPTIONS', pinned);
+}
+
+export function readInherited(): Inherited {
+  try {
+    const { warnings, endpoint } = JSON.parse(process.env[INHERITED_VARIABLE] as string);
+    return { warnings: [...warnings], endpoint };
+  } catch {
+    return { warnings: [] };
+  }
+}
+
+export function passOn(inherited: Inherited): void {
+  if (inherited.endpoint || inherited.warnings.length > 0)
+    setChildEnv(INHERITED_VARIABLE, JSON.stringify(inherited));
 }

@@ -1,16 +1,24 @@
 // How every mode of the agent starts. Whatever goes wrong here, the application runs on.
 import { writeSync } from 'node:fs';
 import process from 'node:process';
+import { reasonOf } from '../model/errors.js';
 import { tryBinding } from '../monitor/addon.js';
 
-const STDERR = 2;
+export const STDERR = 2;
 const FLUSH_TIMEOUT_MS = 100;
 
-export const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+/** For work whose failure there is nowhere left to report. */
+export function quietly(work: () => void): void {
+  try {
+    work();
+  } catch {
+    // It must not reach the application.
+  }
+}
 
 /** For start-up only: later, descriptor 2 may stand for another file. */
 export function printAtStartUp(line: string): void {
-  try {
+  quietly(() => {
     const addon = tryBinding();
     if (addon instanceof Error) {
       writeSync(STDERR, `${line}\n`);
@@ -18,9 +26,7 @@ export function printAtStartUp(line: string): void {
     }
     const log = addon.openLog(STDERR);
     if (log && addon.writeLog(log, `${line}\n`)) addon.flushLog(log, FLUSH_TIMEOUT_MS);
-  } catch {
-    // There is nowhere left to say so.
-  }
+  });
 }
 
 /** Runs `start` once in a thread, however many flags or copies of the package ask for the mode. */

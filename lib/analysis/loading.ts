@@ -12,11 +12,11 @@ export function isModuleLoader({ file }: Frame): boolean {
 function isLoading(stack: readonly Frame[]): boolean {
   const at = stack.findIndex((frame) => isModuleLoader(frame) || isOwnFrame(frame));
   if (at < 0 || !isModuleLoader(stack[at])) return false;
-  // An entry point in node_modules is the program, and nobody has required it.
+  // An entry point in node_modules is the program, and nobody has required or imported it.
   const runsEntryPoint =
     stack[at].file.endsWith('cjs/loader') &&
     stack.slice(0, at).some(isApplicationFrame) &&
-    !stack.slice(at).some(isApplicationFrame);
+    !stack.slice(at).some((frame) => isApplicationFrame(frame) || frame.file.endsWith('esm/translators'));
   return !runsEntryPoint;
 }
 

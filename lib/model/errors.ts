@@ -54,3 +54,7 @@ export function checkDuration(name: string, value: unknown): void {
 export function checkBoolean(name: string, value: unknown): void {
   if (typeof value !== 'boolean') throw invalidOption(name, 'true or false', value);
 }
+
+export function reasonOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

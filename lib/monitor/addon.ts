@@ -29,7 +29,7 @@ export function prebuiltAddon(): string {
   return join(packageDirectory, `prebuilds/${process.platform}-${process.arch}/loopscope${libc}.node`);
 }
 
-function findAddon(): string {
+export function findAddon(): string {
   if (existsSync(compiledAddon)) return compiledAddon;
   const prebuilt = prebuiltAddon();
   if (existsSync(prebuilt)) return prebuilt;

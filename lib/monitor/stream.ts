@@ -35,6 +35,8 @@ export interface Stream {
   monitor: Monitor<RequestContext>;
   /** Adds a record of the agent's own. It never blocks. */
   write(record: { type: string; [field: string]: unknown }): void;
+  /** For `onExit` only: hands over what it has written, without waiting for the addon's thread. */
+  flush(): void;
 }
 
 export function openStream<Store>(options: StreamOptions<Store>): Stream {
@@ -67,5 +69,5 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
     threshold: stallThreshold,
     ...about,
   } satisfies StartRecord);
-  return { monitor, write };
+  return { monitor, write, flush: () => probe.native.noteExit() };
 }

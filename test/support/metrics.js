@@ -64,7 +64,7 @@ async function occupyPort(listener) {
 const KIT = `const { spin, doze, sleep, inPoll } = require(${JSON.stringify(require.resolve('./kit.js'))});`;
 
 /** Starts the first of `files`. A function stands for a script that calls it, with KIT in scope. */
-function startRegistered(files, { flags = ['--import', 'loopscope/register'], ...options } = {}) {
+function startRegistered(files, { flags = ['--require', 'loopscope/register'], ...options } = {}) {
   const sources = Object.entries(files).map(([name, source]) => [
     name,
     typeof source === 'function' ? `${KIT}\n(${source})({ spin, doze, sleep, inPoll });\n` : source,

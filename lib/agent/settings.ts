@@ -1,16 +1,6 @@
-import { mustBe } from '../../model/errors.js';
-
-export interface Settings {
-  stallThreshold: number;
-  hangAfter: number | null;
-  /** Stall lines a minute from each thread, and as many hang lines. */
-  logLimit: number;
-  port: number | null;
-  host: string;
-  timers: boolean;
-  threads: boolean;
-  lagGauges: boolean;
-}
+import type { Settings } from '../collector/register/protocol.js';
+import { mustBe } from '../model/errors.js';
+import { contextIsCheap } from './request-context.js';
 
 interface Kind<Value> {
   expected: string;
@@ -37,11 +27,19 @@ const DURATION_OR_OFF: Kind<number | null> = {
   expected: `${DURATION.expected}, or off`,
   parse: (text) => (SWITCH.parse(text) === false ? null : DURATION.parse(text)),
 };
+const PROFILE_ACCESS: Kind<Settings['profile']> = {
+  expected: 'loopback, public or off',
+  parse: (text) =>
+    SWITCH.parse(text) === false
+      ? 'off'
+      : (['loopback', 'public'] as const).find((each) => each === text.toLowerCase()),
+};
 
 /** A bad value is complained of and then treated as not set. */
 export function readSettings(env: NodeJS.ProcessEnv, complain: (problem: string) => void): Settings {
   function read<Value, Fallback>(name: string, kind: Kind<Value>, fallback: Fallback): Value | Fallback {
-    const text = env[name]?.trim();
+    // PM2's settings may be numbers.
+    const text = String(env[name] ?? '').trim();
     if (!text) return fallback;
     const value = kind.parse(text);
     if (value !== undefined) return value;
@@ -57,6 +55,8 @@ export function readSettings(env: NodeJS.ProcessEnv, complain: (problem: string)
     host: read('LOOPSCOPE_HOST', TEXT, '127.0.0.1'),
     timers: read('LOOPSCOPE_TIMERS', SWITCH, true),
     threads: read('LOOPSCOPE_THREADS', SWITCH, true),
+    context: read('LOOPSCOPE_CONTEXT', SWITCH, contextIsCheap),
+    profile: read('LOOPSCOPE_PROFILE', PROFILE_ACCESS, 'loopback' as const),
     lagGauges: read('LOOPSCOPE_LAG_GAUGES', SWITCH, false),
   };
 }

@@ -1,0 +1,139 @@
+// The log lines for stalls, hangs and waits for the thread pool.
+import { poolAdvice } from '../analysis/advice.js';
+import { hangNoticeOf } from '../analysis/hang.js';
+import { byName } from '../model/counters.js';
+import { formatCount, formatDuration, formatFrame, printable } from '../model/format.js';
+import { type Frame, isOwnFrame } from '../model/frame.js';
+import { sharesOf, viaOf } from '../model/names.js';
+import { largest, rounded, sum } from '../model/numbers.js';
+import { POOL_WORK, type PoolWork } from '../model/record.js';
+import type { RequestContext, Stall } from '../model/stall.js';
+import { logLine } from './log-line.js';
+
+const STACK_FRAMES = 8;
+/** Of those, the ones kept for the user's own frame and its callers. */
+const OWN_FRAMES = 4;
+const CALLERS_LISTED = 5;
+
+export type RequestStall = Stall<RequestContext>;
+
+export interface LoggedThread {
+  threadId: number;
+  /** A Worker's, or else empty. */
+  name: string;
+}
+
+/** The stalls of one caller that got no line. */
+export interface LeftOut {
+  stalls: number;
+  duration: number;
+  worst: RequestStall;
+}
+
+export interface PoolWait {
+  wait: number;
+  size: number;
+  /** `dns.lookup` may use only half of the threads, and so can wait when other work does not. */
+  lane: 'work' | 'dns';
+  /** How often each kind of work was seen in the queue. */
+  queued: Record<PoolWork, number>;
+}
+
+function threadLine(
+  level: 'warn' | 'error',
+  type: string,
+  msg: string,
+  thread: LoggedThread,
+  fields: object,
+): string {
+  const { threadId, name } = thread;
+  const text = name ? `${msg}, on worker "${printable(name)}"` : msg;
+  return logLine(level, type, text, { threadId, threadName: name || undefined, ...fields });
+}
+
+/** The innermost frames. Where a library's go deep, some of them make way for the user's own. */
+function shortStack(stack: Frame[]): Frame[] {
+  const own = stack.findIndex(isOwnFrame);
+  const inner = STACK_FRAMES - OWN_FRAMES;
+  return own > inner
+    ? [...stack.slice(0, inner), ...stack.slice(own, own + OWN_FRAMES)]
+    : stack.slice(0, STACK_FRAMES);
+}
+
+function withoutZeros(amounts: Record<string, number>): Record<string, number> {
+  return Object.fromEntries(Object.entries(amounts).filter(([, amount]) => rounded(amount) > 0));
+}
+
+function describe(stall: RequestStall): string {
+  if (stall.cause !== 'suspended' || stall.culprit) return String(stall);
+  return `The process was suspended for ${formatDuration(stall.causes.suspended)}. No code is to blame`;
+}
+
+export function stallLine(stall: RequestStall, thread: LoggedThread): string {
+  const { caller, context, kind, duration, cause, culprit, exact, waitsIn, callbacks, longestCallback } =
+    stall;
+  const { phase, iteration, start } = stall;
+  return threadLine('warn', 'stall', describe(stall), thread, {
+    ...{ caller, context, kind, duration, cause, culprit, exact, waitsIn, callbacks, longestCallback },
+    ...{ phase, iteration, start },
+    phases: withoutZeros(stall.phases),
+    causes: withoutZeros(stall.causes),
+    stack: shortStack(stall.stack),
+  });
+}
+
+export function hangLine(stall: RequestStall, thread: LoggedThread): string {
+  const { msg, stack, ...notice } = hangNoticeOf(stall, process.pid);
+  const { caller, context, kind, culprit } = stall;
+  const frame = caller ?? culprit;
+  return threadLine(
+    'error',
+    'hang',
+    frame ? `${msg}, in ${formatFrame(frame)}${viaOf(stall)}` : msg,
+    thread,
+    {
+      ...{ caller, context, kind, culprit },
+      ...notice,
+      stack: stack && shortStack(stack),
+    },
+  );
+}
+
+export function suppressedLine(leftOut: readonly LeftOut[], hangs: number, thread: LoggedThread): string {
+  const stalls = sum(leftOut, (each) => each.stalls);
+  const worstFirst = leftOut.toSorted((one, other) => other.worst.duration - one.worst.duration);
+  const worst = worstFirst.at(0)?.worst;
+  const counts = `${formatCount(stalls, 'stall')} and ${formatCount(hangs, 'hang')} were not logged`;
+  return threadLine(
+    'warn',
+    'suppressed',
+    worst ? `${counts}. The worst: ${describe(worst)}` : counts,
+    thread,
+    {
+      stalls,
+      hangs,
+      longest: worst?.duration ?? 0,
+      callers: worstFirst.slice(0, CALLERS_LISTED).map(({ stalls, duration, worst }) => ({
+        caller: worst.caller,
+        culprit: worst.culprit,
+        stalls,
+        duration,
+        longest: worst.duration,
+      })),
+    },
+  );
+}
+
+export function poolLine({ wait, size, lane, queued }: PoolWait): string {
+  const shares = sharesOf(queued);
+  const total = sum(POOL_WORK, (kind) => queued[kind]);
+  const who = lane === 'dns' ? 'dns.lookup' : 'Work';
+  const msg = `${who} waited ${formatDuration(wait)} for the thread pool${shares && `, behind ${shares}`}`;
+  return logLine('warn', 'thread-pool', msg, {
+    wait,
+    size,
+    lane,
+    work: withoutZeros(byName(POOL_WORK, (kind) => total && queued[kind] / total)),
+    advice: poolAdvice(size, lane === 'dns' ? 'dns' : shares ? largest(queued) : undefined),
+  });
+}
