@@ -116,3 +116,18 @@ describe('a timeline', () => {
     assert.ok(windows.every(({ pool }) => pool.dnsDelay === 0));
   });
 });
+
+describe('the page', () => {
+  const worker = {
+    threadId: 1,
+    stalls: [stallWith({ threadId: 1, duration: 900, caller: frame('resize') })],
+  };
+  const firstThread = (main) => pageData(htmlOf(runOf([main, worker]), readPageBundle())).threads[0].label;
+
+  it('opens on the thread that the verdict is about, though a worker stalled for longer', () => {
+    const threadPool = { size: 4, delay: histogramOf([700, 700]), dnsDelay: EMPTY };
+    assert.equal(firstThread({ stalls: [stallWith({ caller: frame('render') })] }), 'app.js (pid 1)');
+    assert.equal(firstThread({ counters: { threadPool } }), 'app.js (pid 1)');
+    assert.equal(firstThread({}), 'app.js (pid 1, worker 1)');
+  });
+});

@@ -3,6 +3,7 @@ const fs = require('node:fs');
 const { Snapshot } = require('../dist/index.js');
 const { traceOf } = require('../build-lib/report/trace.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
+const { computeFor } = require('./support/compute.js');
 const {
   assertNested,
   busyFor,
@@ -27,7 +28,7 @@ describe('loopscope run --out', () => {
       run = await record({
         'app.js': `function inMain() {
             const start = performance.now();
-            ${busyFor(400)}
+            ${computeFor(400)}
             console.log(JSON.stringify({ start, end: performance.now() }));
           }
           setTimeout(inMain, 30);
@@ -35,7 +36,7 @@ describe('loopscope run --out', () => {
           setTimeout(() => {
             new (require('worker_threads').Worker)('./job.js').on('exit', () => require('child_process').fork('./job.js'));
           }, 500);`,
-        'job.js': `function inJob() {\n${busyFor(120)}\n}\nsetTimeout(inJob, 20);`,
+        'job.js': `function inJob() {\n${computeFor(120)}\n}\nsetTimeout(inJob, 20);`,
       });
       const [main] = run.summary.threads.filter(({ script }) => script.endsWith('app.js'));
       const worker = run.summary.threads.find(({ threadId }) => threadId > 0);
@@ -53,7 +54,7 @@ describe('loopscope run --out', () => {
       assert.ok(start <= block.start && start + duration >= block.end);
       assert.equal(phase, 'timers');
       assert.ok(stack.some((frame) => frame.function === 'listOnTimeout'));
-      assert.equal(culpritNamed(run.summary, 'inMain').source, busyFor(400));
+      assert.equal(culpritNamed(run.summary, 'inMain').source, computeFor(400));
       assert.equal(culpritNamed(run.summary, 'inJob').count, 1);
     });
 
@@ -116,7 +117,7 @@ describe('loopscope run --out', () => {
 
   it('folds a long run, but not a stall or what led up to it, and says so', async () => {
     const { summary, events, read } = await record(`let turns = 0;
-      function midway() { ${busyFor(150)} }
+      function midway() { ${computeFor(150)} }
       (function turn() { if (++turns === 200_000) midway(); if (turns < 400_000) setImmediate(turn); })();`);
     const [thread] = summary.threads;
     assertBetween(thread.folded.iterations, 380_000, thread.snapshot.iterations - 100);
@@ -138,7 +139,7 @@ describe('loopscope run --out', () => {
   it('keeps the longest 1,000 stalls and counts them all', async () => {
     const { summary, read } = await record(
       `let turns = 0;
-      function longest() { ${busyFor(200)} }
+      function longest() { ${computeFor(200)} }
       (function turn() { if (++turns === 5) longest(); ${busyFor(0.6)} if (turns < 1100) setImmediate(turn); })();`,
       ['--threshold', '0.5'],
     );

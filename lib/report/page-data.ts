@@ -2,7 +2,7 @@
 
 import { blamedFrame, isFault } from '../analysis/diagnosis.js';
 import { topFunctions } from '../analysis/top-functions.js';
-import { byConcern, byUrgency, fullSubjectOf, verdictOn } from '../analysis/verdict.js';
+import { byConcern, byUrgency, fullSubjectOf, type Verdict, verdictOn } from '../analysis/verdict.js';
 import { byName, GC_KINDS, POOL_LANES } from '../model/counters.js';
 import type { Distribution } from '../model/distribution.js';
 import { formatCount, formatDuration, printable } from '../model/format.js';
@@ -215,6 +215,16 @@ function heaviestNodes(threads: readonly ThreadResult[], most: number): Set<Flam
   return new Set(nodes.sort((a, b) => b.time - a.time).slice(0, most));
 }
 
+/** The page opens on the first, so that is the one with the verdict's stall or its wait for the pool. */
+function inOrderShown({ threads, culprits }: Run, { status }: Verdict): ThreadResult[] {
+  const [leading] = ['hung', 'blocked', 'overloaded'].includes(status) ? byUrgency(culprits) : [];
+  const bearing = ({ stalls, snapshot }: ThreadResult): number =>
+    status === 'pool-saturated'
+      ? sum(POOL_LANES, (lane) => snapshot.threadPool?.[lane].sum ?? 0)
+      : Number(stalls.includes(leading?.worst));
+  return byConcern(threads).sort((a, b) => bearing(b) - bearing(a));
+}
+
 function describeFolding(run: Run, page: Pick<PageData, 'threads' | 'stalls' | 'culprits'>): string[] {
   const total = (count: (thread: ThreadResult) => number): number => sum(run.threads, count);
   const folded = total((thread) => thread.foldedIterations);
@@ -246,7 +256,8 @@ export function pageDataOf(run: Run, detail: number): PageData {
   const most = (kind: keyof typeof MOST): number => Math.ceil(MOST[kind] * detail);
   const { directory } = run;
   const table = new FrameTable();
-  const threads = byConcern(run.threads).slice(0, most('threads'));
+  const verdict = verdictOn(run);
+  const threads = inOrderShown(run, verdict).slice(0, most('threads'));
   const selection: Selection = {
     directory,
     table,
@@ -261,7 +272,6 @@ export function pageDataOf(run: Run, detail: number): PageData {
       .slice(0, MOST.culprits)
       .map((culprit) => culpritOf(culprit, directory)),
   };
-  const verdict = verdictOn(run);
   return {
     ...page,
     command: shown(run.command.join(' ')),

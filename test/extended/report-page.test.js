@@ -5,7 +5,8 @@ const { htmlOf, readPageBundle } = require('../../build-lib/report/html.js');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { BROWSER_NAMES, launch } = require('../support/browsers.js');
 const { cli, folderWith } = require('../support/child.js');
-const { busyFor, HOSTILE_PROGRAM, record } = require('../support/recorded.js');
+const { computeFor } = require('../support/compute.js');
+const { HOSTILE_PROGRAM, record } = require('../support/recorded.js');
 const { ELAPSED_MS, MAIN_STALLS, shopRun, UNLISTED } = require('../support/shop-run.js');
 
 const DESKTOP = { width: 1280, height: 720 };
@@ -13,12 +14,12 @@ const PHONE = { width: 360, height: 740 };
 
 const PROGRAM = {
   'app.js': `function renderPage() {
-  ${busyFor(500)}
+  ${computeFor(500)}
 }
 function handleRequest() { renderPage(); }
 setTimeout(handleRequest, 40);
 setTimeout(() => new (require('worker_threads').Worker)('./job.js'), 600);`,
-  'job.js': `setTimeout(function inWorker() { ${busyFor(120)} });`,
+  'job.js': `setTimeout(function inWorker() { ${computeFor(120)} });`,
 };
 
 /** Each has `out`, the folder of its report. */

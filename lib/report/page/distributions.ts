@@ -47,7 +47,9 @@ function collections({ gc }: PageThread): Child[] {
 
 function poolPanels({ pool }: PageThread, data: PageData): Child[] {
   if (!pool?.delay.count)
-    return [titled('Thread pool', note(pool ? 'It was not used.' : 'It was not measured.'))];
+    return [
+      titled('Thread pool', note(pool ? 'It was not used while this thread ran.' : 'It was not measured.')),
+    ];
   const work = Object.entries(pool.work)
     .filter(([, share]) => share > 0)
     .sort((a, b) => b[1] - a[1])

@@ -86,9 +86,10 @@ export class FlameGraph {
 
   show(flame: PageFlame): void {
     this.#total = flame.value;
-    this.#holder.replaceChildren();
+    const drawing = div('drawing');
+    this.#holder.replaceChildren(drawing);
     // The graph writes its zoom into the data, and puts its own tree in the data's place.
-    const selection = select(this.#holder).datum(structuredClone(flame));
+    const selection = select(drawing).datum(structuredClone(flame));
     selection.call(this.#graph.width(this.#holder.clientWidth));
     this.#root = selection.datum() as unknown as FlameCell;
     this.#showMatches();
