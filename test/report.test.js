@@ -43,8 +43,13 @@ describe('loopscope run --out', () => {
       threads = { main, worker, child: run.summary.threads.find(({ pid }) => pid !== main.pid) };
     });
 
-    it('writes three files and says where', () => {
-      assert.deepEqual(fs.readdirSync(run.out), ['report.html', 'summary.json', 'trace.json']);
+    it('writes its files and says where', () => {
+      assert.deepEqual(fs.readdirSync(run.out), [
+        'recording.jsonl.gz',
+        'report.html',
+        'summary.json',
+        'trace.json',
+      ]);
       assert.match(run.stderr, /Report: out.report\.html/);
     });
 
@@ -216,12 +221,12 @@ describe('loopscope run --out --profile', () => {
   it('writes one whole profile for each thread, with the waits as idle time', async () => {
     const { summary, read } = await record(
       {
-        'app.js': `function early() { ${busyFor(150)} }
-          function late() { ${busyFor(30)} }
+        'app.js': `function early() { ${computeFor(150)} }
+          function late() { ${computeFor(30)} }
           setTimeout(early);
           setTimeout(late, 1300);
           new (require('worker_threads').Worker)('./job.js');`,
-        'job.js': `(function inWorker() { ${busyFor(100)} })();`,
+        'job.js': `(function inWorker() { ${computeFor(100)} })();`,
       },
       ['--profile'],
     );
@@ -243,7 +248,7 @@ describe('loopscope run --out --profile', () => {
 
   it('keeps the profile of a killed program', async () => {
     const { summary, read } = await record(
-      `function brief() { ${busyFor(30)} }
+      `function brief() { ${computeFor(30)} }
       brief();
       setTimeout(() => process.kill(process.pid, 'SIGKILL'), 1000);`,
       ['--profile'],
