@@ -3,8 +3,8 @@
 namespace loopscope {
 namespace {
 
-// Names that a minor collection moved are read again, at most this often.
-constexpr int kMostReadings = 4;
+// Names are read again after a minor collection has moved them. Waiting 1 ms for one counts too.
+constexpr int kMostAttempts = 200;
 
 }  // namespace
 
@@ -40,25 +40,29 @@ void Sampler::OnTick(void* sampler, const platform::Registers& registers, double
   auto& self = *static_cast<Sampler*>(sampler);
   double start = self.counters_.stretch_start.Get();
   if (start >= 0 && self.hooks_.clock().Exact() - start < self.shortest_stretch_.Get()) return;
-  if (self.collecting_) return self.time_collecting_.Set(self.time_collecting_.Get() + cpu_time);
+  if (self.open_collections_ > 0)
+    return self.time_collecting_.Set(self.time_collecting_.Get() + cpu_time);
   self.Take(&registers, SampleState::kRunning, cpu_time);
 }
 
+// A finalizer can set off one collection before another has been announced as over.
 void Sampler::CollectionBegins(bool major) {
-  collecting_ = true;
-  if (owned_contexts_) owned_contexts_->Keep(collections_);
+  bool outermost = open_collections_++ == 0;
+  if (outermost && owned_contexts_) owned_contexts_->Keep(collections_);
   major_collections_ += major;
-  collections_++;
+  collections_ += outermost;
 }
 
 // The stack is still that of the code that set the collection off.
 void Sampler::CollectionEnds(bool major) {
-  if (!collecting_) return;
-  collections_++;
+  if (open_collections_ == 0) return;
   major_collections_ += major;
-  if (time_collecting_.Get() > 0) Take(nullptr, SampleState::kCollecting, time_collecting_.Get());
-  time_collecting_.Set(0);
-  collecting_ = false;
+  if (open_collections_ == 1) {
+    collections_++;
+    if (time_collecting_.Get() > 0) Take(nullptr, SampleState::kCollecting, time_collecting_.Get());
+    time_collecting_.Set(0);
+  }
+  open_collections_--;
 }
 
 Napi::Value Sampler::TakeContexts() {
@@ -118,7 +122,8 @@ Stack Sampler::Symbolize(const RawStack& raw, uint32_t major_collections) {
   if (std::exchange(symbolized_after_, major_collections) != major_collections) {
     symbolizer_.ForgetAddresses();
   }
-  for (int reading = 0; reading < kMostReadings && major_collections_ == major_collections;) {
+  for (int attempt = 0; attempt < kMostAttempts && major_collections_ == major_collections;
+       attempt++) {
     uint32_t collections = collections_;
     if (collections % 2 == 1) {
       uv_sleep(1);
@@ -128,7 +133,6 @@ Stack Sampler::Symbolize(const RawStack& raw, uint32_t major_collections) {
     if (collections_ == collections && major_collections_ == major_collections) return stack;
     symbolizer_.ForgetLatestNames();
     if (major_collections_ != major_collections) symbolizer_.ForgetLatestLines();
-    reading++;
   }
   return {};
 }

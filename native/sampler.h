@@ -64,12 +64,12 @@ class Sampler {
   Symbolizer symbolizer_;
   uint32_t symbolized_after_ = 0;
 
-  // Both count beginnings and ends, and so are odd during a collection.
+  // Both count beginnings and ends. The first is odd during a collection.
   std::atomic<uint32_t> collections_{0};
   std::atomic<uint32_t> major_collections_{0};
   // Ticks that came while the objects were in motion, and that are owed a sample.
   Published time_collecting_;
-  std::atomic<bool> collecting_{false};
+  std::atomic<int> open_collections_{0};
 
   Published shortest_stretch_;
   std::atomic<bool> tracks_contexts_{false};

@@ -8,6 +8,39 @@ const { folderWith, inChild, start, startProgram } = require('../support/child.j
 
 const CGROUP_V1 = '/sys/fs/cgroup/cpu';
 
+/** The environment in which the functions of this C code stand in for the C library's. */
+function preloading(code) {
+  const includes = ['dlfcn', 'errno', 'netdb', 'string', 'unistd'].map((name) => `#include <${name}.h>\n`);
+  const cwd = folderWith({ 'shim.c': includes.join('') + code });
+  execFileSync('cc', ['-D_GNU_SOURCE', '-shared', '-fPIC', '-o', 'shim.so', 'shim.c', '-ldl'], { cwd });
+  return { LD_PRELOAD: path.join(cwd, 'shim.so') };
+}
+
+describe('the thread pool', () => {
+  it('has the wait of dns.lookup while other work has none', async () => {
+    const env =
+      preloading(`int getaddrinfo(const char* name, const char* service, const struct addrinfo* hints, struct addrinfo** found) {
+        if (strcmp(name, "slow.test") == 0) return usleep(500000), EAI_NONAME;
+        return ((__typeof__(getaddrinfo)*)dlsym(RTLD_NEXT, "getaddrinfo"))("127.0.0.1", service, hints, found); }`);
+    const { real, dns, other } = await inChild(
+      async ({ monitor, sleep }) => {
+        const { lookup } = require('node:dns/promises');
+        const loop = monitor();
+        for (let count = 0; count < 6; count++) lookup('slow.test').catch(() => {});
+        const began = performance.now();
+        await lookup('quick.test');
+        const real = performance.now() - began;
+        await sleep(100);
+        const { delay, dnsDelay } = loop.snapshot().threadPool;
+        return { real, dns: dnsDelay.max, other: delay.percentile(50) };
+      },
+      { env },
+    );
+    assertBetween(dns, real * 0.9, real * 1.1, 'the wait of a lookup');
+    assert.ok(real > 1400 && other < 50, `${real} ms for a lookup, ${other} ms for other work`);
+  });
+});
+
 describe('at the highest rate of sampling', () => {
   it("SQLite's busy timeout is whole, and its caller is named", async () => {
     const { stall, took, code } = await inChild(async ({ dependency }) => {
@@ -77,17 +110,10 @@ describe('the cause of a stall', () => {
   });
 
   it('is sync-wait for execSync where /proc has neither schedstat nor syscall, as in gVisor', async () => {
-    const folder = folderWith({
-      'hide.c': `#define _GNU_SOURCE
-        #include <dlfcn.h>
-        #include <errno.h>
-        #include <string.h>
-        #define HIDE(name) int name(const char* path, int flags, int mode) { \\
-          if (strstr(path, "/schedstat") || strstr(path, "/syscall")) return errno = ENOENT, -1; \\
-          return ((int (*)(const char*, int, int))dlsym(RTLD_NEXT, #name))(path, flags, mode); }
-        HIDE(open) HIDE(open64)`,
-    });
-    execFileSync('cc', ['-shared', '-fPIC', '-o', 'hide.so', 'hide.c', '-ldl'], { cwd: folder });
+    const env = preloading(`#define HIDE(name) int name(const char* path, int flags, int mode) { \\
+        if (strstr(path, "/schedstat") || strstr(path, "/syscall")) return errno = ENOENT, -1; \\
+        return ((int (*)(const char*, int, int))dlsym(RTLD_NEXT, #name))(path, flags, mode); }
+      HIDE(open) HIDE(open64)`);
     const { stall, hidden } = await inChild(
       async ({ dependency }) => ({
         hidden: await require('node:fs/promises')
@@ -100,7 +126,7 @@ describe('the cause of a stall', () => {
           require('node:child_process').execSync('sleep 0.3');
         }),
       }),
-      { env: { LD_PRELOAD: path.join(folder, 'hide.so') } },
+      { env },
     );
     assert.deepEqual(
       [hidden, stall.cause, stall.culprit.function, stall.waitsIn],
