@@ -5,7 +5,6 @@ const { describeComparison, markdownOf } = require('../build-lib/report/comparis
 const { summaryOf } = require('../build-lib/report/summary-json.js');
 const { readSummary } = require('../build-lib/report/summary-reader.js');
 const { cli, folderWith } = require('./support/child.js');
-const { computeFor } = require('./support/compute.js');
 const { flameOf, frame, histogramOf, runOf, stallWith } = require('./support/runs.js');
 
 const VERSION_1 = fs.readFileSync(require.resolve('./support/summary-v1.json'), 'utf8');
@@ -141,7 +140,12 @@ describe('a comparison', () => {
     );
   });
 
-  it('warns that a busy host can hide a change', () => {
+  it('finds slower code on a host that was busy in both runs', () => {
+    const held = (cpu) => lasting(60, stalls('a', 4, cpu * 4, { causes: { cpu, descheduled: cpu * 3 } }));
+    assert.equal(changes(compare(held(100), held(200))).a, 'worse');
+  });
+
+  it('warns of a busy host', () => {
     const printed = (causes) =>
       markdownOf(compare(lasting(10), lasting(10, stalls('a', 1, 400, { causes }))));
     assert.match(printed({ cpu: 100, descheduled: 300 }), /host was busy.* 75.0%/);
@@ -180,11 +184,12 @@ describe('a comparison', () => {
 
 describe('loopscope compare', () => {
   it('finds no change between two runs of a program, and fails on one that got slower', async () => {
-    const program = (ms) => `function work() { ${computeFor(ms)} }\nsetTimeout(work, 20);`;
+    const program = (ms) =>
+      `function work() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${ms}); }\nsetTimeout(work, 20);`;
     const cwd = folderWith({
-      'a/app.js': program(100),
-      'b é/app.js': `\n\n${program(100)}`,
-      'c/app.js': program(500),
+      'a/app.js': program(200),
+      'b é/app.js': `\n\n${program(200)}`,
+      'c/app.js': program(900),
     });
     for (const folder of ['a', 'b é', 'c'])
       await cli(['run', '--out', '.', 'app.js'], { cwd: `${cwd}/${folder}` });

@@ -9,8 +9,8 @@ import {
   chanceTimeOf,
   countTrend,
   exactly,
+  type Measure,
   type Noise,
-  type Range,
   scaled,
   type Trend,
   tailTrend,
@@ -61,13 +61,13 @@ export const NO_TALLY: Tally = { name: '', count: 0, time: 0, ownTime: 0, busyTi
 
 const changeOf = (trend: Trend): Change => (['better', 'same', 'worse'] as const)[trend + 1];
 const isRegression = ({ change }: { change: Change }): boolean => change === 'worse' || change === 'new';
-const timesOf = ({ ownTime, time }: Tally): Range => [ownTime, time];
+const timesOf = ({ ownTime, time }: Tally): Measure => [ownTime, time];
 
 function floorOf({ ms, shareOfRun }: typeof BUSY_FLOOR, scales: Scales): number {
   return Math.max(ms, shareOfRun * scales.after.elapsed);
 }
 
-function meanLengthOf(tally: Tally): Range {
+function meanLengthOf(tally: Tally): Measure {
   return scaled(timesOf(tally), 1 / tally.count);
 }
 
@@ -151,30 +151,36 @@ function allStalls(callers: Row<StallTotals>[], { lengthRatio }: Scales): Row<St
   return { name: 'stalls', before, after, change: changeOf(trend as Trend) };
 }
 
-function figureRangeOf({ threads }: ComparedRun): Range<Figures> {
-  return [
-    figuresOf(threads, ({ duration, causes, diagnosis }) =>
-      diagnosis === 'descheduled' ? 0 : duration - causes.suspended - chanceTimeOf(causes),
-    ),
-    figuresOf(threads, ({ duration, causes }) => duration - causes.suspended),
-  ];
+function descheduledShareOf({ threads }: ComparedRun): number {
+  const stalls = threads.flatMap((thread) => thread.stalls);
+  const time = sum(stalls, ({ duration }) => duration);
+  return time && sum(stalls, ({ causes }) => causes.descheduled) / time;
 }
 
-function compareFigures(runs: Range<Figures>[], scales: Scales): Comparison['figures'] {
+function measuredFiguresOf(run: ComparedRun): Measure<Figures> {
+  const own = figuresOf(run.threads, ({ duration, causes, diagnosis }) =>
+    diagnosis === 'descheduled' ? 0 : duration - causes.suspended - chanceTimeOf(causes),
+  );
+  // A pause is timed by the clock, so a busy host stretches it as it does the stalls.
+  const gcTime = own.gcTime && own.gcTime * (1 - descheduledShareOf(run));
+  return [{ ...own, gcTime }, figuresOf(run.threads, ({ duration, causes }) => duration - causes.suspended)];
+}
+
+function compareFigures(runs: Measure<Figures>[], scales: Scales): Comparison['figures'] {
   function row<Value>(
     name: string,
     unit: 'duration' | 'share',
     read: (figures: Figures) => Value | null | undefined,
     shown: (value: Value, figures: Figures) => number,
-    judge: (before: Range<Value>, after: Range<Value>) => Trend,
+    judge: (before: Measure<Value>, after: Measure<Value>) => Trend,
   ): Comparison['figures'][number] {
     const [before, after] = runs.map((figures) => {
-      const [least, most] = figures.map(read);
-      return least == null || most == null
+      const [withoutChance, whole] = figures.map(read);
+      return withoutChance == null || whole == null
         ? null
-        : { range: [least, most] as const, value: shown(most, figures[1]) };
+        : { measure: [withoutChance, whole] as const, value: shown(whole, figures[1]) };
     });
-    const change = before && after ? changeOf(judge(before.range, after.range)) : 'unmeasured';
+    const change = before && after ? changeOf(judge(before.measure, after.measure)) : 'unmeasured';
     return { name, unit, before: before?.value ?? null, after: after?.value ?? null, change };
   }
   const p99 = (name: string, read: (figures: Figures) => Distribution | undefined, floor: number) =>
@@ -270,19 +276,13 @@ function spanOf({ threads, threshold }: ComparedRun, { elapsed }: Figures): Span
   };
 }
 
-function headingOf({ command, duration, failed, threads }: ComparedRun): RunHeading {
-  const stalls = threads.flatMap((thread) => thread.stalls);
-  const time = sum(stalls, (stall) => stall.duration);
-  return {
-    command,
-    duration,
-    failed,
-    descheduled: time && sum(stalls, ({ causes }) => causes.descheduled) / time,
-  };
+function headingOf(run: ComparedRun): RunHeading {
+  const { command, duration, failed } = run;
+  return { command, duration, failed, descheduled: descheduledShareOf(run) };
 }
 
 export function compareRuns(before: ComparedRun, after: ComparedRun, tolerance: number): Comparison {
-  const figures = [before, after].map(figureRangeOf);
+  const figures = [before, after].map(measuredFiguresOf);
   const [early, late] = [before, after].map((run, index) => spanOf(run, figures[index][1]));
   const scales = {
     tolerance,

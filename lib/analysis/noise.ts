@@ -8,8 +8,8 @@ const LEAST_DEVIATIONS = 3;
 /** 1 for a rise, -1 for a fall. */
 export type Trend = -1 | 0 | 1;
 
-/** A measure without the time that chance may have added, and with it. The truth lies between. */
-export type Range<Value = number> = readonly [least: Value, most: Value];
+/** A measure without the time that chance may have added, and with it. A change must show in both. */
+export type Measure<Value = number> = readonly [withoutChance: Value, whole: Value];
 
 export interface Noise {
   /** The share by which a value may grow and still be the same. */
@@ -18,20 +18,22 @@ export interface Noise {
   lengthRatio: number;
 }
 
-export const exactly = <Value>(value: Value): Range<Value> => [value, value];
+export const exactly = <Value>(value: Value): Measure<Value> => [value, value];
 
-export function scaled([least, most]: Range, factor: number): Range {
-  return [least * factor, most * factor];
+export function scaled([withoutChance, whole]: Measure, factor: number): Measure {
+  return [withoutChance * factor, whole * factor];
 }
 
-function exceeds(value: number, other: number, floor: number, { tolerance }: Noise): boolean {
-  return value > Math.max(other * (1 + tolerance), other + floor);
+function exceeds(measure: Measure, other: Measure, floor: number, { tolerance }: Noise): boolean {
+  return measure.every(
+    (value, index) => value > Math.max(other[index] * (1 + tolerance), other[index] + floor),
+  );
 }
 
 /** `floor` is the least difference that matters. */
-export function trendOf(before: Range, after: Range, floor: number, noise: Noise): Trend {
-  if (exceeds(after[0], before[1], floor, noise)) return 1;
-  return exceeds(before[0], after[1], floor, noise) ? -1 : 0;
+export function trendOf(before: Measure, after: Measure, floor: number, noise: Noise): Trend {
+  if (exceeds(after, before, floor, noise)) return 1;
+  return exceeds(before, after, floor, noise) ? -1 : 0;
 }
 
 /**
@@ -42,7 +44,7 @@ function inTotalAndRate({ lengthRatio }: Noise, trendAt: (scale: number) => Tren
   return trendAt(1) && trendAt(lengthRatio);
 }
 
-export function totalTrend(before: Range, after: Range, floor: number, noise: Noise): Trend {
+export function totalTrend(before: Measure, after: Measure, floor: number, noise: Noise): Trend {
   return inTotalAndRate(noise, (scale) => trendOf(scaled(before, scale), after, floor, noise));
 }
 
@@ -55,20 +57,23 @@ export function countTrend(before: number, after: number, noise: Noise): Trend {
 
 /** Of the value that a time-weighted distribution exceeds for the share `tail` of a run. */
 export function tailTrend(
-  before: Range<Distribution>,
-  after: Range<Distribution>,
+  before: Measure<Distribution>,
+  after: Measure<Distribution>,
   { tail, floor }: { tail: number; floor: number },
   noise: Noise,
 ): Trend {
-  const around = ([least, most]: Range<Distribution>, share: number): Range => [
-    least.percentile(100 - Math.min(100, 100 * share * (1 + noise.tolerance))),
-    most.percentile(100 - Math.min(100, 100 * share)),
-  ];
+  const at = ([withoutChance, whole]: Measure<Distribution>, share: number): Measure => {
+    const percent = 100 - Math.min(100, 100 * share);
+    return [withoutChance.percentile(percent), whole.percentile(percent)];
+  };
+  // A percentile can be steep, so the higher one must stay higher over a longer tail too.
+  const longer = 1 + noise.tolerance;
   return inTotalAndRate(noise, (scale) => {
     // The same time is a smaller share of the longer run.
     const ratio = noise.lengthRatio / scale;
     const [early, late] = [tail * Math.min(1, ratio), tail * Math.min(1, 1 / ratio)];
-    return trendOf(around(before, early), around(after, late), floor, noise);
+    if (exceeds(at(after, late * longer), at(before, early), floor, noise)) return 1;
+    return exceeds(at(before, early * longer), at(after, late), floor, noise) ? -1 : 0;
   });
 }
 

@@ -74,7 +74,7 @@ function warningsOf({ before, after }: Comparison): string[] {
   const share = Math.max(before.descheduled, after.descheduled);
   if (share < BUSY_HOST_SHARE) return [];
   return [
-    `The host was busy: one run's stalls waited for a CPU for ${formatShare(share)} of their time, which can hide a change.`,
+    `The host was busy: one run's stalls waited for a CPU for ${formatShare(share)} of their time, so this comparison is unsure.`,
   ];
 }
 
