@@ -1,0 +1,122 @@
+// Gives the code that runs for an HTTP request a store that names the request.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { channel } from 'node:diagnostics_channel';
+import type { IncomingMessage, Server } from 'node:http';
+import type { Socket } from 'node:net';
+import process from 'node:process';
+import type { RequestContext } from '../../model/stall.js';
+import { expressPattern } from './express.js';
+import { type Fastify, followFastify, followKoa, followTraces } from './frameworks.js';
+import { endRequest, openRequest, type RequestStore, storeOf } from './open-requests.js';
+
+const LONGEST_ROUTE_CHARS = 200;
+
+const storage = new AsyncLocalStorage<RequestStore>();
+
+export interface RequestSource {
+  storage: AsyncLocalStorage<RequestStore>;
+  /** For the end of the stretch in which the store was seen. Undefined if the request was over before that. */
+  describe(store: RequestStore): RequestContext | undefined;
+  /** Stops following requests, unless another caller of `requestContext` still does. */
+  release(): void;
+}
+
+interface HttpMessage {
+  request: IncomingMessage;
+  socket: Socket;
+  server: Server;
+}
+
+/** A proxy's client sends a whole URL, which may have a password in it. */
+const pathOf = (url: string): string => url.replace(/[?#].*/s, '').replace(/^[^/]+\/\/[^/]*/, '') || '/';
+
+function patternOf(store: RequestStore, path: string): string | undefined {
+  try {
+    store.noteRoute();
+    const { pattern, expressApp, expressRoute } = store;
+    // Express can be mounted in the others, and then has the closer match.
+    const ofExpress = expressApp && expressRoute && expressPattern(expressApp, expressRoute, path);
+    return ofExpress || (pattern ? String(pattern) : undefined);
+  } catch {
+    return undefined;
+  }
+}
+
+function describe(store: RequestStore): RequestContext | undefined {
+  if (!store.isCurrent) return undefined;
+  const { method, url, span } = store;
+  const path = pathOf(url);
+  const route = (patternOf(store, path) ?? path).slice(0, LONGEST_ROUTE_CHARS);
+  return span ? { method, route, traceId: span.traceId } : { method, route };
+}
+
+/** Node emits a request's later chunks, and its end, in the context of the connection. */
+function followBodies(): () => void {
+  const { prototype } = process.getBuiltinModule('node:http').IncomingMessage;
+  const own = Object.hasOwn(prototype, 'emit') ? prototype.emit : undefined;
+  const inherited = Object.getPrototypeOf(prototype);
+  function emit(this: IncomingMessage, ...args: [string, ...unknown[]]): boolean {
+    const next = own ?? inherited.emit;
+    const name = args[0];
+    const isOfBody = name === 'data' || name === 'end' || name === 'readable';
+    const store = isOfBody && this.listenerCount(name) > 0 ? storeOf(this) : undefined;
+    return store ? storage.run(store, () => next.apply(this, args)) : next.apply(this, args);
+  }
+  Reflect.defineProperty(prototype, 'emit', { value: emit, configurable: true, writable: true });
+  return () => {
+    // Another may have stood in for ours since, and still calls it.
+    if (prototype.emit !== emit) return;
+    if (own) prototype.emit = own;
+    else Reflect.deleteProperty(prototype, 'emit');
+  };
+}
+
+/** The result unsubscribes. Until then it holds the channel, which Node would otherwise drop. */
+function listen<Message>(name: string, listener: (message: Message) => void): () => void {
+  const held = channel(name);
+  const guarded = (message: unknown): void => {
+    try {
+      listener(message as Message);
+    } catch {
+      // It would be the program's uncaught exception.
+    }
+  };
+  held.subscribe(guarded);
+  return () => void held.unsubscribe(guarded);
+}
+
+function followRequests(): () => void {
+  const servers = new WeakSet<Server>();
+  let leaveBodies: (() => void) | undefined;
+  const subscriptions = [
+    listen<HttpMessage>('http.server.request.start', ({ request, socket, server }) => {
+      storage.enterWith(openRequest(request, socket));
+      followTraces(server);
+      if (servers.has(server)) return;
+      servers.add(server);
+      leaveBodies ??= followBodies();
+      followKoa();
+    }),
+    listen<HttpMessage>('http.server.response.finish', ({ request, socket }) => endRequest(request, socket)),
+    listen<{ fastify: Fastify }>('fastify.initialization', ({ fastify }) => followFastify(fastify)),
+  ];
+  return () => {
+    for (const unsubscribe of subscriptions) unsubscribe();
+    leaveBodies?.();
+    storage.disable();
+  };
+}
+
+const users = new Set<RequestSource>();
+let stopFollowing: () => void;
+
+/** Follows this thread's requests from now on. */
+export function requestContext(): RequestSource {
+  if (users.size === 0) stopFollowing = followRequests();
+  const release = (): void => {
+    if (users.delete(source) && users.size === 0) stopFollowing();
+  };
+  const source = { storage, describe, release };
+  users.add(source);
+  return source;
+}
