@@ -41,6 +41,7 @@ async function instrumented({ monitor, dependency, doze, sleep, inPoll, input })
   const ended = Date.now();
   const first = await collect();
   await sleep(30);
+  while (!loop.snapshot().threadPool?.delay.count) await inPoll(() => {});
   doze(5);
   loop.stop();
   const last = await collect();
@@ -102,6 +103,22 @@ describe('loopscope/opentelemetry', () => {
           near(`nodejs.eventloop.delay.${name}`, delay[name]);
         for (const p of [50, 90, 99]) near(`nodejs.eventloop.delay.p${p}`, delay.percentile(p));
       },
+      gc: (gc) => {
+        const counts = last['loopscope.gc_pause'].dataPoints.map(({ attributes, value }) => [
+          attributes['loopscope.gc_kind'],
+          value.count,
+        ]);
+        assert.deepEqual(
+          counts,
+          Object.entries(gc).map(([kind, { count }]) => [kind, count]),
+        );
+      },
+      threadPool: ({ size, waiting, delay, dnsDelay }) => {
+        counted('thread_pool_size')(size);
+        near('loopscope.thread_pool_waiting', waiting);
+        assertNear(point('thread_pool_delay').value.count, delay.count, 21);
+        assertNear(point('thread_pool_dns_delay').value.count, dnsDelay.count, 21);
+      },
       phases: (phases) => {
         for (const phase of PHASES) near('loopscope.phase', phases[phase].sum, { 'loopscope.phase': phase });
       },
@@ -117,6 +134,7 @@ describe('loopscope/opentelemetry', () => {
     assert.match(span.attributes['code.file.path'], /program\.js$/);
     assert.ok(span.attributes['code.line.number'] > 1);
     assert.equal(span.attributes['loopscope.phase'], 'poll');
+    assert.equal(span.attributes['loopscope.kind'], 'block');
     assert.ok(span.attributes[`loopscope.causes.${span.attributes['loopscope.cause']}`] > 0.03);
     assertBetween(msOf(span.endTime), began + blocked - 3, ended + 3);
     assert.ok(msOf(span.endTime) - msOf(span.startTime) >= blocked * 0.999);

@@ -7,17 +7,22 @@ const { figuresOf, parseMetrics } = require('./support/metrics.js');
 
 describe('loopscope/prometheus', () => {
   it('exports every figure of a snapshot', async () => {
-    const { text, json, origin } = await inChild(async ({ monitor, spin, sleep, inPoll }) => {
-      const loop = monitor();
-      const exporter = require('loopscope/prometheus').prometheus(loop);
-      setTimeout(() => {}, 1);
-      spin(60);
-      await sleep(30);
-      exporter.metrics();
-      await inPoll(() => spin(70));
-      loop.stop();
-      return { text: exporter.metrics(), json: loop.snapshot(), origin: performance.timeOrigin };
-    });
+    const { text, json, origin } = await inChild(
+      async ({ monitor, spin, sleep, inPoll }) => {
+        const loop = monitor();
+        const exporter = require('loopscope/prometheus').prometheus(loop);
+        setTimeout(() => {}, 1);
+        spin(60);
+        await sleep(30);
+        exporter.metrics();
+        await inPoll(() => spin(70));
+        while (!loop.snapshot().threadPool?.delay.count) await inPoll(() => {});
+        gc();
+        loop.stop();
+        return { text: exporter.metrics(), json: loop.snapshot(), origin: performance.timeOrigin };
+      },
+      { flags: ['--expose-gc'] },
+    );
     const snapshot = Snapshot.fromJSON(json);
     const { sum } = parseMetrics(text);
     const ms = (name, labels) => sum(`loopscope_${name}`, labels) * 1000;
@@ -44,6 +49,19 @@ describe('loopscope/prometheus', () => {
         assertBetween(sum('loopscope_delay_seconds_count'), count - 21, count);
         assertBetween(ms('delay_seconds_sum'), total * 0.5, total * 1.02);
       },
+      gc: (gc) => {
+        assert.ok(gc.major.count > 0);
+        for (const [gc_kind, { count, sum: total }] of Object.entries(gc)) {
+          assert.equal(sum('loopscope_gc_pause_seconds_count', { gc_kind }), count);
+          assertNear(ms('gc_pause_seconds_sum', { gc_kind }), total, total * 0.02 + 0.01);
+        }
+      },
+      threadPool: ({ size, waiting, delay, dnsDelay }) => {
+        assert.equal(sum('loopscope_thread_pool_size'), size);
+        assertNear(ms('thread_pool_waiting_seconds'), waiting, 0.001);
+        histogram('thread_pool_delay', delay, 21);
+        histogram('thread_pool_dns_delay', dnsDelay, 21);
+      },
       phases: (phases) => {
         for (const phase of PHASES) assertNear(ms('phase_seconds_total', { phase }), phases[phase].sum, 0.01);
       },
@@ -67,6 +85,36 @@ describe('loopscope/prometheus', () => {
     assertBetween(above('loopscope_delay_seconds'), blocked * 0.99 - 101, stalled * 1.01 - 99);
     assert.equal(above('loopscope_busy_seconds'), 1);
     assert.equal(growth('loopscope_stalls_total', { cause: 'sync-wait' }), 1);
+  });
+
+  it('counts stalled time by kind and by route, with ids folded and a bound on routes', async () => {
+    const text = await inChild(async ({ monitor, doze, turn }) => {
+      const context = new (require('node:async_hooks').AsyncLocalStorage)();
+      const loop = monitor({ stallThreshold: 8, context });
+      const { metrics } = require('loopscope/prometheus').prometheus(loop);
+      const stall = async (route) => {
+        await turn();
+        context.run({ method: 'GET', route }, doze, 14);
+      };
+      for (const id of [1, 22, '0b5f9c1e-7d2a-4c3b-9e8f-1a2b3c4d5e6f', 'ann@example.com'])
+        await stall(`/v2/users/${id}/"a"`);
+      for (let length = 1; length < 190 && !metrics().includes('route="other"'); length++)
+        await stall(`/${'a'.repeat(length)}`);
+      await stall('/one-more');
+      await turn();
+      loop.expect(() => doze(30));
+      await turn();
+      return metrics();
+    });
+    const { select, sum } = parseMetrics(text);
+    const routes = select('loopscope_stalled_by_route_seconds_total').map(({ labels }) => labels.route);
+    assert.deepEqual(
+      routes.filter((route) => !/^GET \/a+$/.test(route)),
+      ['GET /v2/users/:id/"a"', 'other'],
+    );
+    assert.equal(routes.length, 51);
+    assert.ok(sum('loopscope_stalled_by_kind_seconds_total', { stall_kind: 'expected' }) >= 0.03);
+    assertNear(sum('loopscope_stalled_by_kind_seconds_total'), sum('loopscope_stalled_seconds_total'), 0.001);
   });
 
   it('never lets a counter, a sum or the count of one bucket fall', async () => {
@@ -148,6 +196,13 @@ describe('loopscope/prometheus', () => {
 
     it('has no series for what is not measured or not asked for', () => {
       assert.doesNotMatch(prometheus(loop).metrics(), /timer_lateness|nodejs_/);
+    });
+
+    it('has none for the thread pool or garbage collection where a snapshot has null', () => {
+      const snapshot = Snapshot.fromJSON({ ...loop.snapshot().toJSON(), gc: null, threadPool: null });
+      assert.match(prometheus(loop).metrics(), /thread_pool_size/);
+      loop.snapshot = () => snapshot;
+      assert.doesNotMatch(prometheus(loop).metrics(), /thread_pool|gc_pause/);
     });
 
     it('counts the stalls from before it was made as of unknown cause', async () => {

@@ -4,6 +4,7 @@ import { checkDuration, checkKeys, invalidOption, isRecord } from '../model/erro
 import { checkMethods, checkMonitor } from './checks.js';
 import { readBuckets } from './metrics/catalogue.js';
 import { DEFAULT_WINDOW } from './metrics/recent.js';
+import { loadApi } from './otel/api.js';
 import {
   createProducer,
   type HistogramProducer,
@@ -11,7 +12,7 @@ import {
   type Temporality,
 } from './otel/histograms.js';
 import { observe } from './otel/instruments.js';
-import { traceStall } from './otel/spans.js';
+import { traceStalls } from './otel/tracing.js';
 import { watchStalls } from './stall-channel.js';
 
 export type { HistogramProducer };
@@ -19,7 +20,7 @@ export type { HistogramProducer };
 export interface OpenTelemetryOptions {
   /** Default: a meter of the global provider, which must be registered by then. */
   meter?: Meter;
-  /** Makes each stall a span. */
+  /** Makes each stall a span, in the trace of the HTTP request that it ran for. */
   tracer?: Tracer;
   /** Added to every data point and span. */
   attributes?: Attributes;
@@ -47,12 +48,8 @@ function readAttributes(attributes: Attributes = {}): Attributes {
 }
 
 function globalMeter(): Meter {
-  let api: typeof import('@opentelemetry/api');
-  try {
-    api = require('@opentelemetry/api');
-  } catch {
-    throw invalidOption('meter', 'given where @opentelemetry/api is not installed', undefined);
-  }
+  const api = loadApi();
+  if (!api) throw invalidOption('meter', 'given where @opentelemetry/api is not installed', undefined);
   return api.metrics.getMeter('loopscope');
 }
 
@@ -66,16 +63,19 @@ export function opentelemetry(loop: Monitor, options: OpenTelemetryOptions = {})
   checkDuration('window', window);
   const attributes = readAttributes(options.attributes);
 
-  const stopObserving = observe(loop, meter, attributes, window);
-  const stopTracing = tracer && watchStalls(loop, (stall) => traceStall(tracer, stall, attributes));
+  const observation = observe(loop, meter, attributes, window);
+  const stopTracing = tracer && traceStalls(loop, tracer, attributes, observation.addStall);
+  // The tracer's stalls know their requests, so with one it is those that are counted.
+  const stopWatching = watchStalls(loop, tracer ? () => {} : observation.addStall);
   const stop = (): void => {
-    stopObserving();
     stopTracing?.();
+    stopWatching();
+    observation.stop();
   };
   return { stop, [Symbol.dispose]: stop };
 }
 
-/** The delay, busy and timer lateness histograms, for the `metricProducers` of a metric reader. */
+/** The histograms, for the `metricProducers` of a metric reader. */
 export function histogramProducer(loop: Monitor, options: HistogramOptions = {}): HistogramProducer {
   checkMonitor(loop);
   checkKeys('options', options, ['buckets', 'attributes', 'temporality']);

@@ -34,14 +34,18 @@ export interface PrometheusExporter extends Disposable {
   stop(): void;
 }
 
-const LABEL_NAME = /^(?!__|(le|phase|cause)$)[a-zA-Z_]\w*$/;
+const LABEL_NAME = /^(?!__|(le|phase|cause|route|stall_kind|gc_kind)$)[a-zA-Z_]\w*$/;
 
 function readLabels(labels: unknown = {}): Labels {
   if (!isRecord(labels)) throw invalidOption('labels', 'an object', labels);
   return Object.fromEntries(
     Object.entries(labels).map(([name, value]) => {
       if (!LABEL_NAME.test(name)) {
-        throw invalidOption('labels', 'keyed by Prometheus label names other than le, phase and cause', name);
+        throw invalidOption(
+          'labels',
+          'keyed by Prometheus label names other than le, phase, cause, route, stall_kind and gc_kind',
+          name,
+        );
       }
       if (typeof value !== 'string' && typeof value !== 'number') {
         throw invalidOption(`labels.${name}`, 'a string or a number', value);

@@ -5,7 +5,9 @@ export const CAUSES = ['cpu', 'sync-wait', 'gc', 'descheduled', 'suspended', 'un
 
 export type Cause = (typeof CAUSES)[number];
 
-export type StallKind = 'block' | 'overload' | 'loading' | 'expected';
+export const STALL_KINDS = ['block', 'overload', 'loading', 'expected'] as const;
+
+export type StallKind = (typeof STALL_KINDS)[number];
 
 /** What `register` and `run` know of the HTTP request that the code ran for. */
 export interface RequestContext {

@@ -17,6 +17,8 @@ export interface MonitorEvents<Context = unknown> {
   stall: [stall: Stall<Context>];
 }
 
+/** @internal The event before a monitor stops. */
+export const kStopping = Symbol.for('loopscope.stopping');
 const kListenersChanged = Symbol('listenersChanged');
 
 export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Context>> {
@@ -74,6 +76,7 @@ export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Conte
 
   /** Ends the stretch in progress and delivers the last events. `snapshot()` still works. */
   stop(): void {
+    (this as EventEmitter).emit(kStopping);
     this.#probe?.leave(this.#subscriber, (counters) => {
       this.#probe = null;
       this.#final = subtractCounters({ ...counters, busy: finish(counters.busy) }, this.#baseline);

@@ -1,12 +1,13 @@
 // What is exported, whatever the format. Durations leave this file in seconds.
 
+import { GC_KINDS } from '../../model/counters.js';
 import type { Distribution } from '../../model/distribution.js';
 import { invalidOption } from '../../model/errors.js';
 import { PHASES } from '../../model/phases.js';
 import type { Snapshot } from '../../model/snapshot.js';
-import { CAUSES, type StallFacts } from '../../model/stall.js';
+import { CAUSES, STALL_KINDS, type StallFacts } from '../../model/stall.js';
 
-/** By metric. A counter has a number for each label value; a histogram one for each bucket, then its sum. */
+/** By key. A counter has a number for each label value; a histogram one for each bucket, then its sum. */
 export type Values = Record<string, number[]>;
 
 export interface Counter {
@@ -19,10 +20,23 @@ export interface Counter {
   ofStall?: (stall: CountedStall) => number[];
 }
 
+export interface HistogramSeries {
+  key: string;
+  labels: Record<string, string>;
+  ofWindow: (window: Snapshot) => Distribution | null | undefined;
+}
+
 export interface Histogram {
   name: string;
   help: string;
-  ofWindow: (window: Snapshot) => Distribution | null;
+  series: readonly HistogramSeries[];
+}
+
+export interface Gauge {
+  name: string;
+  unit: Counter['unit'];
+  help: string;
+  ofSnapshot: (now: Snapshot) => number | null;
 }
 
 /** None of these needs a source map. */
@@ -88,23 +102,64 @@ export const COUNTERS: readonly Counter[] = [
     label: { name: 'cause', values: CAUSES },
     ofStall: ({ causes }) => CAUSES.map((each) => seconds(causes[each])),
   },
+  {
+    name: 'stalled_by_kind',
+    unit: 's',
+    help: 'Time in stalls, by kind.',
+    label: { name: 'stall_kind', values: STALL_KINDS },
+    ofStall: ({ kind, duration }) => STALL_KINDS.map((each) => (each === kind ? seconds(duration) : 0)),
+  },
 ];
 
+function unlabelled(name: string, help: string, ofWindow: HistogramSeries['ofWindow']): Histogram {
+  return { name, help, series: [{ key: name, labels: {}, ofWindow }] };
+}
+
 export const HISTOGRAMS: readonly Histogram[] = [
+  unlabelled(
+    'delay',
+    'How long an event arriving at a random instant waits for the loop. One observation per millisecond.',
+    ({ delay }) => delay,
+  ),
+  unlabelled('busy', 'Lengths of busy stretches, one for each iteration.', ({ busy }) => busy),
+  unlabelled(
+    'timer_lateness',
+    'How long after it was due each timer ran. An early timer counts as 0.',
+    ({ timerLateness }) => timerLateness,
+  ),
+  unlabelled(
+    'thread_pool_delay',
+    'How long work submitted at a random instant waits for a thread. One observation per millisecond.',
+    ({ threadPool }) => threadPool?.delay,
+  ),
+  unlabelled(
+    'thread_pool_dns_delay',
+    'How long a dns.lookup at a random instant waits for a thread. One observation per millisecond.',
+    ({ threadPool }) => threadPool?.dnsDelay,
+  ),
   {
-    name: 'delay',
-    help: 'How long an event arriving at a random instant waits for the loop. One observation per millisecond.',
-    ofWindow: ({ delay }) => delay,
+    name: 'gc_pause',
+    help: 'Pauses for garbage collection, by kind.',
+    series: GC_KINDS.map((kind) => ({
+      key: `gc_pause ${kind}`,
+      labels: { gc_kind: kind },
+      ofWindow: ({ gc }) => gc?.[kind],
+    })),
+  },
+];
+
+export const GAUGES: readonly Gauge[] = [
+  {
+    name: 'thread_pool_size',
+    unit: '{thread}',
+    help: "Threads in libuv's pool, which the whole process shares.",
+    ofSnapshot: ({ threadPool }) => threadPool?.size ?? null,
   },
   {
-    name: 'busy',
-    help: 'Lengths of busy stretches, one for each iteration.',
-    ofWindow: ({ busy }) => busy,
-  },
-  {
-    name: 'timer_lateness',
-    help: 'How long after it was due each timer ran. An early timer counts as 0.',
-    ofWindow: ({ timerLateness }) => timerLateness,
+    name: 'thread_pool_waiting',
+    unit: 's',
+    help: 'How long work has been queued for the thread pool just now.',
+    ofSnapshot: ({ threadPool }) => threadPool && seconds(threadPool.waiting),
   },
 ];
 

@@ -2,25 +2,24 @@
 // for a restart. Totals made by adding up the windows between readings can only grow.
 import type { Distribution } from '../../model/distribution.js';
 import type { Snapshot } from '../../model/snapshot.js';
-import { CAUSES } from '../../model/stall.js';
-import { COUNTERS, type CountedStall, HISTOGRAMS, seconds, type Values } from './catalogue.js';
+import { CAUSES, STALL_KINDS } from '../../model/stall.js';
+import { COUNTERS, type CountedStall, type Counter, HISTOGRAMS, seconds, type Values } from './catalogue.js';
+import { boundedKey, routeValues } from './routes.js';
 
 export function addValues(totals: Values, more: Values): Values {
   const sums = { ...totals };
   for (const name of Object.keys(more)) {
-    sums[name] = more[name].map((value, index) => value + (totals[name]?.[index] ?? 0));
+    const key = boundedKey(sums, name);
+    sums[key] = more[name].map((value, index) => value + (sums[key]?.[index] ?? 0));
   }
   return sums;
 }
 
-function measureEach<Metric extends { name: string }>(
-  metrics: readonly Metric[],
-  measure: (metric: Metric) => number[] | null | undefined,
-): Values {
+function measureCounters(measure: (counter: Counter) => number[] | undefined): Values {
   const values: Values = {};
-  for (const metric of metrics) {
-    const measured = measure(metric);
-    if (measured) values[metric.name] = measured;
+  for (const counter of COUNTERS) {
+    const measured = measure(counter);
+    if (measured) values[counter.name] = measured;
   }
   return values;
 }
@@ -72,11 +71,12 @@ export class CumulativeMetrics {
     this.#add({
       stalls: CAUSES.map((cause) => (cause === 'unknown' ? earlierStalls : 0)),
       stalled: CAUSES.map(() => 0),
+      stalled_by_kind: STALL_KINDS.map(() => 0),
     });
   }
 
   addStall(stall: CountedStall): void {
-    this.#add(measureEach(COUNTERS, ({ ofStall }) => ofStall?.(stall)));
+    this.#add({ ...measureCounters(({ ofStall }) => ofStall?.(stall)), ...routeValues(stall) });
   }
 
   /** All from the monitor's start to `now`, its latest snapshot. */
@@ -88,14 +88,14 @@ export class CumulativeMetrics {
 
   #addWindow(window: Snapshot): void {
     const { counters, buckets } = this.#wanted;
-    if (counters) this.#add(measureEach(COUNTERS, ({ ofWindow }) => ofWindow?.(window)));
+    if (counters) this.#add(measureCounters(({ ofWindow }) => ofWindow?.(window)));
     if (buckets === null) return;
-    this.#add(
-      measureEach(HISTOGRAMS, ({ ofWindow }) => {
-        const distribution = ofWindow(window);
-        return distribution && divide(distribution, buckets);
-      }),
-    );
+    const histograms: Values = {};
+    for (const { key, ofWindow } of HISTOGRAMS.flatMap(({ series }) => series)) {
+      const distribution = ofWindow(window);
+      if (distribution) histograms[key] = divide(distribution, buckets);
+    }
+    this.#add(histograms);
   }
 
   #add(more: Values): void {

@@ -1,5 +1,5 @@
 // Prometheus's text format, version 0.0.4.
-import type { Family, Labels } from './families.js';
+import type { Family, Labels, Series } from './families.js';
 import type { ThreadMetrics } from './reader.js';
 
 export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -15,28 +15,26 @@ function formatLabels(labels: Labels): string {
     .join(',');
 }
 
-/** Words all that is the same in every scrape once, and returns the function that writes one. */
+/** Returns the function that writes a scrape. */
 export function exposition(families: readonly Family[]): (sources: readonly Source[]) => string {
-  const prepared = families.map(({ name, help, type, series, valuesIn }) => ({
-    header: `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`,
-    series: series.map(({ suffix, labels }) => ({ name: name + suffix, labels: formatLabels(labels) })),
-    valuesIn,
-  }));
+  // Most series are the same in every scrape.
+  const formatted = new WeakMap<Series, string>();
 
   return (sources) => {
     const sourceLabels = sources.map(({ labels }) => formatLabels(labels));
     let text = '';
-    for (const { header, series, valuesIn } of prepared) {
+    for (const { name, help, type, valuesIn } of families) {
       let lines = '';
       sources.forEach(({ reading }, source) => {
         const outer = sourceLabels[source];
-        valuesIn(reading).forEach((value, index) => {
-          const { name, labels: inner } = series[index];
+        for (const [series, value] of valuesIn(reading)) {
+          if (!formatted.has(series)) formatted.set(series, formatLabels(series.labels));
+          const inner = formatted.get(series);
           const labels = outer && inner ? `${outer},${inner}` : outer || inner;
-          lines += labels ? `${name}{${labels}} ${value}\n` : `${name} ${value}\n`;
-        });
+          lines += `${name}${series.suffix}${labels && `{${labels}}`} ${value}\n`;
+        }
       });
-      if (lines) text += header + lines;
+      if (lines) text += `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${lines}`;
     }
     return text;
   };

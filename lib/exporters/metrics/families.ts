@@ -4,14 +4,21 @@ import {
   COUNTERS,
   type Counter,
   DELAY_STATISTICS,
+  GAUGES,
   HISTOGRAMS,
   type Histogram,
   labelsOf,
 } from './catalogue.js';
 import { splitHistogram } from './cumulative.js';
 import type { ThreadMetrics } from './reader.js';
+import { routesIn, STALLED_BY_ROUTE } from './routes.js';
 
 export type Labels = Record<string, string>;
+
+export interface Series {
+  suffix: string;
+  labels: Labels;
+}
 
 export interface Family {
   name: string;
@@ -19,40 +26,55 @@ export interface Family {
   type: 'counter' | 'gauge' | 'histogram';
   /** How prom-client's cluster registry combines processes. */
   aggregator: 'sum' | 'average' | 'min' | 'max';
-  series: { suffix: string; labels: Labels }[];
-  /** One for each of `series`, or none if this was not measured. */
-  valuesIn(reading: ThreadMetrics): number[];
+  /** Empty if this was not measured. */
+  valuesIn(metrics: ThreadMetrics): [series: Series, value: number][];
 }
 
-function counterFamily(counter: Counter): Family {
+const PLAIN: Series = { suffix: '', labels: {} };
+
+const nameOf = ({ name, unit }: Pick<Counter, 'name' | 'unit'>): string =>
+  `loopscope_${name}${unit === 's' ? '_seconds' : ''}`;
+
+function counterFamily(counter: Counter, valuesIn: Family['valuesIn']): Family {
   return {
-    name: `loopscope_${counter.name}${counter.unit === 's' ? '_seconds' : ''}_total`,
+    name: `${nameOf(counter)}_total`,
     help: counter.help,
     type: 'counter',
     aggregator: 'sum',
-    series: labelsOf(counter).map((labels) => ({ suffix: '', labels })),
-    valuesIn: ({ totals }) => totals[counter.name] ?? [],
+    valuesIn,
   };
 }
 
-function histogramFamily({ name, help }: Histogram, buckets: readonly number[]): Family {
+function counterValues(counter: Counter): Family['valuesIn'] {
+  const series = labelsOf(counter).map((labels) => ({ suffix: '', labels }));
+  return ({ totals }) => (totals[counter.name] ?? []).map((value, index) => [series[index], value]);
+}
+
+function histogramFamily({ name, help, series }: Histogram, buckets: readonly number[]): Family {
   const bounds = [...boundsInSeconds(buckets).map(String), '+Inf'];
+  const parts = series.map(({ key, labels }) => ({
+    key,
+    lines: [
+      ...bounds.map((le) => ({ suffix: '_bucket', labels: { ...labels, le } })),
+      { suffix: '_sum', labels },
+      { suffix: '_count', labels },
+    ],
+  }));
   return {
-    name: `loopscope_${name}_seconds`,
+    name: nameOf({ name, unit: 's' }),
     help,
     type: 'histogram',
     aggregator: 'sum',
-    series: [
-      ...bounds.map((le) => ({ suffix: '_bucket', labels: { le } })),
-      { suffix: '_sum', labels: {} },
-      { suffix: '_count', labels: {} },
-    ],
-    valuesIn({ totals }) {
-      if (!totals[name]) return [];
-      const { counts, sum } = splitHistogram(totals[name]);
-      for (let index = 1; index < counts.length; index++) counts[index] += counts[index - 1];
-      return [...counts, sum, counts[counts.length - 1]];
-    },
+    valuesIn: ({ totals }) =>
+      parts.flatMap(({ key, lines }) => {
+        if (!totals[key]) return [];
+        const { counts, sum } = splitHistogram(totals[key]);
+        for (let index = 1; index < counts.length; index++) counts[index] += counts[index - 1];
+        return [...counts, sum, counts[counts.length - 1]].map((value, index): [Series, number] => [
+          lines[index],
+          value,
+        ]);
+      }),
   };
 }
 
@@ -67,15 +89,18 @@ export function gaugeFamily(
     help,
     type: 'gauge',
     aggregator,
-    series: [{ suffix: '', labels: {} }],
-    valuesIn: ({ gauges }) => (key in gauges ? [gauges[key]] : []),
+    valuesIn: ({ gauges }) => (key in gauges ? [[PLAIN, gauges[key]]] : []),
   };
 }
 
 export function ownFamilies(buckets: readonly number[]): Family[] {
   return [
     ...HISTOGRAMS.map((histogram) => histogramFamily(histogram, buckets)),
-    ...COUNTERS.map(counterFamily),
+    ...COUNTERS.map((counter) => counterFamily(counter, counterValues(counter))),
+    counterFamily(STALLED_BY_ROUTE, ({ totals }) =>
+      routesIn(totals).map(([route, stalled]) => [{ suffix: '', labels: { route } }, stalled]),
+    ),
+    ...GAUGES.map((gauge) => gaugeFamily(gauge.name, nameOf(gauge), gauge.help)),
     gaugeFamily('start', 'loopscope_start_time_seconds', 'When measuring began, since 1970.', 'min'),
   ];
 }

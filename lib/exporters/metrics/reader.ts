@@ -1,5 +1,5 @@
 import type { Snapshot } from '../../model/snapshot.js';
-import { type CountedStall, DELAY_STATISTICS, seconds, type Values } from './catalogue.js';
+import { type CountedStall, DELAY_STATISTICS, GAUGES, seconds, type Values } from './catalogue.js';
 import { CumulativeMetrics } from './cumulative.js';
 import { recentPart } from './recent.js';
 
@@ -34,6 +34,10 @@ export function createReader({ buckets, lagWindow, startedAt, earlierStalls }: R
     addStall: (stall) => cumulative.addStall(stall),
     read(now) {
       const gauges: ThreadMetrics['gauges'] = { start };
+      for (const { name, ofSnapshot } of GAUGES) {
+        const value = ofSnapshot(now);
+        if (value !== null) gauges[name] = value;
+      }
       if (recent) {
         const { delay } = recent(now);
         for (const [name, statistic] of Object.entries(DELAY_STATISTICS)) gauges[name] = statistic(delay);

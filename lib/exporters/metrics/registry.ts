@@ -24,11 +24,11 @@ function oncePerScrape(read: () => ThreadMetrics): () => ThreadMetrics {
   };
 }
 
-function valuesOf({ name, series, valuesIn }: Family, labels: Labels, reading: ThreadMetrics): object[] {
-  return valuesIn(reading).map((value, index) => ({
+function valuesOf({ name, valuesIn }: Family, labels: Labels, reading: ThreadMetrics): object[] {
+  return valuesIn(reading).map(([series, value]) => ({
     value,
-    labels: { ...labels, ...series[index].labels },
-    ...(series[index].suffix && { metricName: name + series[index].suffix }),
+    labels: { ...labels, ...series.labels },
+    ...(series.suffix && { metricName: name + series.suffix }),
   }));
 }
 

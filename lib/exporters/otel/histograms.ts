@@ -1,10 +1,11 @@
 // OpenTelemetry's API can only record a histogram's values one by one, which would be millions of
 // calls a minute. Its way in for finished buckets is a MetricProducer.
 import type { Attributes, HrTime } from '@opentelemetry/api';
-import type { Monitor } from '../../index.js';
-import { boundsInSeconds, HISTOGRAMS, type Values } from '../metrics/catalogue.js';
+import type { Monitor } from '../../monitor/monitor.js';
+import { boundsInSeconds, HISTOGRAMS, type HistogramSeries, type Values } from '../metrics/catalogue.js';
 import { CumulativeMetrics, splitHistogram } from '../metrics/cumulative.js';
 import { wallClockOf } from '../metrics/wall-clock.js';
+import { withLabels } from './attributes.js';
 import { hrTimeOf } from './time.js';
 
 // The values of the SDK's enumerations, which is no dependency of ours.
@@ -63,18 +64,20 @@ export function createProducer(
     async collect() {
       const values = totals.upTo(loop.snapshot());
       const endTime = hrTimeOf(Date.now());
-      const metrics = HISTOGRAMS.filter(({ name }) => values[name]).map(({ name, help }): HistogramData => {
-        const { counts, sum } = difference(values[name], exported[name]);
+      const pointOf = ({ key, labels }: HistogramSeries): HistogramData['dataPoints'][number] => {
+        const { counts, sum } = difference(values[key], exported[key]);
         const count = counts.reduce((total, each) => total + each);
-        return {
+        const value = { buckets: { boundaries, counts }, count, sum };
+        return { startTime, endTime, attributes: withLabels(attributes, labels), value };
+      };
+      const metrics = HISTOGRAMS.map(
+        ({ name, help, series }): HistogramData => ({
           descriptor: { name: `loopscope.${name}`, description: help, unit: 's', valueType: DOUBLE },
           aggregationTemporality: TEMPORALITIES[temporality],
           dataPointType: HISTOGRAM,
-          dataPoints: [
-            { startTime, endTime, attributes, value: { buckets: { boundaries, counts }, count, sum } },
-          ],
-        };
-      });
+          dataPoints: series.filter(({ key }) => values[key]).map(pointOf),
+        }),
+      ).filter(({ dataPoints }) => dataPoints.length > 0);
       if (temporality === 'delta') [exported, startTime] = [values, endTime];
       const scopeMetrics = [{ scope: { name: 'loopscope' }, metrics }];
       return { resourceMetrics: { resource: { attributes: {} } as never, scopeMetrics }, errors: [] };

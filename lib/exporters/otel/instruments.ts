@@ -1,20 +1,29 @@
 import type { Attributes, BatchObservableCallback, Meter } from '@opentelemetry/api';
-import type { Monitor } from '../../index.js';
-import { COUNTERS, DELAY_STATISTICS, labelsOf, seconds } from '../metrics/catalogue.js';
+import type { Monitor } from '../../monitor/monitor.js';
+import {
+  COUNTERS,
+  type CountedStall,
+  type Counter,
+  DELAY_STATISTICS,
+  GAUGES,
+  labelsOf,
+  seconds,
+} from '../metrics/catalogue.js';
 import { CumulativeMetrics } from '../metrics/cumulative.js';
 import { recentPart } from '../metrics/recent.js';
-import { watchStalls } from '../stall-channel.js';
+import { routesIn, STALLED_BY_ROUTE } from '../metrics/routes.js';
+import { withLabels } from './attributes.js';
 
 const STATE = 'nodejs.eventloop.state';
 
-function inOwnNamespace(labels: Record<string, string>): Attributes {
-  return Object.fromEntries(Object.entries(labels).map(([name, value]) => [`loopscope.${name}`, value]));
+export interface Observation {
+  addStall(stall: CountedStall): void;
+  stop(): void;
 }
 
-/** Reports the semantic conventions' metrics and our counters, until the result is called. */
-export function observe(loop: Monitor, meter: Meter, attributes: Attributes, window: number): () => void {
+/** Reports the semantic conventions' metrics, and our counters and gauges. */
+export function observe(loop: Monitor, meter: Meter, attributes: Attributes, window: number): Observation {
   const totals = new CumulativeMetrics({ counters: true, buckets: null }, loop.snapshot().stalls);
-  const stopCounting = watchStalls(loop, (stall) => totals.addStall(stall));
   const recent = recentPart(window);
   const delays = Object.entries(DELAY_STATISTICS).map(([name, statistic]) => ({
     statistic,
@@ -31,13 +40,17 @@ export function observe(loop: Monitor, meter: Meter, attributes: Attributes, win
     unit: 's',
     description: 'Cumulative duration of time the event loop has been in each state.',
   });
+  const createCounter = ({ name, unit, help }: Counter) =>
+    meter.createObservableCounter(`loopscope.${name}`, { unit, description: help });
   const counters = COUNTERS.map((counter) => ({
     name: counter.name,
-    series: labelsOf(counter).map((labels) => ({ ...attributes, ...inOwnNamespace(labels) })),
-    instrument: meter.createObservableCounter(`loopscope.${counter.name}`, {
-      unit: counter.unit,
-      description: counter.help,
-    }),
+    series: labelsOf(counter).map((labels) => withLabels(attributes, labels)),
+    instrument: createCounter(counter),
+  }));
+  const byRoute = createCounter(STALLED_BY_ROUTE);
+  const gauges = GAUGES.map(({ name, unit, help, ofSnapshot }) => ({
+    ofSnapshot,
+    instrument: meter.createObservableGauge(`loopscope.${name}`, { unit, description: help }),
   }));
   let active = 0;
 
@@ -55,12 +68,19 @@ export function observe(loop: Monitor, meter: Meter, attributes: Attributes, win
     for (const { name, series, instrument } of counters) {
       for (const [index, labels] of series.entries()) result.observe(instrument, values[name][index], labels);
     }
+    for (const [route, stalled] of routesIn(values))
+      result.observe(byRoute, stalled, withLabels(attributes, { route }));
+    for (const { instrument, ofSnapshot } of gauges) {
+      const value = ofSnapshot(now);
+      if (value !== null) result.observe(instrument, value, attributes);
+    }
   };
 
-  const instruments = [utilization, time, ...[...delays, ...counters].map(({ instrument }) => instrument)];
+  const listed = [...delays, ...counters, ...gauges].map(({ instrument }) => instrument);
+  const instruments = [utilization, time, byRoute, ...listed];
   meter.addBatchObservableCallback(report, instruments);
-  return () => {
-    meter.removeBatchObservableCallback(report, instruments);
-    stopCounting();
+  return {
+    addStall: (stall) => totals.addStall(stall),
+    stop: () => meter.removeBatchObservableCallback(report, instruments),
   };
 }

@@ -1,37 +1,85 @@
-import type { Attributes, Tracer } from '@opentelemetry/api';
-import type { Stall } from '../../index.js';
+import type { Attributes, Span, Tracer } from '@opentelemetry/api';
+import type { Frame } from '../../model/frame.js';
+import { type Blame, packageOf } from '../../model/names.js';
+import type { RequestContext, Stall } from '../../model/stall.js';
+import type { SpanContext } from '../../monitor/requests/open-requests.js';
 import { seconds } from '../metrics/catalogue.js';
 import { wallClockOf } from '../metrics/wall-clock.js';
+import type { Api } from './api.js';
 import { hrTimeOf } from './time.js';
+
+const NAME = 'event loop stall';
+const SAMPLED = 1;
+
+export type TracedStall = Stall<RequestContext & { span?: SpanContext }>;
+
+export interface StartedSpan {
+  span: Span;
+  end(blame: Blame): void;
+}
 
 function shares(prefix: string, times: Record<string, number>): Attributes {
   const spent = Object.entries(times).filter(([, time]) => time > 0);
   return Object.fromEntries(spent.map(([name, time]) => [`${prefix}.${name}`, seconds(time)]));
 }
 
-export function traceStall(tracer: Tracer, stall: Stall, attributes: Attributes): void {
-  const { culprit } = stall;
+function placeOf(prefix: string, frame: Frame): Attributes {
+  return {
+    [`${prefix}.function.name`]: frame.function || '<anonymous>',
+    [`${prefix}.file.path`]: frame.file,
+    [`${prefix}.line.number`]: frame.line,
+    [`${prefix}.column.number`]: frame.column,
+  };
+}
+
+function blameAttributes({ caller, culprit }: Blame, exact: boolean): Attributes {
+  if (!culprit) return {};
+  const library = packageOf(culprit.file);
+  return {
+    ...placeOf('code', caller ?? culprit),
+    ...placeOf('loopscope.culprit', culprit),
+    ...(library && { 'loopscope.culprit.package': library }),
+    'loopscope.exact': exact,
+  };
+}
+
+/** With all that needs no source map. */
+export function startSpan(
+  api: Api | undefined,
+  tracer: Tracer,
+  stall: TracedStall,
+  attributes: Attributes,
+): StartedSpan {
+  const { context: request } = stall;
   const start = wallClockOf(stall.start);
-  const span = tracer.startSpan('event loop stall', {
-    // A stall holds up every request in flight, and belongs to none.
-    root: true,
+  // As the child of a span that is not sampled, it would be dropped too.
+  const parent =
+    request?.span && request.span.traceFlags & SAMPLED
+      ? api?.trace.setSpanContext(api.ROOT_CONTEXT, request.span)
+      : undefined;
+  const options = {
+    root: !parent,
+    links: request?.span && !parent ? [{ context: request.span }] : [],
     startTime: hrTimeOf(start),
     attributes: {
       ...attributes,
       'thread.id': stall.threadId,
+      'loopscope.kind': stall.kind,
       'loopscope.phase': stall.phase,
       'loopscope.cause': stall.cause,
       'loopscope.iteration': stall.iteration,
+      'loopscope.callbacks': stall.callbacks,
       ...shares('loopscope.phases', stall.phases),
       ...shares('loopscope.causes', stall.causes),
-      ...(culprit && {
-        'code.function.name': culprit.function || '<anonymous>',
-        'code.file.path': culprit.file,
-        'code.line.number': culprit.line,
-        'code.column.number': culprit.column,
-        'loopscope.exact': stall.exact,
-      }),
+      ...(request && { 'loopscope.route': `${request.method} ${request.route}` }),
     },
-  });
-  span.end(hrTimeOf(start + stall.duration));
+  };
+  const span = tracer.startSpan(NAME, options, parent);
+  return {
+    span,
+    end(blame) {
+      span.setAttributes(blameAttributes(blame, stall.exact));
+      span.end(hrTimeOf(start + stall.duration));
+    },
+  };
 }

@@ -1,0 +1,95 @@
+// A stall's span ends once its source map has been read, a slice at a time. When there is no
+// later, because something stops or exits, the map is read at once.
+import type { EventEmitter } from 'node:events';
+import process from 'node:process';
+import type { Attributes, Span, Tracer } from '@opentelemetry/api';
+import { culpritLater } from '../../analysis/stall.js';
+import type { Blame } from '../../model/names.js';
+import { kStopping, Monitor } from '../../monitor/monitor.js';
+import { Probe } from '../../monitor/probe.js';
+import { onLoopExit } from '../../monitor/process-exit.js';
+import type { RequestStore } from '../../monitor/requests/open-requests.js';
+import { type RequestSource, requestContext } from '../../monitor/requests/requests.js';
+import { loadApi } from './api.js';
+import { type StartedSpan, startSpan, type TracedStall } from './spans.js';
+
+// Each holds its stall's samples. Past this, the oldest ends without its code.
+const MOST_PENDING_SPANS = 100;
+const NO_BLAME: Blame = { caller: null, culprit: null };
+
+/** A second monitor, since the first may have a context of the user's own. */
+function monitorRequests(
+  { storage, describe }: RequestSource,
+  stallThreshold: number,
+): Monitor<NonNullable<TracedStall['context']>> {
+  const withSpan = (store: RequestStore): TracedStall['context'] => {
+    const request = describe(store);
+    return request && { ...request, span: store.span };
+  };
+  const context = { storage, describe: withSpan };
+  return new Monitor(Probe.shared(), { stallThreshold, timers: false, profile: false, context });
+}
+
+/** The SDK drops a span that ends after its shutdown, and the API gives no notice of one. */
+function beforeShutdown(span: Span, listener: () => void): () => void {
+  const processor = Reflect.get(span, '_spanProcessor');
+  const shutdown = processor?.shutdown;
+  if (typeof shutdown !== 'function') return () => {};
+  const standIn = (): unknown => {
+    listener();
+    return shutdown.call(processor);
+  };
+  Reflect.set(processor, 'shutdown', standIn);
+  return () => {
+    if (processor.shutdown === standIn) Reflect.set(processor, 'shutdown', shutdown);
+  };
+}
+
+/** Makes a span of each stall and passes it to `onStall`, until `loop` stops or the result is called. */
+export function traceStalls(
+  loop: Monitor,
+  tracer: Tracer,
+  attributes: Attributes,
+  onStall: (stall: TracedStall) => void,
+): () => void {
+  const api = loadApi();
+  const pending = new Map<TracedStall, StartedSpan>();
+  let undo: (() => void)[] = [];
+
+  function end(stall: TracedStall, blame: Blame): void {
+    const started = pending.get(stall);
+    pending.delete(stall);
+    if (pending.size === 0) for (const each of undo.splice(0)) each();
+    started?.end(blame);
+  }
+
+  function endAll(): void {
+    for (const stall of pending.keys()) end(stall, stall);
+  }
+
+  function trace(stall: TracedStall): void {
+    onStall(stall);
+    const started = startSpan(api, tracer, stall, attributes);
+    if (!started.span.isRecording()) return;
+    if (pending.size === MOST_PENDING_SPANS) end([...pending.keys()][0], NO_BLAME);
+    if (pending.size === 0)
+      undo = [onLoopExit({ before: endAll, after: endAll }), beforeShutdown(started.span, endAll)];
+    pending.set(stall, started);
+    if (Reflect.get(process, '_exiting')) endAll();
+    else
+      culpritLater(stall)
+        .catch(() => NO_BLAME)
+        .then((blame) => end(stall, blame));
+  }
+
+  const source = requestContext();
+  const requests = monitorRequests(source, loop.stallThreshold).on('stall', trace);
+  function stop(): void {
+    (loop as EventEmitter).off(kStopping, stop);
+    requests.stop();
+    source.release();
+    endAll();
+  }
+  (loop as EventEmitter).on(kStopping, stop);
+  return stop;
+}
