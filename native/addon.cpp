@@ -275,6 +275,9 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
     return Napi::Boolean::New(call.Env(), record_queue::AwaitCollector(NumberAt(call, 0)));
   });
 
+  uv_loop_t* loop = nullptr;
+  napi_get_uv_event_loop(env, &loop);
+  exports.Set("hasDefaultLoop", loop == uv_default_loop());
   exports.Set("layout", Layout(env));
   if (const char* symbol = v8::MissingSymbol()) exports.Set("missingSymbol", symbol);
   return exports;

@@ -1,5 +1,4 @@
-import { type BigIntStats, closeSync, constants, openSync, readSync, statSync } from 'node:fs';
-import { open, stat } from 'node:fs/promises';
+import fs, { type BigIntStats, closeSync, constants, openSync, readSync, statSync } from 'node:fs';
 import { LINE_BREAK } from '../model/frame.js';
 import { io, runNow, type Work } from './work.js';
 
@@ -16,7 +15,7 @@ const STAT_OPTIONS = { bigint: true } as const;
 export function* fileSize(path: string): Work<number> {
   const stats = yield* io<BigIntStats>({
     now: () => statSync(path, STAT_OPTIONS),
-    later: () => stat(path, STAT_OPTIONS),
+    later: () => fs.promises.stat(path, STAT_OPTIONS),
   });
   if (!stats.isFile()) throw new Error(`${path} is not a regular file`);
   return Number(stats.size);
@@ -34,7 +33,7 @@ export function* readRange(path: string, start: number, end: number): Work<Buffe
       }
     },
     async later() {
-      const file = await open(path, READ_FLAGS);
+      const file = await fs.promises.open(path, READ_FLAGS);
       try {
         return (await file.read(bytes, 0, bytes.length, start)).bytesRead;
       } finally {

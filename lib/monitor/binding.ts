@@ -137,6 +137,8 @@ export interface Binding {
   /** Waits at most `ms` until all records written so far are acknowledged. */
   awaitCollector(ms: number): boolean;
 
+  /** Only a main thread has. */
+  hasDefaultLoop: boolean;
   layout: Layout;
   missingSymbol?: string;
 }

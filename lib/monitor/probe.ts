@@ -1,7 +1,6 @@
 // The one set of hooks that all the monitors of a thread share.
 import { performance } from 'node:perf_hooks';
 import process from 'node:process';
-import { isMainThread, threadId } from 'node:worker_threads';
 import { type CodeSample, SampleReader } from '../analysis/samples.js';
 import { analyseStall } from '../analysis/stall.js';
 import type { Counters } from '../model/counters.js';
@@ -14,6 +13,7 @@ import { Delivery, type Subscriber, throwLater } from './delivery.js';
 import { onLoopExit } from './process-exit.js';
 import { SharedMemory } from './shared-memory.js';
 import { startingPhase } from './starting-phase.js';
+import { currentThreadId } from './thread-id.js';
 import { TimerRecorder } from './timer-recorder.js';
 import { observeTimers } from './timers.js';
 import { watchdogFor, watchesStalls } from './watchdog-settings.js';
@@ -75,7 +75,7 @@ export class Probe {
     this.#recordingRing = storage?.ring ?? null;
     this.#contexts = new Contexts(this.native, this.memory);
     this.#undo = [onLoopExit({ before: () => this.#endStretch('exit'), after: () => this.#exited() })];
-    if (!isMainThread) this.#undo.push(onEndlessWait((wait) => this.#parked(wait)));
+    if (currentThreadId() !== 0) this.#undo.push(onEndlessWait((wait) => this.#parked(wait)));
     this.native.start(this.memory.cells, PHASES.indexOf(startingPhase()), () => this.#deliver());
     running.push(this);
   }
@@ -246,7 +246,7 @@ export class Probe {
           context: notes.find(({ first, last }) => sample.serial >= first && sample.serial <= last),
         });
         return analyseStall(raw, {
-          threadId,
+          threadId: currentThreadId(),
           threshold,
           hasContexts: context !== undefined,
           samples: () => {

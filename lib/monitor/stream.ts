@@ -1,13 +1,13 @@
 // How the agent measures a thread. The addon's own thread writes the records: the loop only times a
 // stall, and names the request that each sample was for.
 import process from 'node:process';
-import { threadId } from 'node:worker_threads';
 import { RECORDS_VERSION, type StartRecord } from '../model/record.js';
 import type { RequestContext } from '../model/stall.js';
 import { binding } from './addon.js';
 import type { ContextSource } from './contexts.js';
 import { Monitor } from './monitor.js';
 import { Probe, type Storage } from './probe.js';
+import { currentThreadId } from './thread-id.js';
 
 const { stringify } = JSON;
 
@@ -63,7 +63,7 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
     type: 'start',
     version: RECORDS_VERSION,
     pid: process.pid,
-    threadId,
+    threadId: currentThreadId(),
     node: process.version,
     origin: probe.origin,
     threshold: stallThreshold,

@@ -1,6 +1,6 @@
-import { threadId } from 'node:worker_threads';
 import type { WatchdogSettings } from './binding.js';
 import type { Subscriber } from './delivery.js';
+import { currentThreadId } from './thread-id.js';
 
 const SAMPLES_IN_SHORTEST_STALL = 5;
 // The kernel fires a CPU timer at most once a tick, which is every 1 to 10 ms.
@@ -26,7 +26,7 @@ export function watchdogFor(subscribers: readonly Subscriber[]): WatchdogSetting
   const interval = profile ? 0 : threshold / SAMPLES_IN_SHORTEST_STALL;
   return {
     threshold,
-    threadId,
+    threadId: currentThreadId(),
     sampleEvery: Math.min(Math.max(interval, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS),
     allBusyTime: profile || watching.some(({ stream }) => stream?.allBusyTime),
     tracksContexts: watching.some(({ context }) => context),
