@@ -171,7 +171,8 @@ void CountQueuedWork(const uv_work_t* ours, double (&counts)[kPoolWorkCount]) {
     uintptr_t work = node - offsetof(uv__work, wq);
     // The list's head, and the marker that stands for DNS lookups, are no requests.
     bool is_request = IsRequest<uv_fs_t>(work, UV_FS) || IsRequest<uv_work_t>(work, UV_WORK);
-    if (node == next || !is_request) return;
+    if (node == next) return;
+    if (!is_request) continue;
     auto loop = platform::Read<uintptr_t>(work + offsetof(uv__work, loop));
     if (loop != reinterpret_cast<uintptr_t>(ours->loop)) counts[KindOf(work)]++;
   }
