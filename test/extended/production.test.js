@@ -15,9 +15,11 @@ const {
 } = require('../support/metrics.js');
 
 const busy = (ms) => `for (const end = Date.now() + ${ms}; Date.now() < end; );`;
+/** A block that is the code's own fault however busy the machine is. */
+const block = (ms) => `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${ms});`;
 const tool = (name) => JSON.stringify(path.join(__dirname, 'node_modules', name));
 const THRESHOLD = { LOOPSCOPE_STALL_THRESHOLD: '150' };
-const SLOW_DEPENDENCY = { 'node_modules/slow/index.js': busy(400) };
+const SLOW_DEPENDENCY = { 'node_modules/slow/index.js': block(400) };
 
 describe('loopscope/register in production', () => {
   for (const [name, create] of Object.entries({
@@ -31,7 +33,7 @@ describe('loopscope/register in production', () => {
             const pool = ${create};
             Promise.all([pool.run(false), pool.run(false)]).then(() => console.log('ready'));
             process.stdin.on('data', () => pool.run(true).then(() => process.exit()));`,
-          'task.js': `module.exports = function slowTask(slow) { if (slow) ${busy(700)} };`,
+          'task.js': `module.exports = function slowTask(slow) { if (slow) ${block(700)} };`,
         },
         {
           env: {
@@ -98,7 +100,7 @@ describe('loopscope/register in production', () => {
   it('maps a hang and a stall through a 30 MB source map, at no cost to the loop or its heap', async () => {
     const app = startRegistered(
       {
-        'app.js': `const work = () => { ${busy(400)} ended = performance.now(); };
+        'app.js': `const work = () => { ${block(400)} ended = performance.now(); };
 let ended;
 const sleep = require('timers/promises').setTimeout, turn = require('timers/promises').setImmediate;
 const heap = () => (gc(), process.memoryUsage().heapUsed);
@@ -143,7 +145,7 @@ const heap = () => (gc(), process.memoryUsage().heapUsed);
   it('logs no loading under tsx, and names the original line', async () => {
     const cwd = folderWith({
       ...SLOW_DEPENDENCY,
-      'app.ts': `import 'slow';\ntype Unused = number;\nsetTimeout(function later(): void {\n${busy(300)}\n}, 100);`,
+      'app.ts': `import 'slow';\ntype Unused = number;\nsetTimeout(function later(): void {\n${block(300)}\n}, 100);`,
     });
     const env = { NODE_OPTIONS: '--require loopscope/register', LOOPSCOPE_STALL_THRESHOLD: '250' };
     const { stderr } = await startNode([path.join(root, 'node_modules/tsx/dist/cli.mjs'), 'app.ts'], {
@@ -158,7 +160,7 @@ const heap = () => (gc(), process.memoryUsage().heapUsed);
 
   it('lets a program that waits for a debugger run to its end', async () => {
     const app = startRegistered(
-      { 'app.js': `setTimeout(function work() { ${busy(300)} console.log('done'); }, 10);` },
+      { 'app.js': `setTimeout(function work() { ${block(300)} console.log('done'); }, 10);` },
       { flags: ['--inspect-brk=127.0.0.1:0', '-r', 'loopscope/register'], env: THRESHOLD },
     );
     const [url] = await app.printed(/ws:\S+/);
@@ -233,7 +235,7 @@ const heap = () => (gc(), process.memoryUsage().heapUsed);
       port = taken.port;
       cwd = folderWith({
         ...SLOW_DEPENDENCY,
-        'app.js': `require('slow'); process.on('SIGUSR2', function handler() { ${busy(400)} }); console.log('loaded'); setInterval(() => {}, 1000);`,
+        'app.js': `require('slow'); process.on('SIGUSR2', function handler() { ${block(400)} }); console.log('loaded'); setInterval(() => {}, 1000);`,
         'ecosystem.config.js': `module.exports = { apps: [{
           script: 'app.js', exec_mode: 'cluster', instances: 3, merge_logs: true,
           node_args: ['--require', require.resolve('loopscope/register')],

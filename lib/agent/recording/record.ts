@@ -5,6 +5,7 @@ import process from 'node:process';
 import workerThreads from 'node:worker_threads';
 import { type FailureRecord, LOG_SUFFIX, type NameRecord, type RunSettings } from '../../model/recording.js';
 import { openStream, type Stream } from '../../monitor/stream.js';
+import { workerName } from '../worker-name.js';
 import { mapStorage, storageFolder } from './storage.js';
 
 /** A hang that never ends then has a recent stack. */
@@ -26,7 +27,7 @@ function open(settings: RunSettings, name: string, log: string): Stream {
     stream.write({
       type: 'name',
       script: process.argv?.[1] ?? '',
-      name: Reflect.get(workerThreads, 'threadName') ?? '',
+      name: workerName(),
     } satisfies NameRecord);
   // A worker learns the name of its script only after the preload.
   if (workerThreads.isMainThread) writeName();
