@@ -39,12 +39,15 @@ export function startCollector(data: CollectorData, onFailure: (error: unknown) 
     stderr: true,
     resourceLimits: { maxYoungGenerationSizeMb: 1, maxOldGenerationSizeMb: 256 },
   };
-  unannounced(() => new workerThreads.Worker(script, options))
-    .on('error', (error) => {
-      store(data.state, 0, CollectorState.failed);
-      quietly(() => onFailure(error));
-    })
-    .unref();
+  const worker = unannounced(() => new workerThreads.Worker(script, options));
+  worker.on('error', (error) => {
+    store(data.state, 0, CollectorState.failed);
+    quietly(() => onFailure(error));
+  });
+  // Once anything arrived on these, as a warning of Node's might, they would keep the process alive.
+  worker.stdout.destroy();
+  worker.stderr.destroy();
+  worker.unref();
 }
 
 export function hasFailed({ state }: CollectorData): boolean {

@@ -23,11 +23,15 @@ export function pm2Instance(env: NodeJS.ProcessEnv): number | undefined {
   return (isInstance(env) && Number(env[env.instance_var ?? 'NODE_APP_INSTANCE']) + 1) || undefined;
 }
 
-/** A descriptor for the application's error log. pm2-runtime keeps none, and shares its stderr. */
+/** It has no daemon: its own stderr, which the instances share, is the container's log. */
+const isRuntime = (env: NodeJS.ProcessEnv): boolean =>
+  Boolean(env.PM2_DISCRETE_MODE) && env.PM2_USAGE !== 'CLI';
+
+/** A descriptor for the application's error log, if stderr is not that already. */
 export function openPm2Log(env: NodeJS.ProcessEnv): number | undefined {
   const path = [env.pm_err_log_path, env.pm_log_path].find((each) => each && !NO_FILE.test(each));
   try {
-    return isInstance(env) && path ? openSync(path, LOG_FLAGS) : undefined;
+    return isInstance(env) && !isRuntime(env) && path ? openSync(path, LOG_FLAGS) : undefined;
   } catch {
     return undefined;
   }

@@ -12,7 +12,7 @@ const FILES = {
 writeSync(1, 'start\\n');
 process.on('exit', (code) => writeSync(1, 'exit ' + code + '\\n'));
 setTimeout(() => {
-  for (const end = Date.now() + 80; Date.now() < end; );
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 80);
   setTimeout(() => { writeSync(2, 'mine\\n'); process.exitCode = 6; }, 100);
 }, 50);
 //# sourceMappingURL=app.js.map`,
@@ -98,17 +98,18 @@ describe('a failure wherever the agent touches the outside', () => {
   }
 
   it('changes nothing however few descriptors there are at the start', async () => {
-    const cwd = folderWith(FILES);
+    // The program opens no file, since it cannot have the descriptors that the agent holds.
+    const cwd = folderWith();
     const under = async (limit, flags) => {
-      const command = `ulimit -n ${limit}; exec "$0" ${flags} app.js`;
+      const command = `ulimit -n ${limit}; exec "$0" ${flags} -e "$SOURCE"`;
       const { code, stdout } = await start('sh', ['-c', command, process.execPath], {
         cwd,
-        env: { LOOPSCOPE_PORT: '0' },
+        env: { LOOPSCOPE_PORT: '0', SOURCE: FILES['app.js'] },
       }).ended;
       return [code, stdout];
     };
     let compared = 0;
-    for (let limit = 16; limit <= 32; limit++) {
+    for (let limit = 16; limit <= 36; limit++) {
       const [plain, registered] = await Promise.all([
         under(limit, ''),
         under(limit, '-r loopscope/register'),

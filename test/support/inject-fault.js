@@ -16,6 +16,7 @@ function injectFault(fault, where) {
       inside = false;
     }
     if (!fails) return;
+    if (where === 'collector') process.emitWarning('injected');
     throw fault.code === 'throw'
       ? new TypeError('injected')
       : Object.assign(new Error(`${fault.code}: injected`), { code: fault.code, syscall: name });

@@ -56,7 +56,7 @@ function handle({ stream, record: text, counters }: QueuedRecord): void {
   }
 }
 
-addon.listenForRecords(() => {
+function handleRecords(): void {
   for (const record of addon.takeRecords()) {
     try {
       handle(record);
@@ -66,6 +66,9 @@ addon.listenForRecords(() => {
     }
   }
   addon.acknowledgeRecords();
-});
+}
+
+// Node ignores what an addon's callback throws, and the process would then wait for nothing at exit.
+addon.listenForRecords(() => process.nextTick(handleRecords));
 setInterval(checkPool, POOL_CHECK_EVERY_MS);
 Atomics.store(state, 0, CollectorState.awaited);
