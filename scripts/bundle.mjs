@@ -8,6 +8,7 @@ import { build } from 'esbuild';
 
 /** Files that are started by path. `distFile(name)` in lib/paths.ts finds them. */
 const STARTED_BY_PATH = [
+  'agent/attach.js',
   'agent/preload.js',
   'bench/child.js',
   'bench/race.js',

@@ -150,11 +150,36 @@ describe('a saved recording', () => {
   });
 });
 
+describe('a recorded server', () => {
+  it('has its busy time by route and by function, and the route of a stall', async () => {
+    const { summary } = await record(`const http = require('http');
+      const work = (ms) => { for (const from = process.cpuUsage(); process.cpuUsage(from).user < ms * 1000; ); };
+      const server = http.createServer(function handle(request, response) {
+        work(request.url === '/heavy' ? 300 : 10);
+        response.end();
+      });
+      server.listen(0, '127.0.0.1', async () => {
+        for (const path of ['/heavy', ...Array(8).fill('/light?page=1')])
+          await new Promise((done) => http.get({ host: '127.0.0.1', port: server.address().port, path, agent: false }, (answer) => answer.resume().on('end', done)));
+        server.close();
+      });`);
+    const [{ routes, topFunctions, snapshot }] = summary.threads;
+    const total = (items) => items.reduce((sum, { time }) => sum + time, 0);
+    assert.deepEqual(
+      routes.map(({ route }) => route),
+      ['GET /heavy', 'GET /light'],
+    );
+    assert.ok(total(routes) <= snapshot.busyTime);
+    assertBetween(total(topFunctions) / snapshot.busyTime, 0.99, 1.01);
+    assert.ok(summary.culprits.some((culprit) => culprit.routes[0]?.route === 'GET /heavy'));
+  });
+});
+
 describe('a recorded worker', () => {
   it('is idle while it waits in Atomics.wait for a task, up to its termination', async () => {
     const { summary } = await record(`const { Worker, isMainThread, parentPort } = require('worker_threads');
       if (isMainThread) {
-        const worker = new Worker(__filename).on('message', () => setTimeout(() => worker.terminate(), 400));
+        const worker = new Worker(__filename, { name: 'pool' }).on('message', () => setTimeout(() => worker.terminate(), 400));
         worker.postMessage('task');
       } else {
         parentPort.on('message', () => {
@@ -162,7 +187,8 @@ describe('a recorded worker', () => {
           Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
         });
       }`);
-    const { snapshot, stalls } = summary.threads[1];
+    const { snapshot, stalls, name } = summary.threads[1];
+    assert.equal(name, 'pool');
     assert.ok(snapshot.waitTime > 300, `${snapshot.waitTime} of ${snapshot.elapsed}`);
     assert.ok(!stalls.some(({ unfinished }) => unfinished));
   });

@@ -5,6 +5,7 @@ import { type Command, UsageError } from './usage.js';
 
 const COMMANDS = new Map<string, () => { command: Command }>([
   ['run', () => require('./run.js')],
+  ['attach', () => require('./attach.js')],
   ['report', () => require('./report.js')],
   ['compare', () => require('./compare.js')],
   ['explain', () => require('./explain.js')],
@@ -18,6 +19,7 @@ Shows what Node's event loop is really doing.
 
 Commands:
   run      Run a program, then report its loop delay, phases and stalls
+  attach   Do the same for a Node process that is already running
   report   Make the reports again from a saved recording
   compare  Say what got better or worse between two runs
   explain  Show what a script runs in each iteration and phase

@@ -2,47 +2,50 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import process from 'node:process';
-import workerThreads from 'node:worker_threads';
 import { type FailureRecord, LOG_SUFFIX, type NameRecord, type RunSettings } from '../../model/recording.js';
-import { openStream, type Stream } from '../../monitor/stream.js';
+import { requestContext } from '../../monitor/requests/requests.js';
+import { openStream } from '../../monitor/stream.js';
+import { currentThreadId } from '../../monitor/thread-id.js';
 import { workerName } from '../worker-name.js';
 import { mapStorage, storageFolder } from './storage.js';
 
 /** A hang that never ends then has a recent stack. */
 const HANG_RECORDS_MS = { after: 250, every: 10_000 };
 
-function open(settings: RunSettings, name: string, log: string): Stream {
-  const memoryFile = join(storageFolder(settings), `${name}.memory`);
+function open(settings: RunSettings, fileName: string, log: string, name: string): () => void {
+  const memoryFile = join(storageFolder(settings), `${fileName}.memory`);
+  const storage = mapStorage(memoryFile, settings.events);
+  const context = requestContext();
   const stream = openStream({
     stallThreshold: settings.threshold,
     timers: true,
     profile: settings.profile,
     allBusyTime: true,
     hang: HANG_RECORDS_MS,
-    file: { ...mapStorage(memoryFile, settings.events), log },
+    context,
+    file: { ...storage, log },
     about: { memoryFile },
   });
 
   const writeName = (): void =>
-    stream.write({
-      type: 'name',
-      script: process.argv?.[1] ?? '',
-      name: workerName(),
-    } satisfies NameRecord);
+    stream.write({ type: 'name', script: process.argv?.[1] ?? '', name } satisfies NameRecord);
   // A worker learns the name of its script only after the preload.
-  if (workerThreads.isMainThread) writeName();
+  if (currentThreadId() === 0) writeName();
   else process.nextTick(writeName);
-  return stream;
+  return () => {
+    stream.monitor.stop();
+    context.release();
+  };
 }
 
-/** It never throws: the collector is told why the thread is not measured, if it is still there. */
-export function record(settings: RunSettings): Stream | undefined {
+/** Returns what stops it. It never throws: the collector is told why the thread is not measured. */
+export function record(settings: RunSettings, nameOfThread = workerName): (() => void) | undefined {
   const { pid } = process;
   // A long run can use a process id twice.
-  const name = `${pid}-${workerThreads.threadId}-${process.hrtime.bigint()}`;
-  const log = join(settings.directory, name + LOG_SUFFIX);
+  const fileName = `${pid}-${currentThreadId()}-${process.hrtime.bigint()}`;
+  const log = join(settings.directory, fileName + LOG_SUFFIX);
   try {
-    return open(settings, name, log);
+    return open(settings, fileName, log, nameOfThread());
   } catch (error) {
     const failure: FailureRecord = { type: 'failure', pid, message: (error as Error).message };
     try {

@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs';
 
+const MS_PER_TICK = 10;
+
 /** The fields of /proc/PID/stat from the third on. Undefined if there is no such file. */
 function statOf(pid: number): string[] | undefined {
   try {
@@ -8,6 +10,12 @@ function statOf(pid: number): string[] | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** In milliseconds since the system started. Undefined if there is no such process, or no /proc. */
+export function startTimeOf(pid: number): number | undefined {
+  const ticks = statOf(pid)?.[19];
+  return ticks === undefined ? undefined : Number(ticks) * MS_PER_TICK;
 }
 
 /** A process that has died, and that its parent has not yet waited for, still takes signals. */

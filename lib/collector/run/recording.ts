@@ -61,6 +61,11 @@ export class Recording {
     this.#pollLater();
   }
 
+  /** Whether there has been a thread, and all have ended. */
+  get isOver(): boolean {
+    return this.#threads.size > 0 && [...this.#threads.values()].every((thread) => thread === null);
+  }
+
   progress(): Progress {
     return { elapsed: this.#elapsed, ...this.#builder.progress() };
   }

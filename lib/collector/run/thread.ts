@@ -101,7 +101,11 @@ export class RecordedThread {
         this.#addBusyTime(samplesOf(entry));
         break;
       case 'stall':
-        this.#addStall(entry, samplesOf(entry));
+        // Nothing terminates a main thread: its stream was closed by a callback, so it was not stuck.
+        this.#addStall(
+          { ...entry, unfinished: entry.unfinished && this.#info.threadId !== 0 },
+          samplesOf(entry),
+        );
         break;
       case 'hang':
         this.#noteHang({ raw: entry, samples: samplesOf(entry) });

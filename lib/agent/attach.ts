@@ -1,0 +1,31 @@
+// `loopscope attach` loads this through the inspector, perhaps in the midst of the program's code.
+import { rmdirSync, unlinkSync } from 'node:fs';
+import { connect } from 'node:net';
+import type { RunSettings } from '../model/recording.js';
+import { record } from './recording/record.js';
+
+function quietly(step: () => void): void {
+  try {
+    step();
+  } catch {
+    // Nothing of ours may throw into the program.
+  }
+}
+
+/**
+ * Records the main thread until the command's socket closes, which the kernel does even if the
+ * command is killed.
+ */
+export function attach(settings: RunSettings, socketPath: string): void {
+  const socket = connect(socketPath).on('error', () => {});
+  // A main thread has no name, and no worker is measured.
+  const stop = record(settings, () => '');
+  socket.unref().resume();
+  socket.once('close', () => {
+    quietly(() => stop?.());
+    // All that a killed command leaves behind.
+    quietly(() => unlinkSync(socketPath));
+    for (const folder of [settings.directory, settings.memoryDirectory])
+      if (folder) quietly(() => rmdirSync(folder));
+  });
+}
