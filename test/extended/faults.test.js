@@ -99,7 +99,7 @@ describe('a failure wherever the agent touches the outside', () => {
 
   it('changes nothing however few descriptors there are at the start', async () => {
     // The program opens no file, since it cannot have the descriptors that the agent holds.
-    const cwd = folderWith();
+    const cwd = folderWith({ 'empty.js': '' });
     const under = async (limit, flags) => {
       const command = `ulimit -n ${limit}; exec "$0" ${flags} -e "$SOURCE"`;
       const { code, stdout } = await start('sh', ['-c', command, process.execPath], {
@@ -111,7 +111,7 @@ describe('a failure wherever the agent touches the outside', () => {
     let compared = 0;
     for (let limit = 16; limit <= 36; limit++) {
       const [plain, registered] = await Promise.all([
-        under(limit, ''),
+        under(limit, '-r ./empty.js'),
         under(limit, '-r loopscope/register'),
       ]);
       if (plain[0] !== 6) continue;

@@ -32,7 +32,7 @@ describe('loopscope/register in production', () => {
           'app.js': `const options = { filename: __dirname + '/task.js', minThreads: 2, maxThreads: 2 };
             const pool = ${create};
             Promise.all([pool.run(false), pool.run(false)]).then(() => console.log('ready'));
-            process.stdin.on('data', () => pool.run(true).then(() => process.exit()));`,
+            process.stdin.on('data', () => pool.run(true)).on('end', () => process.exit());`,
           'task.js': `module.exports = function slowTask(slow) { if (slow) ${block(700)} };`,
         },
         {
@@ -52,6 +52,8 @@ describe('loopscope/register in production', () => {
         [0, 0, 0],
       );
       app.child.stdin.write('\n');
+      await app.printed(/"type":"stall"/);
+      app.child.stdin.end();
       const lines = logLines((await app.ended).stderr).slice(1);
       assert.deepEqual(
         lines.map(({ type, caller, threadId }) => [type, caller?.function, threadId > 0]),
