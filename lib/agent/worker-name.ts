@@ -25,7 +25,7 @@ export function workerName(): string {
   if (name !== undefined) return name;
   const known = 'threadName' in workerThreads;
   name = String((known ? Reflect.get(workerThreads, 'threadName') : getEnvironmentData(NAME_KEY)) ?? '');
-  if (name === NODES_DEFAULT_NAME) name = '';
+  if (workerThreads.isMainThread || name === NODES_DEFAULT_NAME) name = '';
   if (!known) tellWorkersTheirNames();
   return name;
 }
