@@ -9,7 +9,7 @@ const THEMES = {
   warm: {},
   'built-ins': {},
   libraries: { inLibrary: true },
-  sleeping: { sleeps: true },
+  sleeping: {},
   webassembly: {},
   workers: { inWorker: true },
 };
@@ -29,6 +29,7 @@ for (const [theme, traits] of Object.entries(THEMES)) {
   for (const [name, build] of Object.entries(require(file))) {
     const guilty = markedLines(file, build);
     if (guilty.length === 0) throw new Error(`The blocker "${name}" has no line marked as guilty`);
-    exports.NEW_BLOCKERS[name] = { build, guilty, ...traits };
+    const sleeps = theme === 'sleeping' || name.includes('asleep');
+    exports.NEW_BLOCKERS[name] = { build, guilty, sleeps, ...traits };
   }
 }
