@@ -1,10 +1,14 @@
 // The tools that name what blocks a loop, each reduced to the frame that it points at. Plain JavaScript, so that
 // no loader has to run beside them. Each reports { at, culprit, caller, exact }: when it did so, on the clock of
 // `now`, the innermost frame outside Node, and the innermost one that is outside node_modules too.
+const { createRequire } = require('node:module');
 const threads = require('node:worker_threads');
 
 const THRESHOLD_MS = 50;
 const SENTRY_CHANNEL = 'events from Sentry';
+
+/** The copy that the integration itself uses: it pins its own version. */
+const sentrySdk = () => createRequire(require.resolve('@sentry/node-native'))('@sentry/node');
 
 /** Milliseconds on a clock that all threads share. */
 const now = () => Number(process.hrtime.bigint()) / 1e6;
@@ -46,6 +50,10 @@ function sentry(report) {
     constructor(script, options) {
       const isWatchdog = `${script}`.endsWith('event-loop-block-watchdog.js');
       super(isWatchdog ? __filename : script, isWatchdog ? { ...options, argv: [script] } : options);
+      // The integration would swallow it, and every stall would count as missed.
+      this.on('error', (error) => {
+        throw error;
+      });
     }
   };
   new BroadcastChannel(SENTRY_CHANNEL).onmessage = ({ data: { at, thread_id, stacktrace } }) => {
@@ -57,7 +65,7 @@ function sentry(report) {
     if (Number(thread_id) === threads.threadId) report(fromStack(at, frames.reverse()));
   };
   const { eventLoopBlockIntegration } = require('@sentry/node-native');
-  require('@sentry/node').init({
+  sentrySdk().init({
     dsn: 'http://unused@localhost/1',
     transport: () => localTransport(() => {}),
     defaultIntegrations: false,
@@ -71,13 +79,16 @@ function localTransport(receive) {
 
 function runSentryWatchdog(url) {
   const channel = new BroadcastChannel(SENTRY_CHANNEL);
-  const makeTransport = () =>
-    localTransport(([, [[, event]]]) => {
+  let replaced = false;
+  sentrySdk().makeNodeTransport = () => {
+    replaced = true;
+    return localTransport(([, [[, event]]]) => {
       if (event.exception) channel.postMessage({ at: now(), ...event.exception.values[0] });
     });
-  // Unlike an assignment, this throws if it has no effect.
-  Object.defineProperty(require('@sentry/node'), 'makeNodeTransport', { value: makeTransport });
+  };
   require(require('node:url').fileURLToPath(url));
+  // This ends the thread before its first look, so nothing is sent.
+  if (!replaced) throw new Error("Sentry's watchdog did not take the local transport");
 }
 
 const DETECTORS = {
