@@ -8,7 +8,9 @@ function verdictOn(frame, block, { guilty, alsoGuilty }) {
   if (!frame) return 'nobody';
   const name = bareName(frame);
   if (guilty) {
-    const marks = guilty.filter((mark) => mark.function === name && mark.file === frame.file);
+    // Sentry gives every constructor this name, so only its line can tell which it is.
+    const isNamed = (mark) => (name === '[constructor]' ? mark.line === frame.line : mark.function === name);
+    const marks = guilty.filter((mark) => isNamed(mark) && mark.file === frame.file);
     if (marks.length > 0) return marks.some(({ line }) => line === frame.line) ? 'right' : 'wrong line';
   } else if (
     !name.startsWith('innocent') &&
