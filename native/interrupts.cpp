@@ -49,7 +49,8 @@ void Interrupts::TakeSample(double requested, double now) {
 // nextTick callbacks the async id moves on, and in a chain of promises a microtask of ours runs.
 void Interrupts::CheckForStarvation(double now) {
   double async_id = v8::ExecutionAsyncId(hooks_.isolate());
-  bool moved_on = std::exchange(last_async_id_, async_id) != async_id;
+  // It is -1 in code that runs without one of Node's contexts.
+  bool moved_on = async_id >= 0 && std::exchange(last_async_id_, async_id) != async_id;
   moved_on |= std::exchange(marker_ran_, false);
   bool same_callback =
       last_served_ > std::max(hooks_.callbacks().last_end(), hooks_.writer().stretch_start());
