@@ -126,6 +126,16 @@ describe('loopscope attach', () => {
         assert.deepEqual(fs.readdirSync(TMPDIR), []);
       },
 
+      async 'says why the agent cannot start, and leaves the process as it was'() {
+        const target = await startTarget('', ['--inspect-port=0', '--no-addons']);
+        const { code, stderr } = await cli(['attach', ...FORCE, target.pid]);
+        assert.equal(code, 2);
+        assert.match(stderr, /is not measured: .*Leave out --no-addons/);
+        assert.deepEqual(await target.ask(), { inspector: false, recording: false });
+        target.child.stdin.end();
+        assert.equal((await target.ended).code, 0);
+      },
+
       async 'leaves an open inspector open, and reports when the process ends'() {
         const target = await startTarget('', ['--inspect=0']);
         const [, port] = await target.printed(/ws:\/\/127\.0\.0\.1:(\d+)/);

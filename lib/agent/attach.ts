@@ -18,9 +18,9 @@ function quietly(step: () => void): void {
  */
 export function attach(settings: RunSettings, socketPath: string): void {
   const socket = connect(socketPath).on('error', () => {});
+  socket.unref().resume();
   // A main thread has no name, and no worker is measured.
   const stop = record(settings, () => '');
-  socket.unref().resume();
   socket.once('close', () => {
     quietly(() => stop?.());
     // All that a killed command leaves behind.

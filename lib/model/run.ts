@@ -8,7 +8,7 @@ import type { PoolWork } from './record.js';
 import type { Snapshot } from './snapshot.js';
 import type { Cause, RequestContext, StallFacts, StallKind } from './stall.js';
 
-/** Where a long run is folded. docs/profiling.md states them. */
+/** Where a long run is folded. docs/recording.md states them. */
 export const LIMITS = {
   eventsPerThread: 20_000,
   eventsPerRun: 100_000,

@@ -22,7 +22,7 @@ const HANG_FRAMES_SHOWN = 6;
 const BUSY = { leastMs: 250, shareOfRun: 0.1 };
 
 function bar(share: number): string {
-  const eighths = Math.round(share * BAR_WIDTH * 8);
+  const eighths = Math.round(Math.min(1, share) * BAR_WIDTH * 8);
   return ('█'.repeat(eighths >> 3) + ' ▏▎▍▌▋▊▉'[eighths & 7].trim()).padEnd(BAR_WIDTH);
 }
 

@@ -41,8 +41,8 @@ function open(settings: RunSettings, fileName: string, log: string, name: string
 /** Returns what stops it. It never throws: the collector is told why the thread is not measured. */
 export function record(settings: RunSettings, nameOfThread = workerName): (() => void) | undefined {
   const { pid } = process;
-  // A long run can use a process id twice.
-  const fileName = `${pid}-${currentThreadId()}-${process.hrtime.bigint()}`;
+  // Threads share a process id, and a long run can use one twice.
+  const fileName = `${pid}-${process.hrtime.bigint()}`;
   const log = join(settings.directory, fileName + LOG_SUFFIX);
   try {
     return open(settings, fileName, log, nameOfThread());
