@@ -6,7 +6,7 @@ export class Child {
   readonly process: ChildProcess;
 
   constructor(execArgv: string[] = []) {
-    this.process = fork(process.argv[1], [], { execArgv });
+    this.process = fork(process.argv[1], [], { execArgv: [...process.execArgv, ...execArgv] });
   }
 
   async ask<Answer>(...question: unknown[]): Promise<Answer> {

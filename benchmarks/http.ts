@@ -1,6 +1,6 @@
 // Throughput that an HTTP server loses to each tool. Needs wrk on PATH.
 //
-// wrk keeps one server loaded while the server switches a tool off and on every 40 ms, and counts
+// wrk keeps one server loaded while the server switches a tool off and on every 60 ms, and counts
 // the requests of each slice. The tools take turns, and the figure is the median of the paired
 // differences. Comparing two processes would bury a loss of 0.5% in their own 3% of difference.
 import { spawn } from 'node:child_process';
@@ -12,11 +12,13 @@ import { askOnce, benchmark } from './children.ts';
 import { median, printTable, withError } from './figures.ts';
 import { TOOLS } from './tools.ts';
 
-const COMPARED = Object.keys(TOOLS).filter((name) => name !== 'blocked-at');
+const COMPARED = Object.keys(TOOLS).filter(
+  (name) => !/blocked-at|newrelic|monitorEvent|samplePer/.test(name),
+);
 const PROCESSES = 5;
 const ROUNDS = 30;
-const SETTLE = 5;
-const SLICE = 35;
+const SETTLE = 10;
+const SLICE = 50;
 
 interface Result {
   bare: number[];

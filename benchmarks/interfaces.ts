@@ -1,5 +1,5 @@
 // The time of every public call, on a loop that has seen little and on one whose histograms hold
-// durations from a microsecond to 100 ms. Then start-up, memory, and the rate of phase events.
+// durations from a microsecond to 100 ms. Then memory, and the rate of phase events.
 import { execFileSync } from 'node:child_process';
 import type { Monitor, Snapshot } from '../dist/index.js';
 import { askOnce, benchmark } from './children.ts';
@@ -87,13 +87,6 @@ function fresh(source: string): number[] {
   return JSON.parse(execFileSync(process.execPath, flags, { input: source, encoding: 'utf8' }));
 }
 
-function startUp(load: string): string {
-  const source = `const start = process.hrtime.bigint(); ${load};
-    console.log([Number(process.hrtime.bigint() - start) / 1e6]);`;
-  const times = Array.from({ length: 31 }, () => fresh(source)[0]);
-  return `${withError(times, 1)} ms`;
-}
-
 function memory(): string {
   const added =
     fresh(`const chain = (left) => new Promise(function step(done) { left-- ? setImmediate(step, done) : done(); });
@@ -119,11 +112,8 @@ await benchmark(
         ...[small, large].map((times) => times[name].toFixed(times[name] < 1 ? 3 : 0)),
       ]),
     ]);
-    const datadog = JSON.stringify(require.resolve('@datadog/native-metrics'));
-    printTable('Start-up, memory and events', [
+    printTable('Memory and events', [
       ['Measure', 'Result'],
-      ['require and monitor()', startUp(`require(${JSON.stringify(ENTRY)}).monitor()`)],
-      ["The same for Datadog's addon", startUp(`require(${datadog}).start('loop')`)],
       ['Heap and buffers added after 1, 2 and 3 million iterations', memory()],
       ['Events to a phase listener', await askOnce()],
     ]);

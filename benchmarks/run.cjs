@@ -1,4 +1,5 @@
 // `npm run bench [name [arguments]]`: installs the peers and Node 26, and runs the benchmarks on it.
+// BENCH_NODE picks another version.
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');
@@ -10,6 +11,7 @@ const ALL = [
   'overhead',
   'http',
   'interfaces',
+  'start-up',
   'blame',
   'watchdog',
   'scrape',
@@ -19,7 +21,10 @@ const ALL = [
   'scheduling-check',
 ];
 const [first, ...rest] = process.argv.slice(2);
-const node = nodeBinary(26);
+const major = Number(process.env.BENCH_NODE ?? 26);
+const node = nodeBinary(major);
+// Node 20 cannot strip types by itself.
+const flags = major < 22 ? ['--import', 'tsx'] : [];
 const here = { cwd: __dirname, stdio: 'inherit' };
 
 execFileSync('npm', ['install', '--ignore-scripts', '--loglevel=error'], here);
@@ -33,4 +38,4 @@ if (!fs.existsSync(path.join(newRelic, 'build/Release'))) {
 
 const version = execFileSync(node, ['--version'], { encoding: 'utf8' }).trim();
 console.log(`Node ${version}, ${os.type()} ${os.arch()}, ${os.availableParallelism()} cores`);
-for (const name of first ? [first] : ALL) execFileSync(node, [`${name}.ts`, ...rest], here);
+for (const name of first ? [first] : ALL) execFileSync(node, [...flags, `${name}.ts`, ...rest], here);

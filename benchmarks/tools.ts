@@ -11,10 +11,36 @@ export interface Running {
   maxDelay?(): number;
 }
 
-function ours(prepare: (loop: import('../dist/index.js').Monitor) => void): Running {
-  const loop = loopscope().monitor();
+function ours(prepare: (loop: import('../dist/index.js').Monitor) => void, profile = false): Running {
+  const loop = loopscope().monitor({ profile });
   prepare(loop);
   return { stop: () => loop.stop(), maxDelay: () => loop.snapshot().delay.max };
+}
+
+/** What `register` does to a thread when it has a port. The collector's own thread is left out. */
+function asRegister(): Running {
+  const { monitor } = require('../build-lib/monitor/stream.js').openStream({
+    stallThreshold: 50,
+    timers: true,
+    profile: false,
+    allBusyTime: true,
+    hang: { after: 2000, every: 4000 },
+  });
+  return { stop: () => monitor.stop() };
+}
+
+function datadog(): Running {
+  const addon = require('@datadog/native-metrics');
+  addon.start('loop');
+  return { stop: () => addon.stop(), maxDelay: () => addon.stats().eventLoop.max / 1e6 };
+}
+
+/** At the rate that Datadog's tracer uses. */
+function datadogWithProfiler(): Running {
+  const metrics = datadog();
+  const { time } = require('@datadog/pprof');
+  time.start({ intervalMicros: 10_101 });
+  return { stop: () => [metrics.stop(), time.stop()] };
 }
 
 function builtIn(options: object): Running {
@@ -27,13 +53,12 @@ export const TOOLS: Record<string, () => Running> = {
   'nothing (control)': () => ({ stop() {} }),
   loopscope: () => ours(() => {}),
   'loopscope, stall listener': () => ours((loop) => loop.on('stall', () => {})),
+  'loopscope, profile': () => ours((loop) => loop.on('stall', () => {}), true),
+  'loopscope, as register': asRegister,
   'monitorEventLoopDelay()': () => builtIn({}),
   'with samplePerIteration': () => builtIn({ samplePerIteration: true }),
-  '@datadog/native-metrics': () => {
-    const datadog = require('@datadog/native-metrics');
-    datadog.start('loop');
-    return { stop: () => datadog.stop(), maxDelay: () => datadog.stats().eventLoop.max / 1e6 };
-  },
+  '@datadog/native-metrics': datadog,
+  'with @datadog/pprof': datadogWithProfiler,
   '@newrelic/native-metrics': () => {
     const newRelic = require('@newrelic/native-metrics')();
     newRelic.bind();
