@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import type { Monitor, Snapshot } from '../dist/index.js';
 import { askOnce, benchmark } from './children.ts';
-import { median, printTable, withError } from './figures.ts';
+import { median, printTable } from './figures.ts';
 import { loopscope, require } from './tools.ts';
 
 const { spin, sleep, turn, inPoll } = require('../test/support/kit.js');

@@ -22,18 +22,21 @@ double NumberAt(Call call, size_t index) {
 
 std::string TextAt(Call call, size_t index) { return call[index].As<Napi::String>(); }
 
+// A wrapped object, because Node 20 leaks a little of each external when a worker ends.
 template <typename Value>
 Napi::Value Hold(Napi::Env env, std::shared_ptr<Value> value) {
   using Held = std::shared_ptr<Value>;
   if (!value) return env.Undefined();
-  return Napi::External<Held>::New(env, new Held(std::move(value)),
-                                   [](Napi::Env, Held* held) { delete held; });
+  Napi::Object holder = Napi::Object::New(env);
+  auto* held = new Held(std::move(value));
+  auto release = [](napi_env, void* data, void*) { delete static_cast<Held*>(data); };
+  if (napi_wrap(env, holder, held, release, nullptr, nullptr) != napi_ok) delete held;
+  return holder;
 }
 
 template <typename Value>
 std::shared_ptr<Value> HeldAt(Call call, size_t index) {
-  auto* held = call[index].As<Napi::External<std::shared_ptr<Value>>>().Data();
-  return held == nullptr ? nullptr : *held;
+  return Unwrap<Value>(call.Env(), call[index]);
 }
 
 // A buffer's own finalizer would run at teardown before the hooks have stopped; this one runs

@@ -85,8 +85,7 @@ void MoveToEnd(uv__queue* list, uv__queue* node) {
 // The pool's threads free these requests at any moment, so nothing here is read directly.
 template <typename Request>
 bool IsRequest(uintptr_t work, uv_req_type type) {
-  return platform::Read<uv_req_type>(work - offsetof(Request, work_req) +
-                                     offsetof(Request, type)) == type;
+  return platform::Read<int>(work - offsetof(Request, work_req) + offsetof(Request, type)) == type;
 }
 
 PoolWork KindOf(uintptr_t work) {

@@ -9,6 +9,14 @@
 
 namespace loopscope {
 
+// The value that a Handle of lib/monitor/binding.ts holds; null if it cannot be had.
+template <typename Value>
+std::shared_ptr<Value> Unwrap(napi_env env, napi_value holder) {
+  void* held = nullptr;
+  napi_unwrap(env, holder, &held);
+  return held == nullptr ? nullptr : *static_cast<std::shared_ptr<Value>*>(held);
+}
+
 // Once a worker is being terminated, reading a property fails, and node-addon-api would abort the
 // process on the next use of that empty value. So this gives either all the settings or none.
 class SettingsReader {
@@ -44,11 +52,8 @@ class SettingsReader {
     for (uint32_t index = 0; index < Number(hangs, "length"); index++) {
       napi_value hang = nullptr;
       Check(napi_get_element(env_, hangs, index, &hang));
-      void* log = nullptr;
-      Check(napi_get_value_external(env_, At(hang, "log"), &log));
-      if (log != nullptr)
-        settings.hangs.push_back(
-            {Number(hang, "after"), *static_cast<std::shared_ptr<LogSink>*>(log)});
+      auto log = Unwrap<LogSink>(env_, At(hang, "log"));
+      if (log) settings.hangs.push_back({Number(hang, "after"), std::move(log)});
     }
     return settings;
   }

@@ -7,7 +7,9 @@ const path = require('node:path');
 const { root } = require('../support/child.js');
 
 const SANITIZE = { asan: 'address,undefined', tsan: 'thread' };
-const TESTS = ['test/lifecycle.test.js', 'test/hangs.test.js', 'test/stalls.test.js'];
+const TESTS = ['lifecycle', 'hangs', 'stalls', 'sampler', 'stall-kinds', 'hidden-waits'].map(
+  (name) => `test/${name}.test.js`,
+);
 const REPORT_START = /^(?==+$|(?:Direct|Indirect) leak|.*: runtime error: )/m;
 const OUR_FRAME = /^\s*#\d+ .*(\bnative\/\w+\.(cpp|h):|loopscope\.node)/m;
 const REPORTS_SHOWN = 10;
