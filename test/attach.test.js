@@ -184,11 +184,12 @@ describe('loopscope attach', () => {
         await assertRefused(await startTarget('', [], options), /would open on 0\.0\.0\.0/, ['--force']);
       },
 
-      async 'a Node with --disable-sigusr1, where that exists'() {
-        if (!process.allowedNodeEnvironmentFlags.has('--disable-sigusr1')) return;
-        const target = await startTarget('', ['--inspect-port=0', '--disable-sigusr1']);
-        await assertRefused(target, /does not handle SIGUSR1/, ['--force']);
-      },
+      ...(process.allowedNodeEnvironmentFlags.has('--disable-sigusr1') && {
+        async 'a Node with --disable-sigusr1'() {
+          const target = await startTarget('', ['--inspect-port=0', '--disable-sigusr1']);
+          await assertRefused(target, /does not handle SIGUSR1/, ['--force']);
+        },
+      }),
 
       async 'a program whose title hides its options'() {
         await assertRefused(
