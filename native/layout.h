@@ -48,12 +48,27 @@ struct Histogram {
   double counts[kBuckets];
 
   void Record(double value, double count = 1) {
+    Count(value, count);
+    Widen(value);
+  }
+
+  // JavaScript reads it meanwhile, and counts on the buckets of min and max not being empty.
+  void RecordFromOtherThread(double value, double count) {
+    Count(value, count);
+    std::atomic_thread_fence(std::memory_order_release);
+    Widen(value);
+  }
+
+  void Count(double value, double count) {
     constexpr int64_t kBucketZero = ((1023 + kLowestExponent) << kSubBucketBits) - 1;
     int64_t bits;
     std::memcpy(&bits, &value, sizeof bits);
     counts[std::clamp<int64_t>((bits >> (52 - kSubBucketBits)) - kBucketZero, 0, kBuckets - 1)] +=
         count;
     sum += value * count;
+  }
+
+  void Widen(double value) {
     if (value < min) min = value;
     if (value > max) max = value;
   }

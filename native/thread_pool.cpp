@@ -94,8 +94,10 @@ class Prober {
 
   static void Record(const Member& member, const Probe& probe, double begun) {
     if (probe.queued < member.joined) return;
-    if (probe.for_work) member.counters->pool_delay.Record(begun - probe.queued, probe.weight);
-    if (probe.for_dns) member.counters->pool_dns_delay.Record(begun - probe.queued, probe.weight);
+    if (probe.for_work)
+      member.counters->pool_delay.RecordFromOtherThread(begun - probe.queued, probe.weight);
+    if (probe.for_dns)
+      member.counters->pool_dns_delay.RecordFromOtherThread(begun - probe.queued, probe.weight);
   }
 
   void Finish(const Probe& probe) {

@@ -227,7 +227,8 @@ describe('the wait', () => {
   });
 });
 
-onLinux('a pause in a debugger', () => {
+// A sanitizer's own frames bury the inspector's under the wait.
+(process.env.TSAN_OPTIONS ? describe.skip : onLinux)('a pause in a debugger', () => {
   it('is suspended, and neither a hang nor the fault of its line', async () => {
     const files = {
       'debugger.js': `const session = new (require('node:inspector').Session)();

@@ -27,7 +27,7 @@ export class BusyTime {
 
   /** The samples are an estimate, and `busyTime` is the measured whole. */
   result(busyTime: number): Pick<ThreadResult, 'busyFlame' | 'routes'> {
-    this.#flame.fillUpTo(busyTime);
+    this.#flame.fillUpTo(busyTime, 'waiting for a CPU, or no stack');
     const { root } = this.#flame;
     const scale = root.time > busyTime ? busyTime / root.time : 1;
     const routes = Array.from(this.#routes, ([route, time]) => ({ route, time: time * scale }));
