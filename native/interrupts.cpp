@@ -52,6 +52,9 @@ void Interrupts::CheckForStarvation(double now) {
   // It is -1 in code that runs without one of Node's contexts.
   bool moved_on = async_id >= 0 && std::exchange(last_async_id_, async_id) != async_id;
   moved_on |= std::exchange(marker_ran_, false);
+  // Optimized code may answer only between two ticks, where the id is always 0.
+  moved_on |= async_id == 0 &&
+              v8::InnermostFunction(hooks_.isolate(), env_) == "\"processTicksAndRejections\"";
   bool same_callback =
       last_served_ > std::max(hooks_.callbacks().last_end(), hooks_.writer().stretch_start());
   moved_on_ = same_callback ? moved_on_ << 1 | std::bitset<8>(moved_on) : 0;

@@ -154,6 +154,13 @@ Stack CaptureStack(Isolate* isolate, napi_env env, int frame_limit) {
   return stack;
 }
 
+std::string InnermostFunction(Isolate* isolate, napi_env env) {
+  const Api& api = V8();
+  Local trace = api.trace(isolate, 1, kDetailedTrace);
+  if (trace == nullptr || api.frame_count(trace) == 0) return {};
+  return Quoted(env, api.function_name(api.frame(trace, isolate, 0)));
+}
+
 double ExecutionAsyncId(Isolate* isolate) { return V8().async_id(isolate); }
 
 void EnqueueMicrotask(Isolate* isolate, void (*callback)(void*)) {

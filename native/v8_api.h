@@ -47,6 +47,8 @@ void RequestInterrupt(Isolate*, DataCallback);
 
 // These may be called inside an interrupt, and run no JavaScript.
 Stack CaptureStack(Isolate*, napi_env, int frame_limit);
+// As a JSON string. Unlike a position, it does not make V8 find the lines of a whole script.
+std::string InnermostFunction(Isolate*, napi_env);
 double ExecutionAsyncId(Isolate*);
 void EnqueueMicrotask(Isolate*, void (*callback)(void*));
 

@@ -121,9 +121,10 @@ function hung({ worst }: CulpritTotal, run: Run): Finding {
   const name = workerNameOf(worst, run);
   const worker = name ? `The worker "${name}"` : 'A worker';
   const where = blameOf(worst, run.directory) ?? `the ${worst.phase} phase`;
+  const livesOn = run.ending.code === null && run.ending.signal === null;
   return {
     status: 'hung',
-    headline: `${worst.threadId === 0 ? 'The program' : worker} was stuck in ${where} when it ended`,
+    headline: `${worst.threadId === 0 ? 'The program' : worker} was stuck in ${where} when ${livesOn ? 'the recording' : 'it'} ended`,
     detail: `Its event loop had not turned for ${formatDuration(worst.duration)}. No timer, request or signal handler could run in that time.`,
     advice: adviceFor(worst),
   };
