@@ -10,11 +10,15 @@ groups:
           summary: "{{ $labels.instance }} {{ $labels.process }}/{{ $labels.thread }} has been stuck for {{ $value | humanizeDuration }}"
           description: 'Its log has a line of type "hang", with the stack.'
 
+      # Quiet while most of the stalled time is inside loop.expect(), or in loading at start-up.
       - alert: EventLoopDelayHigh
         expr: |
           histogram_quantile(0.99,
             sum by (job, instance, process, thread, le) (rate(loopscope_delay_seconds_bucket[5m]))
           ) > 0.1
+          unless
+            sum by (job, instance, process, thread) (rate(loopscope_stalled_by_kind_seconds_total{stall_kind=~"expected|loading"}[5m]))
+            > sum by (job, instance, process, thread) (rate(loopscope_stalled_by_kind_seconds_total{stall_kind=~"block|overload"}[5m]))
         for: 10m
         labels:
           severity: warning
@@ -39,3 +43,54 @@ groups:
         annotations:
           summary: "A loop on {{ $labels.instance }} is kept off the CPU {{ $value | humanizePercentage }} of the time"
           description: "The code is not to blame. Look at CPU limits and at what else runs on the machine."
+
+      - alert: RouteBlocksEventLoop
+        expr: sum by (job, instance, route) (rate(loopscope_stalled_by_route_seconds_total[5m])) > 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.route }} stalls {{ $labels.instance }} {{ $value | humanizePercentage }} of the time"
+          description: 'Its log lines of type "stall" name the function. Split its work, or move it to a worker.'
+
+      - alert: ThreadPoolDelayHigh
+        expr: |
+          histogram_quantile(0.9,
+            sum by (job, instance, process, le) (rate(loopscope_thread_pool_delay_seconds_bucket[5m]))
+          ) > 0.1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "10% of fs, crypto and zlib work on {{ $labels.instance }} waits {{ $value | humanizeDuration }} or more for a thread"
+          description: "Run fewer such jobs at once, or raise UV_THREADPOOL_SIZE before Node starts. More threads than cores will not finish crypto or zlib work sooner."
+
+      - alert: DnsLookupDelayHigh
+        expr: |
+          histogram_quantile(0.9,
+            sum by (job, instance, process, le) (rate(loopscope_thread_pool_dns_delay_seconds_bucket[5m]))
+          ) > 0.1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "10% of DNS lookups on {{ $labels.instance }} wait {{ $value | humanizeDuration }} or more for a thread"
+          description: "Lookups may use only half of the pool. Keep connections alive, cache the lookups, or raise UV_THREADPOOL_SIZE before Node starts."
+
+      # A wait reaches the histograms only when it is over.
+      - alert: ThreadPoolStuck
+        expr: max by (job, instance, process) (loopscope_thread_pool_waiting_seconds) > 10
+        labels:
+          severity: critical
+        annotations:
+          summary: "Work on {{ $labels.instance }} has waited {{ $value | humanizeDuration }} for the thread pool"
+          description: "Every thread is taken. Look for a file system that does not answer, or a long queue of crypto or zlib jobs."
+
+      - alert: GarbageCollectionHigh
+        expr: sum without (gc_kind) (rate(loopscope_gc_pause_seconds_sum[5m])) > 0.2
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A loop on {{ $labels.instance }} collects garbage {{ $value | humanizePercentage }} of the time"
+          description: "For minor collections, allocate less or raise --max-semi-space-size. For major ones, look for a leak or a heap near --max-old-space-size."

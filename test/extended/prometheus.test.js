@@ -32,7 +32,13 @@ describe('with the real Prometheus', () => {
 
   before(async () => {
     execFileSync('prometheus', ['--version']);
-    const env = { LOOPSCOPE_PORT: '0', LOOPSCOPE_LAG_GAUGES: 'on', BLOCK: '500' };
+    const env = {
+      LOOPSCOPE_PORT: '0',
+      LOOPSCOPE_LAG_GAUGES: 'on',
+      LOOPSCOPE_CONTEXT: 'on',
+      BLOCK: '500',
+      TRAFFIC: 'on',
+    };
     app = startRegistered({ 'app.js': clusterOfFour }, { env });
     await app.scrapeUntil(({ threads }) => threads().length === 5);
     const configuration = fs
@@ -119,7 +125,7 @@ describe('with the real Prometheus', () => {
 
   it('has data for every alert, and the blocked worker alone is over the limit for delay', async () => {
     const [{ rules }] = (await call('rules')).groups;
-    for (const rule of rules) await assertHasData(rule.query.replace(/> [\d.]+$/, ''));
+    for (const rule of rules) await assertHasData(rule.query.replace(/> [\d.]+( unless .*)?$/, ''));
     const { result } = await call('query', {
       query: rules.find(({ name }) => name === 'EventLoopDelayHigh').query,
     });
@@ -141,8 +147,8 @@ describe('with the real Prometheus', () => {
     promtool(['check', 'config', path.join(examples, 'prometheus.yml')]);
   });
 
-  it('fires each alert on its fault, and none on a healthy loop', () => {
-    const series = (instance, { stuck, fast, wait, starved }) =>
+  it('fires each alert on its fault, and none on a healthy loop or for expected blocks', () => {
+    const series = (instance, { stuck, fast, wait, starved, expected, route, pool, dns, queued, gc }) =>
       Object.entries({
         'unresponsive_seconds{': `0+${stuck}x20`,
         'delay_seconds_bucket{le="0.1",': `0+${fast}x20`,
@@ -151,19 +157,48 @@ describe('with the real Prometheus', () => {
         'elapsed_seconds_total{': '0+60x20',
         'wait_seconds_total{': `0+${wait}x20`,
         'stalled_seconds_total{cause="descheduled",': `0+${starved}x20`,
+        'stalled_by_kind_seconds_total{stall_kind="block",': '0+1x20',
+        'stalled_by_kind_seconds_total{stall_kind="expected",': `0+${expected}x20`,
+        'stalled_by_route_seconds_total{route="GET /",': `0+${route}x20`,
+        'thread_pool_delay_seconds_bucket{le="0.1",': `0+${pool}x20`,
+        'thread_pool_delay_seconds_bucket{le="1",': '0+60000x20',
+        'thread_pool_delay_seconds_bucket{le="+Inf",': '0+60000x20',
+        'thread_pool_dns_delay_seconds_bucket{le="0.1",': `0+${dns}x20`,
+        'thread_pool_dns_delay_seconds_bucket{le="1",': '0+60000x20',
+        'thread_pool_dns_delay_seconds_bucket{le="+Inf",': '0+60000x20',
+        'thread_pool_waiting_seconds{': `0+${queued}x20`,
+        'gc_pause_seconds_sum{gc_kind="major",': `0+${gc}x20`,
       }).map(([start, values]) => ({ series: `loopscope_${start}instance="${instance}"}`, values }));
-    const healthy = { stuck: 0, fast: 59_900, wait: 30, starved: 1 };
+    const healthy = {
+      stuck: 0,
+      fast: 59_900,
+      wait: 30,
+      starved: 1,
+      expected: 0,
+      route: 1,
+      pool: 59_000,
+      dns: 59_000,
+      queued: 0,
+      gc: 3,
+    };
     const faults = {
       EventLoopStuck: { stuck: 60 },
       EventLoopDelayHigh: { fast: 50_000 },
       EventLoopSaturated: { wait: 3 },
       EventLoopStarvedOfCpu: { starved: 6 },
+      RouteBlocksEventLoop: { route: 6 },
+      ThreadPoolDelayHigh: { pool: 40_000 },
+      DnsLookupDelayHigh: { dns: 40_000 },
+      ThreadPoolStuck: { queued: 60 },
+      GarbageCollectionHigh: { gc: 20 },
     };
     const test = {
       interval: '1m',
-      input_series: Object.entries({ healthy: {}, ...faults }).flatMap(([name, fault]) =>
-        series(name, { ...healthy, ...fault }),
-      ),
+      input_series: Object.entries({
+        healthy: {},
+        expected: { fast: 50_000, expected: 10 },
+        ...faults,
+      }).flatMap(([name, fault]) => series(name, { ...healthy, ...fault })),
       promql_expr_test: [
         {
           expr: 'count by (alertname, instance) (ALERTS{alertstate="firing"})',

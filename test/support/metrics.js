@@ -97,6 +97,16 @@ function clusterOfFour({ doze }) {
       setTimeout(block, 100);
     };
     setTimeout(block, 100);
+  } else if (cluster.worker.id === 3 && process.env.TRAFFIC) {
+    // Rare and short, so that this worker's delay stays under the alert's limit.
+    const server = require('node:http').createServer((_, response) => response.end(String(doze(60))));
+    const call = () =>
+      require('node:http').get(
+        { host: '127.0.0.1', port: server.address().port, path: '/orders/1' },
+        (response) => response.resume(),
+      );
+    server.listen({ host: '127.0.0.1', port: 0, exclusive: true }, () => setInterval(call, 2000));
+    setInterval(() => require('node:fs').stat('.', () => {}), 50);
   }
 }
 

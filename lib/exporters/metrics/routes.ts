@@ -12,10 +12,11 @@ const ID = /(?<=\/)(?:\d+|(?!:)(?:[^/\d]*\d){3}[^/]*|[^/]+(?:@|%40)[^/]*)(?=\/|$
 export const STALLED_BY_ROUTE = {
   name: 'stalled_by_route',
   unit: 's',
-  help: `Time in stalls, by the request that the blocking code ran for. Routes past ${MOST_ROUTES} are "other".`,
+  help: `Time in unexpected stalls, by the request that the blocking code ran for. Routes past ${MOST_ROUTES} are "other".`,
 } as const;
 
-export function routeValues({ context, duration }: CountedStall): Values {
+export function routeValues({ context, duration, kind }: CountedStall): Values {
+  if (kind === 'expected') return {};
   const label = routeOf(context)?.slice(0, LONGEST_LABEL_CHARS).replace(ID, ':id');
   return label ? { [PREFIX + label]: [seconds(duration)] } : {};
 }
