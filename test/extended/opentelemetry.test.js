@@ -2,8 +2,9 @@ const assert = require('node:assert/strict');
 const { json } = require('node:stream/consumers');
 const conventions = require('@opentelemetry/semantic-conventions/incubating');
 const { assertBetween } = require('../support/bounds.js');
-const { inChild } = require('../support/child.js');
-const { occupyPort } = require('../support/metrics.js');
+const { inChild, startProgram } = require('../support/child.js');
+const { logLines, occupyPort } = require('../support/metrics.js');
+const { support } = require('../support/requests.js');
 
 const CUMULATIVE = 2;
 
@@ -111,6 +112,82 @@ describe('over OTLP, from the real SDK', () => {
       Number(BigInt(span.endTimeUnixNano) - BigInt(span.startTimeUnixNano)) / 1e6,
       400,
       longest + 0.01,
+    );
+  });
+});
+
+async function tracedServer({ monitor, dependency, sleep, input }) {
+  const api = dependency('@opentelemetry/api');
+  const tracing = dependency('@opentelemetry/sdk-trace-base');
+  const { AsyncLocalStorageContextManager } = dependency('@opentelemetry/context-async-hooks');
+  const { HttpInstrumentation } = dependency('@opentelemetry/instrumentation-http');
+  const exporter = new tracing.InMemorySpanExporter();
+  // The stall's own span has no path.
+  const isDropped = (attributes) =>
+    attributes['url.path']?.includes('unsampled') ?? attributes['http.target']?.includes('unsampled');
+  const root = { shouldSample: (...args) => ({ decision: isDropped(args[4]) ? 0 : 2 }) };
+  const provider = new tracing.BasicTracerProvider({
+    sampler: new tracing.ParentBasedSampler({ root }),
+    spanProcessors: [new tracing.SimpleSpanProcessor(exporter)],
+  });
+  api.context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+  new HttpInstrumentation().setTracerProvider(provider);
+  if (input.traces)
+    require('loopscope/opentelemetry').opentelemetry(monitor(), { tracer: provider.getTracer('test') });
+
+  const requests = {};
+  const app = dependency('express')().get('/orders/:id', async function exportOrders(request, response) {
+    await sleep(Math.random() * 5);
+    requests[request.params.id] = api.trace.getActiveSpan().spanContext();
+    if (request.params.id.startsWith('slow')) require(input.support).burn(90);
+    response.end();
+  });
+  const { get, listen } = require(input.support);
+  const port = await listen(require('node:http').createServer(app));
+  for (const slow of ['slow', 'slow-unsampled'])
+    await Promise.all(['a', 'b', slow, 'c', 'd'].map((id) => get(port, `/orders/${id}`)));
+  await sleep(100);
+  const spans = exporter
+    .getFinishedSpans()
+    .filter(({ attributes }) => attributes['code.function.name'] === 'burn');
+  return {
+    requests,
+    spans: spans.map((span) => ({
+      ...span.spanContext(),
+      parent: span.parentSpanContext?.spanId,
+      links: span.links,
+      attributes: span.attributes,
+    })),
+  };
+}
+
+describe('with the HTTP instrumentation', () => {
+  it("makes a stall a child of its request's span, or links it where that is not sampled", async () => {
+    const { requests, spans } = await inChild(tracedServer, { input: { support, traces: true } });
+    const [child, linked] = spans;
+    assert.deepEqual([child.traceId, child.parent], [requests.slow.traceId, requests.slow.spanId]);
+    assert.equal(child.attributes['loopscope.route'], 'GET /orders/:id');
+    assert.deepEqual(
+      [linked.parent, linked.links[0].context.traceId],
+      [undefined, requests['slow-unsampled'].traceId],
+    );
+  });
+
+  it('logs the trace id under register', async () => {
+    const running = startProgram(tracedServer, {
+      input: { support },
+      flags: ['--require', 'loopscope/register'],
+      env: { LOOPSCOPE_CONTEXT: 'on' },
+    });
+    const { requests } = await running.result();
+    const lines = logLines((await running.ended).stderr).filter(({ caller }) => caller?.function === 'burn');
+    assert.deepEqual(
+      lines.map(({ context }) => context),
+      ['slow', 'slow-unsampled'].map((id) => ({
+        method: 'GET',
+        route: '/orders/:id',
+        traceId: requests[id].traceId,
+      })),
     );
   });
 });
