@@ -15,6 +15,7 @@ const ALL = [
   'blame',
   'watchdog',
   'scrape',
+  'request-context',
   'shedding',
   'recording-cost',
   'recording-size',

@@ -1,6 +1,7 @@
-import process from 'node:process';
-
 export { requestContext } from '../monitor/requests/requests.js';
 
-/** Before Node 24, an AsyncLocalStorage runs hooks for every promise and callback. */
-export const contextIsCheap: boolean = Number.parseInt(process.versions.node, 10) >= 24;
+/**
+ * Whether it costs under 1% of HTTP throughput. On no Node does it yet: see
+ * benchmarks/request-context.ts, and the figures in docs/requests.md.
+ */
+export const contextIsCheap: boolean = false;
