@@ -8,7 +8,7 @@ const { pathToFileURL } = require('node:url');
 const vm = require('node:vm');
 const esbuild = require('esbuild');
 const fc = require('fast-check');
-const { originalFrame, originalFrameLater } = require('../build-lib/analysis/source-maps.js');
+const { originalFrame, originalFrameLater } = require('./support/source-maps.js');
 const { folderWith, inChild, root, startNode } = require('./support/child.js');
 const { withStacks } = require('./support/stall-kit.js');
 
@@ -24,7 +24,7 @@ export const lock: Lock = { cell: new Int32Array(new SharedArrayBuffer(4)) };
 export const steps = [waitForLock];
 `;
 const MB = 1024 * 1024;
-const MODULE = require.resolve('../build-lib/analysis/source-maps.js');
+const MODULE = require.resolve('./support/source-maps.js');
 const ODD_FOLDER = 'mes données #1 100%';
 
 function vlq(number) {
@@ -433,7 +433,13 @@ describe('mapping in a host', () => {
     const { results, heap, buffers } = await inChild(
       ({ input: { module, frames, small } }) => {
         const { originalFrame } = require(module);
-        const memory = () => [gc(), gc(), process.memoryUsage()].at(-1);
+        // Without the machine code that V8 makes of the mapper, which does not depend on the maps.
+        const memory = () => {
+          const { arrayBuffers, heapUsed } = [gc(), gc(), process.memoryUsage()].at(-1);
+          const { code_and_metadata_size: code } = require('node:v8').getHeapCodeStatistics();
+          return { arrayBuffers, heapUsed: heapUsed - code };
+        };
+        memory();
         const before = memory();
         const results = [...frames, ...frames, frames[0]].map((frame) =>
           originalFrame(frame, { url: frame.file }),

@@ -7,7 +7,7 @@ import { originalName } from './source-map-names.js';
 import { type IndexMap, type PlainMap, parseMap, parseSection, sectionAt } from './source-map-parse.js';
 import { sourcePath } from './source-map-paths.js';
 import { readMap } from './source-map-read.js';
-import { runLater, runNow, type Work } from './work.js';
+import { runNow, type Work } from './work.js';
 
 /** Outside the JavaScript heap. */
 const MAP_CACHE_BYTES = 96 * 1024 * 1024;
@@ -136,9 +136,4 @@ export function* resolveFrame(frame: Frame, script?: Script, functionStart?: Pos
  */
 export function originalFrame(frame: Frame, script?: Script, functionStart?: Position): Frame {
   return runNow(resolveFrame(frame, script, functionStart));
-}
-
-/** The same, in slices that leave the loop free. It stays pending if the process ends first. */
-export function originalFrameLater(frame: Frame, script?: Script, functionStart?: Position): Promise<Frame> {
-  return runLater(resolveFrame(frame, script, functionStart));
 }
