@@ -1,8 +1,6 @@
 // The one set of hooks that all the monitors of a thread share.
 import { performance } from 'node:perf_hooks';
 import process from 'node:process';
-import { type CodeSample, SampleReader } from '../analysis/samples.js';
-import { analyseStall } from '../analysis/stall.js';
 import type { Counters } from '../model/counters.js';
 import { PHASES, type Phase } from '../model/phases.js';
 import type { RawStall } from '../model/record.js';
@@ -12,6 +10,7 @@ import { Contexts } from './contexts.js';
 import { Delivery, type Subscriber, throwLater } from './delivery.js';
 import { onLoopExit } from './process-exit.js';
 import { SharedMemory } from './shared-memory.js';
+import type { StallMaker } from './stalls.js';
 import { startingPhase } from './starting-phase.js';
 import { currentThreadId } from './thread-id.js';
 import { TimerRecorder } from './timer-recorder.js';
@@ -24,6 +23,9 @@ const readsMemory = process.env.LOOPSCOPE_STACKS !== 'interrupts';
 // Taken now, before the program's tests can replace them.
 const { parse, stringify } = JSON;
 
+// It is in the same bundle, so no file is read.
+const stalls = (): typeof import('./stalls.js') => require('./stalls.js');
+
 /** Memory that a collector reads too. With a ring, every event is written, listener or not. */
 export interface Storage {
   cells: Float64Array;
@@ -33,7 +35,7 @@ export interface Storage {
 /** Oldest first. There is a second only for a stream that began after another monitor. */
 const running: Probe[] = [];
 const spareNatives: NativeProbe[] = [];
-const sampleReader = new SampleReader();
+
 let origin: number | undefined;
 
 function measureOrigin(native: NativeProbe): number {
@@ -125,7 +127,7 @@ export class Probe {
   /** Runs exactly what the subscribers' options and listeners need, and nothing else. */
   reconfigure(): void {
     const { subscribers } = this.#delivery;
-    const anyListensTo = (name: 'phase' | 'timer'): boolean =>
+    const anyListensTo = (name: 'phase' | 'timer' | 'stall'): boolean =>
       subscribers.some((each) => each.listensTo(name));
 
     if (subscribers.some(({ settings }) => settings.timers)) {
@@ -145,6 +147,8 @@ export class Probe {
       (deliverRows ? (this.#ring ?? new Float64Array(RING_ROWS * binding().layout.rowLength)) : null);
     this.#stallThreshold = Math.min(...subscribers.map(({ settings }) => settings.stallThreshold));
 
+    // Now, and not at the first stall.
+    if (anyListensTo('stall')) stalls();
     this.native.configure({
       stallThreshold: this.#stallThreshold,
       deliverRows,
@@ -217,12 +221,12 @@ export class Probe {
   }
 
   #sendWaiting(): boolean {
-    const stalls: NativeStall[] = [];
+    const waiting: NativeStall[] = [];
     this.#collectContexts();
-    for (let stall = this.native.takeStall(); stall; stall = this.native.takeStall()) stalls.push(stall);
+    for (let stall = this.native.takeStall(); stall; stall = this.native.takeStall()) waiting.push(stall);
     if (this.#ring && this.#deliversEvents) this.#delivery.sendUnread(this.memory, this.#ring);
-    for (const stall of stalls) this.#report(stall, this.#delivery.subscribers);
-    return stalls.length > 0;
+    for (const stall of waiting) this.#report(stall, this.#delivery.subscribers);
+    return waiting.length > 0;
   }
 
   #collectContexts(): void {
@@ -236,24 +240,12 @@ export class Probe {
 
   #report({ facts, handle }: NativeStall, subscribers: readonly Subscriber[]): void {
     const raw: RawStall = parse(facts);
-    let samples: CodeSample[] | undefined;
+    let make: StallMaker | undefined;
     for (const subscriber of subscribers) {
-      const { stallThreshold: threshold, context } = subscriber.settings;
+      const { stallThreshold, context } = subscriber.settings;
       this.#delivery.sendStall(subscriber, raw, () => {
-        const notes = context ? this.#contexts.notesOf(context) : [];
-        const withContext = (sample: CodeSample): CodeSample => ({
-          ...sample,
-          context: notes.find(({ first, last }) => sample.serial >= first && sample.serial <= last),
-        });
-        return analyseStall(raw, {
-          threadId: currentThreadId(),
-          threshold,
-          hasContexts: context !== undefined,
-          samples: () => {
-            samples ??= sampleReader.read(parse(this.native.samplesOf(handle)));
-            return samples.map(withContext);
-          },
-        });
+        make ??= stalls().stallMaker(raw, () => this.native.samplesOf(handle));
+        return make(stallThreshold, context && this.#contexts.notesOf(context));
       });
     }
   }

@@ -1,0 +1,32 @@
+// Makes the stalls that listeners get. It is evaluated only once there is one.
+import { type CodeSample, SampleReader } from '../analysis/samples.js';
+import { analyseStall } from '../analysis/stall.js';
+import type { RawStall } from '../model/record.js';
+import type { Stall } from '../model/stall.js';
+import type { ContextNote } from './contexts.js';
+import { currentThreadId } from './thread-id.js';
+
+// Taken now, before the program's tests can replace it.
+const { parse } = JSON;
+const sampleReader = new SampleReader();
+
+/** `notes` is undefined for a monitor without a context. */
+export type StallMaker = (threshold: number, notes: ContextNote[] | undefined) => Stall;
+
+/** All monitors share the samples, which are fetched only if one of them asks. */
+export function stallMaker(raw: RawStall, fetchSamples: () => string): StallMaker {
+  let samples: CodeSample[] | undefined;
+  return (threshold, notes) =>
+    analyseStall(raw, {
+      threadId: currentThreadId(),
+      threshold,
+      hasContexts: notes !== undefined,
+      samples() {
+        samples ??= sampleReader.read(parse(fetchSamples()));
+        return samples.map((sample) => ({
+          ...sample,
+          context: notes?.find(({ first, last }) => sample.serial >= first && sample.serial <= last),
+        }));
+      },
+    });
+}
