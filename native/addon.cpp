@@ -119,7 +119,7 @@ Napi::Value TakeRecords(Call call) {
   Napi::Env env = call.Env();
   Napi::Array list = Napi::Array::New(env);
   uint32_t index = 0;
-  for (record_queue::Entry& entry : record_queue::Take()) {
+  for (record_queue::Entry& entry : record_queue::Take(NumberAt(call, 0))) {
     Napi::Object value = Napi::Object::New(env);
     napi_set_named_property(env, value, "stream", Napi::Number::New(env, entry.stream));
     napi_set_named_property(env, value, "record", Napi::String::New(env, entry.record));
@@ -150,8 +150,9 @@ std::string SamplesOf(Probe& probe, const std::shared_ptr<Stall>& stall) {
 void OpenStream(Probe& probe, Call call) {
   std::optional<StreamSettings> settings = SettingsReader(call.Env()).ReadStream(call[1]);
   if (!settings || !probe.watchdog()) return;
-  probe.OpenStream(call[0].IsString() ? RecordStream::ToFile(TextAt(call, 0))
-                                      : RecordStream::ToQueue(HeldAt<Counters>(call, 0)),
+  probe.OpenStream(call[0].IsString()
+                       ? RecordStream::ToFile(TextAt(call, 0))
+                       : RecordStream::ToQueue(NumberAt(call, 2), HeldAt<Counters>(call, 0)),
                    *settings);
 }
 
@@ -271,11 +272,13 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
     if (std::shared_ptr<LogSink> log = HeldAt<LogSink>(call, 0)) log->Flush(NumberAt(call, 1));
   });
 
-  add("listenForRecords", [](Call call) { record_queue::Listen(call.Env(), call[0]); });
+  add("listenForRecords",
+      [](Call call) { record_queue::Listen(NumberAt(call, 0), call.Env(), call[1]); });
   add("takeRecords", TakeRecords);
-  add("acknowledgeRecords", [](Call) { record_queue::Acknowledge(); });
+  add("acknowledgeRecords", [](Call call) { record_queue::Acknowledge(NumberAt(call, 0)); });
   add("awaitCollector", [](Call call) {
-    return Napi::Boolean::New(call.Env(), record_queue::AwaitCollector(NumberAt(call, 0)));
+    return Napi::Boolean::New(call.Env(),
+                              record_queue::AwaitCollector(NumberAt(call, 0), NumberAt(call, 1)));
   });
 
   uv_loop_t* loop = nullptr;

@@ -1,5 +1,6 @@
 #include "record_stream.h"
 
+#include <map>
 #include <utility>
 
 #include "platform.h"
@@ -25,9 +26,18 @@ struct Queue {
   bool listener_left = false;
 };
 
-// Never destroyed, because threads may still be using it at exit.
-Queue& TheQueue() {
-  static auto& queue = *new Queue;
+// A queue lives for as long as a stream writes to it, or a collector listens.
+std::shared_ptr<Queue> QueueWithId(double id) {
+  // Never destroyed, because threads may still be using them at exit.
+  static auto& mutex = *new platform::Mutex;
+  static auto& queues = *new std::map<double, std::weak_ptr<Queue>>;
+  Lock lock(mutex);
+  if (std::shared_ptr<Queue> known = queues[id].lock()) return known;
+  for (auto each = queues.begin(); each != queues.end();) {
+    each = each->second.expired() ? queues.erase(each) : std::next(each);
+  }
+  auto queue = std::make_shared<Queue>();
+  queues[id] = queue;
   return queue;
 }
 
@@ -47,13 +57,14 @@ class FileStream final : public RecordStream {
 
 class QueueStream final : public RecordStream {
  public:
-  explicit QueueStream(std::shared_ptr<Counters> counters) : counters_(std::move(counters)) {
-    Lock lock(TheQueue().mutex);
-    id_ = ++TheQueue().streams;
+  QueueStream(double queue, std::shared_ptr<Counters> counters)
+      : queue_(QueueWithId(queue)), counters_(std::move(counters)) {
+    Lock lock(queue_->mutex);
+    id_ = ++queue_->streams;
   }
 
   void Write(std::string record) override {
-    Queue& queue = TheQueue();
+    Queue& queue = *queue_;
     size_t bytes = record.size() + (counters_ ? sizeof(Counters) / 8 : 0);
     Lock lock(queue.mutex);
     size_t limit = kMostQueuedBytes * (bytes <= kShortRecordBytes ? 2 : 1);
@@ -67,6 +78,7 @@ class QueueStream final : public RecordStream {
   }
 
  private:
+  std::shared_ptr<Queue> queue_;
   double id_;
   std::shared_ptr<Counters> counters_;
 };
@@ -81,13 +93,15 @@ std::unique_ptr<RecordStream> RecordStream::ToFile(const std::string& path) {
   return std::make_unique<FileStream>(fd);
 }
 
-std::unique_ptr<RecordStream> RecordStream::ToQueue(std::shared_ptr<Counters> counters) {
-  return std::make_unique<QueueStream>(std::move(counters));
+std::unique_ptr<RecordStream> RecordStream::ToQueue(double queue,
+                                                    std::shared_ptr<Counters> counters) {
+  return std::make_unique<QueueStream>(queue, std::move(counters));
 }
 
 namespace record_queue {
 
-void Listen(napi_env env, napi_value callback) {
+void Listen(double id, napi_env env, napi_value callback) {
+  using Held = std::shared_ptr<Queue>;
   napi_value name;
   napi_threadsafe_function listener;
   napi_create_string_utf8(env, "loopscope", NAPI_AUTO_LENGTH, &name);
@@ -95,49 +109,46 @@ void Listen(napi_env env, napi_value callback) {
                                       nullptr, &listener) != napi_ok) {
     return;
   }
+  Held queue = QueueWithId(id);
   // Hooks run last to first, so this one comes before the function is freed.
-  napi_add_env_cleanup_hook(
-      env,
-      [](void*) {
-        Queue& queue = TheQueue();
-        Lock lock(queue.mutex);
-        queue.listener = nullptr;
-        queue.listener_left = true;
-        queue.entries.clear();
-        queue.bytes = 0;
-        queue.acknowledged.Notify();
-      },
-      listener);
+  auto leave = [](void* data) {
+    std::unique_ptr<Held> held(static_cast<Held*>(data));
+    Queue& left = **held;
+    Lock lock(left.mutex);
+    left.listener = nullptr;
+    left.listener_left = true;
+    left.entries.clear();
+    left.acknowledged.Notify();
+  };
+  napi_add_env_cleanup_hook(env, leave, new Held(queue));
 
-  Queue& queue = TheQueue();
-  Lock lock(queue.mutex);
-  queue.listener = listener;
-  queue.listener_left = false;
+  Lock lock(queue->mutex);
+  queue->listener = listener;
   napi_call_threadsafe_function(listener, nullptr, napi_tsfn_nonblocking);
 }
 
-std::vector<Entry> Take() {
-  Queue& queue = TheQueue();
-  Lock lock(queue.mutex);
-  queue.bytes = 0;
-  queue.taken = queue.written;
-  return std::exchange(queue.entries, {});
+std::vector<Entry> Take(double id) {
+  std::shared_ptr<Queue> queue = QueueWithId(id);
+  Lock lock(queue->mutex);
+  queue->bytes = 0;
+  queue->taken = queue->written;
+  return std::exchange(queue->entries, {});
 }
 
-void Acknowledge() {
-  Queue& queue = TheQueue();
-  Lock lock(queue.mutex);
-  queue.handled = queue.taken;
-  queue.acknowledged.Notify();
+void Acknowledge(double id) {
+  std::shared_ptr<Queue> queue = QueueWithId(id);
+  Lock lock(queue->mutex);
+  queue->handled = queue->taken;
+  queue->acknowledged.Notify();
 }
 
-bool AwaitCollector(double ms) {
-  Queue& queue = TheQueue();
-  Lock lock(queue.mutex);
-  uint64_t written = queue.written;
-  queue.acknowledged.Wait(queue.mutex, ms,
-                          [&] { return queue.handled >= written || queue.listener_left; });
-  return queue.handled >= written;
+bool AwaitCollector(double id, double ms) {
+  std::shared_ptr<Queue> queue = QueueWithId(id);
+  Lock lock(queue->mutex);
+  uint64_t written = queue->written;
+  queue->acknowledged.Wait(queue->mutex, ms,
+                           [&] { return queue->handled >= written || queue->listener_left; });
+  return queue->handled >= written;
 }
 
 }  // namespace record_queue

@@ -209,6 +209,17 @@ describe('loopscope/register', () => {
     assert.match(lines[0].msg, /on worker "resizer"$/);
   });
 
+  it('logs the stalls of workers that each load it, in a process that does not', async () => {
+    const cwd = folderWith({
+      'app.js': `const { Worker } = require('node:worker_threads');
+        for (const _ of [1, 2]) new Worker('./worker.js', { execArgv: ['-r', 'loopscope/register'] });`,
+      'worker.js': `setTimeout(function slow() { ${SLOW} }, 150);`,
+    });
+    const { stderr } = await start(process.execPath, ['app.js'], { cwd, env: THRESHOLD }).ended;
+    const slow = logLines(stderr).filter(({ caller }) => caller?.function === 'slow');
+    assert.equal(new Set(slow.map(({ threadId }) => threadId)).size, 2, stderr);
+  });
+
   it('logs the request that a stall was for, unless LOOPSCOPE_CONTEXT is off', async () => {
     const app = ({ doze }) => {
       const http = require('node:http');

@@ -59,10 +59,10 @@ export function noteWorkForCollector({ state }: CollectorData): void {
   compareExchange(state, 0, CollectorState.starting, CollectorState.awaited);
 }
 
-export function waitForCollector({ state, logId }: CollectorData): void {
+export function waitForCollector({ state, queue, logId }: CollectorData): void {
   if (load(state, 0) !== CollectorState.awaited) return;
   const { awaitCollector, logWithId, flushLog } = binding();
-  awaitCollector(COLLECTOR_TIMEOUT_MS);
+  awaitCollector(queue, COLLECTOR_TIMEOUT_MS);
   const log = logWithId(logId);
   if (log) flushLog(log, LOG_TIMEOUT_MS);
 }

@@ -21,6 +21,7 @@ function streamTo(collector: CollectorData, ownsCollector: boolean): Monitor {
     stallThreshold,
     timers,
     profile: false,
+    queue: collector.queue,
     allBusyTime: endpoint !== null && settings.profile !== 'off',
     hang: hangAfter === null || logLimit === 0 ? null : { after: hangAfter, every: 2 * hangAfter },
     context: settings.context ? requestContext() : undefined,

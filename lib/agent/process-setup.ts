@@ -5,6 +5,7 @@ import type { CollectorData, Settings } from '../collector/register/protocol.js'
 import { warningLine } from '../exporters/log-line.js';
 import { reasonOf } from '../model/errors.js';
 import { tryBinding } from '../monitor/addon.js';
+import { currentThreadId } from '../monitor/thread-id.js';
 import { type Inherited, passOn, readInherited } from './child-env.js';
 import { startCollector } from './collector-thread.js';
 import { applicationEnv, openPm2Log, pm2Instance } from './pm2.js';
@@ -74,6 +75,7 @@ export function setUpProcess(onCollectorLost: () => void): ProcessSetup | null {
     const collector: CollectorData = {
       settings,
       endpoint: endpointFor(settings, env, inherited),
+      queue: currentThreadId(),
       logId: log ? addon.idOfLog(log) : 0,
       state: new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT)),
     };

@@ -95,7 +95,7 @@ export interface NativeProbe {
   label(firstSerial: number, lastSerial: number, json: string): void;
 
   /** To a new file with this path, or to the queue. It needs a watchdog. */
-  openStream(target: string | Handle<'counters'>, settings: NativeStreamSettings): void;
+  openStream(target: string | Handle<'counters'>, settings: NativeStreamSettings, queue?: number): void;
   writeRecord(json: string): void;
   closeStream(): void;
 
@@ -129,13 +129,13 @@ export interface Binding {
   /** Waits at most `ms` for the lines so far. */
   flushLog(log: Handle<'log'>, ms: number): void;
 
-  /** For the process's one collector. It keeps the calling thread alive. */
-  listenForRecords(onRecords: () => void): void;
-  takeRecords(): QueuedRecord[];
+  /** For a queue's one collector. It keeps the calling thread alive. */
+  listenForRecords(queue: number, onRecords: () => void): void;
+  takeRecords(queue: number): QueuedRecord[];
   /** All that has been taken has been dealt with. */
-  acknowledgeRecords(): void;
+  acknowledgeRecords(queue: number): void;
   /** Waits at most `ms` until all records written so far are acknowledged. */
-  awaitCollector(ms: number): boolean;
+  awaitCollector(queue: number, ms: number): boolean;
 
   /** Only a main thread has. */
   hasDefaultLoop: boolean;

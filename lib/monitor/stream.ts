@@ -22,8 +22,10 @@ export interface StreamOptions<Store> {
   hang: { after: number; every: number } | null;
   /** `describe` must not throw. */
   context?: ContextSource<Store> & { describe(store: Store): RequestContext | undefined };
-  /** The stream creates `log`. Without a file, records and counters go to this process's collector. */
+  /** The stream creates `log`. */
   file?: Storage & { log: string };
+  /** Without a file, records and counters go to the collector in this process that listens to this. */
+  queue?: number;
   /** Added to the first record. */
   about?: object;
   /** After the program's exit listeners, with all records written. It can come twice, and must not throw. */
@@ -51,12 +53,16 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
     context: context as ContextSource | undefined,
     stream: { hangAfter, allBusyTime, onExit },
   });
-  probe.native.openStream(shared?.handle ?? (file?.log as string), {
-    threshold: stallThreshold,
-    hangAfter,
-    hangEvery: hang?.every ?? Infinity,
-    profile: allBusyTime,
-  });
+  probe.native.openStream(
+    shared?.handle ?? (file?.log as string),
+    {
+      threshold: stallThreshold,
+      hangAfter,
+      hangEvery: hang?.every ?? Infinity,
+      profile: allBusyTime,
+    },
+    options.queue,
+  );
 
   const write = (record: object): void => probe.native.writeRecord(stringify(record));
   write({

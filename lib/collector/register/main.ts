@@ -11,7 +11,7 @@ import { MeasuredThread } from './thread.js';
 
 const POOL_CHECK_EVERY_MS = 1000;
 
-const { settings, endpoint, logId, state, addonFile } = workerData as WorkerData;
+const { settings, endpoint, queue, logId, state, addonFile } = workerData as WorkerData;
 // Unlike `require`, this needs no descriptor for a library that the process already has.
 const loaded = { exports: {} as Binding };
 process.dlopen(loaded, addonFile);
@@ -57,7 +57,7 @@ function handle({ stream, record: text, counters }: QueuedRecord): void {
 }
 
 function handleRecords(): void {
-  for (const record of addon.takeRecords()) {
+  for (const record of addon.takeRecords(queue)) {
     try {
       handle(record);
     } catch (error) {
@@ -65,10 +65,10 @@ function handleRecords(): void {
         hasWarned = log(warningLine(`A record could not be read, and is left out. ${reasonOf(error)}`));
     }
   }
-  addon.acknowledgeRecords();
+  addon.acknowledgeRecords(queue);
 }
 
 // Node ignores what an addon's callback throws, and the process would then wait for nothing at exit.
-addon.listenForRecords(() => process.nextTick(handleRecords));
+addon.listenForRecords(queue, () => process.nextTick(handleRecords));
 setInterval(checkPool, POOL_CHECK_EVERY_MS);
 Atomics.store(state, 0, CollectorState.awaited);

@@ -23,6 +23,8 @@ export const CollectorState = { starting: 0, awaited: 1, failed: 2 } as const;
 export interface CollectorData {
   settings: Settings;
   endpoint: Endpoint | null;
+  /** The id of the thread that started it, which names its queue. */
+  queue: number;
   /** For `logWithId`; 0 if there is no log. */
   logId: number;
   /** Holds a CollectorState. */
