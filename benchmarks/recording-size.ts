@@ -5,13 +5,13 @@
 // quarter of the run. Write time is from the program's last line to the command's exit. Open time is
 // from navigation until Chromium has painted the finished page, and needs the packages of
 // test/extended and chromium on PATH.
-import { execFileSync, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { median, printTable } from './figures.ts';
+import { require } from './tools.ts';
 
 const ITERATIONS = 10_000_000 * Number(process.argv[2] ?? 1);
 const PROGRAM = `const { execFileSync } = require('child_process');
@@ -30,16 +30,7 @@ function block() { for (const end = Date.now() + 60; Date.now() < end; ); }
 })();`;
 
 async function openTime(file: string): Promise<number> {
-  const { chromium } = createRequire(join(import.meta.dirname, '../test/extended/'))('playwright-core');
-  const browser = await chromium.launch({
-    executablePath: execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
-    args: [
-      '--disable-gpu',
-      '--disable-quic',
-      '--disable-background-networking',
-      '--disable-component-update',
-    ],
-  });
+  const browser = await require('../test/support/browsers.js').launch('Chromium');
   const times: number[] = [];
   while (times.length < 5) {
     const page = await browser.newPage();

@@ -3,14 +3,7 @@ import { rmdirSync, unlinkSync } from 'node:fs';
 import { connect } from 'node:net';
 import type { RunSettings } from '../model/recording.js';
 import { record } from './recording/record.js';
-
-function quietly(step: () => void): void {
-  try {
-    step();
-  } catch {
-    // Nothing of ours may throw into the program.
-  }
-}
+import { quietly } from './start.js';
 
 /**
  * Records the main thread until the command's socket closes, which the kernel does even if the

@@ -53,7 +53,8 @@ export class SampleReader {
         column: column || startColumn || 1,
         script: scripts[script],
         functionStart: startLine > 0 ? { line: startLine, column: startColumn } : undefined,
-        placed: line > 0,
+        // V8 12 gives some of an optimized loop's instructions no position but the function's own.
+        placed: line > 0 && (line !== startLine || column !== startColumn),
       }),
     );
     const stacks = raw.stacks.map((stack) => stack.map((frame) => frames[frame]));
