@@ -15,8 +15,8 @@ import { TOOLS } from './tools.ts';
 const COMPARED = Object.keys(TOOLS).filter(
   (name) => !/blocked-at|newrelic|monitorEvent|samplePer/.test(name),
 );
-const PROCESSES = 5;
-const ROUNDS = 30;
+const PROCESSES = 4;
+const ROUNDS = 25;
 const SETTLE = 10;
 const SLICE = 50;
 
