@@ -231,6 +231,7 @@ Napi::Value CreateProbe(Call creation) {
   });
 
   add("openStream", [&](Call call) { OpenStream(probe, call); });
+  add("flushStream", [&](Call) { probe.FlushStream(); });
   add("closeStream", [&](Call) { probe.CloseStream(); });
   add("writeRecord", [&](Call call) {
     if (!probe.watchdog()) return;

@@ -41,7 +41,7 @@ void Probe::OnExit() {
   hears_of_exit_ = false;
   if (exited_at_ || !hooks_.running()) return Stop();
   thread_pool::Leave(hooks_.writer().counters());
-  if (stream_threshold_) watchdog_->store().Collect(hooks_.writer().stretch_start(), hooks_.Sync());
+  FlushStream();
   hooks_.RequestUpkeep();
 }
 
@@ -105,6 +105,12 @@ void Probe::OpenStream(std::unique_ptr<RecordStream> stream, StreamSettings sett
   settings.ring_rows = hooks_.writer().capacity();
   stream_threshold_ = settings.threshold;
   watchdog_->OpenStream(std::move(stream), settings);
+}
+
+void Probe::FlushStream() {
+  if (!stream_threshold_) return;
+  double now = hooks_.Sync();
+  watchdog_->store().Collect(hooks_.writer().stretch_start(), now);
 }
 
 // A stall that is still going on is cut short here, as when a worker is terminated.
@@ -222,7 +228,7 @@ void Probe::EndStretch(Phase next, bool may_stall) {
 
 void Probe::NoteExit() {
   exited_at_ = hooks_.Sync();
-  if (stream_threshold_) watchdog_->store().Collect(hooks_.writer().stretch_start(), *exited_at_);
+  FlushStream();
 }
 
 void Probe::NoteStalls(double now) {

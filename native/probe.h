@@ -39,6 +39,8 @@ class Probe final : HookObserver, public PerThread<Probe> {
 
   // Needs a watchdog. The ring that has been configured must outlive the stream.
   void OpenStream(std::unique_ptr<RecordStream> stream, StreamSettings settings);
+  // Writes what is waiting, on this thread.
+  void FlushStream();
   void CloseStream();
 
   // Ends the stretch from JavaScript, which then takes the stalls itself.

@@ -114,6 +114,12 @@ describe('loopscope run', () => {
     assert.match(stderr, /boom.*slowPart/s);
   });
 
+  it('reports a program that a signal ends in its first line', async () => {
+    // Unlike process.kill(), a fault gives Node no chance to announce the exit.
+    const { stderr } = await run({ 'app.js': 'process.abort();' }, ['app.js']);
+    assert.match(stderr, /app\.js \(pid \d+.*utilization/s);
+  });
+
   it('reports after Ctrl-C, and ends by that signal', async () => {
     const running = startRun(SERVER, { detached: true });
     await running.printed(/ready/);

@@ -60,7 +60,7 @@ export function preloading(file: string): string {
  * SIGINT often means "quit now", so only the latter may be passed on. An idle `cat` in the same
  * group tells them apart, by dying or not.
  */
-function passSignalsTo(child: ChildProcess): () => void {
+function passSignalsTo(child: () => ChildProcess): () => void {
   const newWitness = (): ChildProcess =>
     spawn('cat', { stdio: ['pipe', 'ignore', 'ignore'] }).on('error', () => {});
   let witness = POSIX ? newWitness() : undefined;
@@ -70,7 +70,7 @@ function passSignalsTo(child: ChildProcess): () => void {
     const current = witness;
     if (!current) return;
     await sleep(WITNESS_DIES_WITHIN_MS);
-    if (current.signalCode !== signal) child.kill(signal);
+    if (current.signalCode !== signal) child().kill(signal);
     if (active && current.signalCode && current === witness) witness = newWitness();
   }
 
@@ -90,13 +90,15 @@ export async function runProgram(
   const shell = !POSIX && file !== process.execPath;
   const quoted = (word: string): string => (shell ? `"${word.replaceAll('"', '""')}"` : word);
   const path = findCommand(file);
-  const child = spawn(path === file ? file : quoted(path), args.map(quoted), {
-    stdio: 'inherit',
-    env: { ...process.env, ...env },
-    shell,
-  });
-  const stopPassing = passSignalsTo(child);
+  // First, because the program can be signalled as soon as it runs.
+  const stopPassing = passSignalsTo(() => child);
+  let child: ChildProcess;
   try {
+    child = spawn(path === file ? file : quoted(path), args.map(quoted), {
+      stdio: 'inherit',
+      env: { ...process.env, ...env },
+      shell,
+    });
     const [code, signal] = await once(child, 'exit');
     return { code, signal };
   } catch (error) {

@@ -97,6 +97,7 @@ export interface NativeProbe {
   /** To a new file with this path, or to the queue. It needs a watchdog. */
   openStream(target: string | Handle<'counters'>, settings: NativeStreamSettings, queue?: number): void;
   writeRecord(json: string): void;
+  flushStream(): void;
   closeStream(): void;
 
   /** Writes the time to `clockReading`. */

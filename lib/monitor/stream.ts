@@ -37,7 +37,7 @@ export interface Stream {
   monitor: Monitor<RequestContext>;
   /** Adds a record of the agent's own. It never blocks. */
   write(record: { type: string; [field: string]: unknown }): void;
-  /** For `onExit` only: hands over what it has written, without waiting for the addon's thread. */
+  /** Hands over what has been written, on this thread. For a start or an exit only, since it can block. */
   flush(): void;
 }
 
@@ -75,5 +75,5 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
     threshold: stallThreshold,
     ...about,
   } satisfies StartRecord);
-  return { monitor, write, flush: () => probe.native.noteExit() };
+  return { monitor, write, flush: () => probe.native.flushStream() };
 }

@@ -32,6 +32,8 @@ function open(settings: RunSettings, fileName: string, log: string, name: string
   // A worker learns the name of its script only after the preload.
   if (currentThreadId() === 0) writeName();
   else process.nextTick(writeName);
+  // A signal can end the program before the addon's thread has ever run.
+  stream.flush();
   return () => {
     stream.monitor.stop();
     context.release();
