@@ -122,7 +122,7 @@ describe('the summary of a real run', () => {
       PATIENT,
     );
     assert.deepEqual([summary.verdict.status, summary.culprits[0].caller], ['overloaded', null], stderr);
-    assert.match(stderr, /Busy time by function:\n.* small \(app\.js:1\)/);
+    assert.match(stderr, /Busy time by function:\n(.*waiting for a CPU.*\n)?.* small \(app\.js:1\)/);
   });
 
   it('gives advice that fits the cause', async () => {
