@@ -44,6 +44,19 @@ onLinux('a stall is still reported, and the program runs on,', () => {
 });
 
 describe('a monitor', () => {
+  it("that starts late leaves errors and timers on V8's fast paths", async () => {
+    const fast = await inChild(
+      async ({ monitor, sleep }) => {
+        await sleep(1);
+        monitor().on('stall', () => {});
+        const hasFastProperties = new Function('value', 'return %HasFastProperties(value)');
+        return [Error, setTimeout(() => {})].map((each) => hasFastProperties(each));
+      },
+      { flags: ['--allow-natives-syntax'] },
+    );
+    assert.deepEqual(fast, [true, true]);
+  });
+
   it("leaves Node's warning of too many exit listeners to the program's own", async () => {
     const warnings = await inChild(async ({ monitor, sleep }) => {
       const warnings = [];

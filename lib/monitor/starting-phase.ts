@@ -1,11 +1,14 @@
 import { performance } from 'node:perf_hooks';
 import type { Phase } from '../model/phases.js';
 
+// A small integer. After Infinity, V8 keeps `Error` as a hash table, and `instanceof Error` is ten times slower.
+const MOST_FRAMES = 100_000;
+
 function callSites(): NodeJS.CallSite[] {
   const { stackTraceLimit, prepareStackTrace } = Error;
   const holder: { stack?: unknown } = {};
   // Reflect.set fails quietly under --frozen-intrinsics.
-  Reflect.set(Error, 'stackTraceLimit', Infinity);
+  Reflect.set(Error, 'stackTraceLimit', MOST_FRAMES);
   Reflect.set(Error, 'prepareStackTrace', (_: Error, sites: NodeJS.CallSite[]) => sites);
   Error.captureStackTrace(holder);
   const { stack } = holder;
