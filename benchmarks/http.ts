@@ -1,58 +1,64 @@
-// Throughput that an HTTP server loses to each tool. Needs wrk on PATH.
+// Throughput that an HTTP server loses to each tool. Needs wrk and taskset on PATH.
 //
-// wrk keeps one server loaded while the server switches a tool off and on every 60 ms, and counts
-// the requests of each slice. The tools take turns, and the figure is the median of the paired
-// differences. Comparing two processes would bury a loss of 0.5% in their own 3% of difference.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
+// wrk keeps one server loaded while the server switches the tools on in turn, with none between two
+// of them, and counts the requests of each slice. The figure is the median loss against the two
+// neighbouring slices. Comparing two processes would bury a loss of 0.5% in their own 3% of difference.
+// The server and all its threads share one core, so a tool's helper threads count against it.
+import { execFileSync, spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { askOnce, benchmark } from './children.ts';
 import { median, printTable, withError } from './figures.ts';
+import { SERVERS } from './servers.ts';
 import { TOOLS } from './tools.ts';
 
+const [pattern = ''] = process.argv.slice(2);
 const COMPARED = Object.keys(TOOLS).filter(
-  (name) => !/blocked-at|newrelic|monitorEvent|samplePer/.test(name),
+  (name) => !/blocked-at|newrelic|monitorEvent|samplePer/.test(name) && new RegExp(pattern).test(name),
 );
-const PROCESSES = 4;
-const ROUNDS = 25;
-const SETTLE = 10;
-const SLICE = 50;
+const CASES: [server: string, connections: number][] = [
+  ['hello', 1],
+  ['hello', 64],
+  ['Fastify', 64],
+];
+const PROCESSES = 5;
+const WARM_UP_ROUNDS = 3;
+const ROUNDS = 16;
+const SETTLE_MS = { on: 40, off: 10 };
+const SLICE_MS = 50;
 
 interface Result {
   bare: number[];
   lost: number[][];
 }
 
-async function measure(connections: number): Promise<Result> {
+async function measure(server: string, connections: number, tools: string[]): Promise<Result> {
   let requests = 0;
-  const server = createServer((_, response) => {
-    requests++;
-    response.end('hello');
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
-  const wrk = spawn('wrk', ['-t1', `-c${connections}`, '-d60s', url], { stdio: 'ignore' });
+  const url = await SERVERS[server](() => requests++);
+  const load = ['wrk', '-t1', `-c${connections}`, '-d60s', url];
+  const wrk = spawn('taskset', ['--cpu-list', '1', ...load], { stdio: 'ignore' });
+  execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', '0', String(process.pid)]);
 
   async function rate(tool?: string): Promise<number> {
     const running = tool === undefined ? undefined : TOOLS[tool]();
-    await sleep(SETTLE);
+    await sleep(running ? SETTLE_MS.on : SETTLE_MS.off);
     const [before, start] = [requests, performance.now()];
-    await sleep(SLICE);
+    await sleep(SLICE_MS);
     const perSecond = ((requests - before) / (performance.now() - start)) * 1000;
     running?.stop();
     return perSecond;
   }
 
-  const result: Result = { bare: [], lost: COMPARED.map(() => []) };
-  for (let round = -2; round < ROUNDS; round++) {
-    for (const [index, tool] of COMPARED.entries()) {
-      const [off, on] =
-        round % 2 ? [await rate(), await rate(tool)] : [await rate(tool), await rate()].reverse();
+  const result: Result = { bare: [], lost: tools.map(() => []) };
+  let after = await rate();
+  for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+    // In a new order each time, so that none always follows the same other.
+    const order = tools.map((_, index) => ({ index, key: Math.random() })).sort((a, b) => a.key - b.key);
+    for (const { index } of order) {
+      const [before, on] = [after, await rate(tools[index])];
+      after = await rate();
       if (round < 0) continue;
-      result.bare.push(off);
-      result.lost[index].push(100 * (1 - on / off));
+      result.bare.push(after);
+      result.lost[index].push(100 * (1 - (2 * on) / (before + after)));
     }
   }
   wrk.kill();
@@ -61,10 +67,12 @@ async function measure(connections: number): Promise<Result> {
 
 await benchmark(async () => {
   const rows = [['Lost, in %'], ...COMPARED.map((name) => [name])];
-  for (const connections of [1, 64]) {
+  for (const [server, connections] of CASES) {
     const results: Result[] = [];
-    while (results.length < PROCESSES) results.push(await askOnce(connections));
-    rows[0].push(`${connections} open (bare ${Math.round(median(results.flatMap(({ bare }) => bare)))}/s)`);
+    while (results.length < PROCESSES) results.push(await askOnce(server, connections, COMPARED));
+    rows[0].push(
+      `${server}, ${connections} open (bare ${Math.round(median(results.flatMap(({ bare }) => bare)))}/s)`,
+    );
     for (const index of COMPARED.keys()) {
       rows[index + 1].push(
         withError(
@@ -74,5 +82,5 @@ await benchmark(async () => {
       );
     }
   }
-  printTable('HTTP throughput by connections: medians with 95% intervals', rows);
+  printTable('HTTP throughput: medians with 95% intervals', rows);
 }, measure);

@@ -10,6 +10,7 @@ const ALL = [
   'accuracy',
   'overhead',
   'http',
+  'instructions',
   'interfaces',
   'start-up',
   'blame',

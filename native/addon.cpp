@@ -156,17 +156,6 @@ void OpenStream(Probe& probe, Call call) {
                    *settings);
 }
 
-// Runs twice for every timer, so it does without the wrappers.
-template <bool kFiring>
-napi_value NoteTimer(napi_env env, napi_callback_info call) {
-  void* probe;
-  napi_get_cb_info(env, call, nullptr, nullptr, nullptr, &probe);
-  Hooks& hooks = static_cast<Probe*>(probe)->hooks();
-  hooks.writer().counters().clock_reading = hooks.clock().Now();
-  if (kFiring) hooks.writer().RecordTimer();
-  return nullptr;
-}
-
 // Each instance of the JavaScript layer makes its own, even where they share the loaded addon.
 Napi::Value CreateProbe(Call creation) {
   Napi::Env env = creation.Env();
@@ -239,13 +228,13 @@ Napi::Value CreateProbe(Call creation) {
     probe.watchdog()->Wake();
   });
 
-  auto add_plain = [&](const char* name, napi_callback callback) {
-    napi_value function;
-    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, owned, &function);
-    napi_set_named_property(env, functions, name, function);
-  };
-  add_plain("timerArmed", NoteTimer<false>);
-  add_plain("timerFiring", NoteTimer<true>);
+  // It runs twice for every timer.
+  if (v8::Isolate* isolate = v8::CurrentIsolate()) {
+    napi_value note = v8::NewPlainFunction(isolate, [](const void*) { Hooks::NoteTimer(); });
+    napi_set_named_property(env, functions, "noteTimer", note);
+  } else {
+    add("noteTimer", [](Call) { Hooks::NoteTimer(); });
+  }
   return functions;
 }
 

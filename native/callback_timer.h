@@ -2,6 +2,8 @@
 
 #include "clock.h"
 #include "counter_writer.h"
+#include "per_thread.h"
+#include "v8_api.h"
 
 namespace loopscope {
 
@@ -14,7 +16,7 @@ struct CallbackTimes {
 
 // Divides a stretch into callbacks. Node drains the microtasks after each, which V8 announces.
 // Only the loop's thread writes; the watchdog's reads too.
-class CallbackTimer {
+class CallbackTimer : public PerThread<CallbackTimer> {
  public:
   CallbackTimer(const CounterWriter& writer, Clock& clock) : writer_(writer), clock_(clock) {}
 
@@ -23,20 +25,23 @@ class CallbackTimer {
     exit_frame_ = reinterpret_cast<const uintptr_t*>(field);
   }
 
-  void CallBegins() {
-    if (exit_frame_ == nullptr || *exit_frame_ != 0) return;
-    if (phase_start_ != writer_.phase_start()) calls_in_phase_ = 0;
-    phase_start_ = writer_.phase_start();
-    calls_in_phase_++;
-    called_ = true;
+  // One listener serves all on the thread.
+  void CountCalls(v8::Isolate* isolate, bool counts) {
+    counts_calls_ = counts;
+    bool any = false;
+    ForEachOnThread([&](CallbackTimer& timer) { any |= timer.counts_calls_; });
+    (any ? v8::AddCallListener : v8::RemoveCallListener)(isolate, OnCall);
   }
+
+  // Timers or immediates are about to run.
+  void BatchBegins() { calls_ = calls_at_last_end_ = 0; }
 
   // A chain of nextTick and promise callbacks drains the microtasks again and again within one call
   // from native code. Only the calls that run timers and immediates hold several callbacks.
   void MicrotasksEnd() {
-    bool runs_batch =
-        calls_in_phase_ == 1 && (writer_.phase() == kTimers || writer_.phase() == kCheck);
-    if (!std::exchange(called_, false) && !runs_batch && exit_frame_ != nullptr) return;
+    bool called = std::exchange(calls_at_last_end_, calls_) != calls_;
+    bool runs_batch = calls_ == 1 && (writer_.phase() == kTimers || writer_.phase() == kCheck);
+    if (!called && !runs_batch && exit_frame_ != &kUnknownFrame) return;
     FollowStretch();
     double start = last_end_.Get(), now = clock_.Now();
     if (now - start > longest_.Get()) {
@@ -74,6 +79,13 @@ class CallbackTimer {
   }
 
  private:
+  static constexpr uintptr_t kUnknownFrame = 1;
+
+  // It runs several times for each request of a server.
+  static void OnCall(v8::Isolate*) {
+    ForEachOnThread([](CallbackTimer& timer) { timer.calls_ += *timer.exit_frame_ == 0; });
+  }
+
   void FollowStretch() {
     double start = writer_.stretch_start();
     if (stretch_.Get() == start) return;
@@ -82,12 +94,13 @@ class CallbackTimer {
     stretch_.Set(start);
   }
 
+  const uintptr_t* exit_frame_ = &kUnknownFrame;
+  // Those with no JavaScript under them, since the last batch began.
+  uint32_t calls_ = 0;
+  uint32_t calls_at_last_end_ = 0;
   const CounterWriter& writer_;
   Clock& clock_;
-  const uintptr_t* exit_frame_ = nullptr;
-  double phase_start_ = 0;
-  int calls_in_phase_ = 0;
-  bool called_ = false;
+  bool counts_calls_ = false;
   int expect_depth_ = 0;
   Published stretch_, count_, longest_, longest_start_, last_end_, expected_, expected_since_;
 };

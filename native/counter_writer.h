@@ -120,17 +120,19 @@ class CounterWriter {
     BeginStretch();
   }
 
-  // The timer that the counters describe.
-  void RecordTimer() {
+  // Records the timer that the counters describe, if there is one.
+  void NoteTimer(double now) {
+    counters_->clock_reading = now;
+    double kind = std::exchange(counters_->timer_kind, 0);
+    if (kind == 0) return;
     double due = counters_->timer_due;
-    double lateness = counters_->clock_reading - due;
+    double lateness = now - due;
     if (lateness >= 0) {
       counters_->timers_late.Record(lateness);
     } else {
       counters_->timers_early.Record(-lateness);
     }
-    if (timer_rows_)
-      Write({counters_->timer_kind, Iteration(), due, lateness, counters_->timer_delay});
+    if (timer_rows_) Write({kind, Iteration(), due, lateness, counters_->timer_delay});
   }
 
  private:

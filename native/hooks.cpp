@@ -9,7 +9,6 @@
 namespace loopscope {
 namespace {
 
-constexpr uint64_t kPollsWorthListening = 8;
 // A longer wait is checked against the clock.
 constexpr double kTrustedWaitMs = 1;
 constexpr uint64_t kNever = std::numeric_limits<uint64_t>::max();
@@ -62,6 +61,7 @@ void Hooks::TimersPassBegins() {
 
 void Hooks::TimersBegin() {
   Unpark();
+  callbacks_.BatchBegins();
   // Pending was entered in case no timer ran; it has not begun yet.
   if (writer_.phase() == kPending) writer_.Rename(kTimers);
   if (writer_.phase() != kTimers) writer_.Enter(kTimers, clock_.Now());
@@ -116,8 +116,6 @@ void Hooks::PollBegins() {
   if (internals::HasIdle(loop_)) {
     writer_.BeginStretch();
     poll_needs_clock_ = internals::HasPending(loop_);
-    if (LOOPSCOPE_UNLIKELY(++polls_since_wait_ == kPollsWorthListening))
-      ListenToV8(times_callbacks_);
   } else {
     poll_may_sleep_ = before != kPrepare && !internals::HasPending(loop_);
     BeginWait();
@@ -133,12 +131,11 @@ void Hooks::PollBegins() {
 void Hooks::BeginWait() {
   // It would shorten the sleep, or outlive the timer that it stands before and wake the loop.
   if (LOOPSCOPE_UNLIKELY(internals::IsActive(&timer_first_))) uv_timer_stop(&timer_first_);
-  if (LOOPSCOPE_UNLIKELY(!listening_)) ListenToV8(true);
+  ListenForCalls();
   if (LOOPSCOPE_UNLIKELY(watches_requests_ && internals::HasRequests(loop_))) {
     observer_.OnRequests(writer_.phase_start());
   }
   writer_.BeginWait(kWaiting);
-  polls_since_wait_ = 0;
   poll_needs_clock_ = true;
   polls_before_wait_ = metrics_.polls();
   errno = 0;
@@ -160,7 +157,7 @@ void Hooks::EndWait(LoopTime loop_time) {
   double start = writer_.phase_start();
   double woke = static_cast<double>(internals::LoopTime(loop_)) - clock_.origin();
   interrupted |= loop_time == LoopTime::kEndOfWait && woke > start + wait + 0.1;
-  if (LOOPSCOPE_UNLIKELY(interrupted && listening_)) wait = std::max(wait, woke + 1 - start);
+  if (LOOPSCOPE_UNLIKELY(interrupted && isolate_)) wait = std::max(wait, woke + 1 - start);
   // On macOS, libuv adds the time of a child's exit callback to the next wait.
   if (wait > kTrustedWaitMs || interrupted) wait = std::min(wait, clock_.Now() - start);
   // A host that drives the loop never lets it sleep here.
@@ -168,20 +165,26 @@ void Hooks::EndWait(LoopTime loop_time) {
   writer_.EndWait(std::max(wait, 0.0));
 }
 
-void Hooks::OnCallIntoJavaScript(v8::Isolate*) {
-  ForEachOnThread([](Hooks& hooks) {
-    if (!hooks.listening_) return;
-    if (hooks.writer_.waiting()) hooks.EndWait(LoopTime::kEndOfWait);
-    if (LOOPSCOPE_UNLIKELY(hooks.driven_by_host_)) hooks.Unpark();
-    if (hooks.times_callbacks_) hooks.callbacks_.CallBegins();
-  });
+// A listener costs a little in every callback, so it leaves once it has ended the wait. V8 walks a
+// plain vector, which erasing does not move.
+void Hooks::OnCallIntoJavaScript(v8::Isolate* isolate) {
+  bool wanted = false;
+  ForEachOnThread([&](Hooks& hooks) { wanted |= hooks.listens_for_calls_ && hooks.CallBegins(); });
+  if (!wanted) v8::RemoveCallListener(isolate, OnCallIntoJavaScript);
+}
+
+// Returns whether the next call is of interest too.
+inline bool Hooks::CallBegins() {
+  if (writer_.waiting()) EndWait(LoopTime::kEndOfWait);
+  if (LOOPSCOPE_UNLIKELY(driven_by_host_)) Unpark();
+  return listens_for_calls_ = driven_by_host_ || writer_.waiting();
 }
 
 void Hooks::OnMicrotasksDone(v8::Isolate*, void* hooks) {
   auto& self = *static_cast<Hooks*>(hooks);
   // V8 resolves some promises itself (Atomics.waitAsync), and their reactions run with no call.
   if (LOOPSCOPE_UNLIKELY(self.writer_.waiting())) self.NoticeActivity();
-  if (self.times_callbacks_) self.callbacks_.MicrotasksEnd();
+  self.callbacks_.MicrotasksEnd();
 }
 
 void Hooks::CheckBegins() {
@@ -194,11 +197,13 @@ void Hooks::CheckBegins() {
     bool came_back_empty = !had_events && poll_may_sleep_ && writer_.waiting();
     // Only UV_RUN_NOWAIT leaves poll with nothing to do.
     if (LOOPSCOPE_UNLIKELY(came_back_empty)) driven_by_host_ |= internals::HasNothingToDo(loop_);
-    EndWait(LoopTime::kEndOfWait);
+    // An event can run microtasks with no call, and only their own listener would have noticed.
+    EndWait(had_events && !times_callbacks_ ? LoopTime::kUnreliable : LoopTime::kEndOfWait);
     // A worker that is terminated while parked runs no JavaScript to say that the wait is over.
     Unpark();
     writer_.Enter(kCheck, clock_.Now());
   }
+  callbacks_.BatchBegins();
   if (LOOPSCOPE_UNLIKELY(!internals::RunsLast(&prepare_last_))) internals::MoveLast(&prepare_last_);
 }
 
@@ -222,7 +227,9 @@ void Hooks::CheckEnds() {
 void Hooks::ReturnToHost() {
   Unpark();
   double now = observer_.OnUpkeep(clock_.Now());
-  if (running_) Park(now);
+  if (!running_) return;
+  ListenForCalls();
+  Park(now);
 }
 
 void Hooks::Park(double now) {
@@ -236,6 +243,12 @@ void Hooks::Unpark() {
   if (LOOPSCOPE_UNLIKELY(writer_.parked())) {
     writer_.EndWait(std::max(0.0, clock_.Now() - writer_.phase_start()));
   }
+}
+
+void Hooks::NoteTimer() {
+  ForEachOnThread([](Hooks& hooks) {
+    if (hooks.running_) hooks.writer_.NoteTimer(hooks.clock_.Now());
+  });
 }
 
 double Hooks::Sync() {
@@ -287,8 +300,11 @@ void Hooks::Stop() {
   if (!running_) return;
   writer_.counters().stopped_at = Sync();
   running_ = false;
-  times_callbacks_ = false;
-  ListenToV8(false);
+  SetTimesCallbacks(false);
+  listens_for_calls_ = false;
+  bool others_listen = false;
+  ForEachOnThread([&](Hooks& hooks) { others_listen |= hooks.listens_for_calls_; });
+  if (isolate_ != nullptr && !others_listen) v8::RemoveCallListener(isolate_, OnCallIntoJavaScript);
   uv_timer_stop(&timer_first_);
   uv_idle_stop(&idle_first_);
   uv_prepare_stop(&prepare_first_);
@@ -305,21 +321,17 @@ void Hooks::Stop() {
 }
 
 void Hooks::SetTimesCallbacks(bool times) {
-  times_callbacks_ = times;
-  if (times) ListenToV8(true);
+  if (isolate_ == nullptr || std::exchange(times_callbacks_, times) == times) return;
+  callbacks_.CountCalls(isolate_, times);
+  (times ? v8::AddMicrotasksListener : v8::RemoveMicrotasksListener)(isolate_, OnMicrotasksDone,
+                                                                     this);
 }
 
-// V8's listeners cost a little in every callback, so a loop that never waits does without them.
-void Hooks::ListenToV8(bool listens) {
-  if (isolate_ == nullptr || std::exchange(listening_, listens) == listens) return;
-  if (listens) {
-    v8::AddCallListener(isolate_, OnCallIntoJavaScript);
-    return v8::AddMicrotasksListener(isolate_, OnMicrotasksDone, this);
-  }
-  v8::RemoveMicrotasksListener(isolate_, OnMicrotasksDone, this);
-  bool still_needed = false;
-  ForEachOnThread([&](Hooks& hooks) { still_needed |= hooks.listening_; });
-  if (!still_needed) v8::RemoveCallListener(isolate_, OnCallIntoJavaScript);
+// V8 keeps a listener once, however often it is added.
+void Hooks::ListenForCalls() {
+  if (listens_for_calls_ || isolate_ == nullptr) return;
+  listens_for_calls_ = true;
+  v8::AddCallListener(isolate_, OnCallIntoJavaScript);
 }
 
 }  // namespace loopscope

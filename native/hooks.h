@@ -43,6 +43,9 @@ class Hooks : public PerThread<Hooks> {
   double Sync();
   // Something other than a call into JavaScript shows that poll has stopped waiting.
   void NoticeActivity() { EndWait(LoopTime::kUnreliable); }
+  // Writes the time to the counters of all hooks on the thread, and records a timer that they
+  // describe.
+  static void NoteTimer();
   // The loop has run out of work. If it gets more, it starts again with a pass over the timers.
   void ExpectRestart() { RunFirstAt(0); }
 
@@ -75,7 +78,8 @@ class Hooks : public PerThread<Hooks> {
 
   void ReturnToHost();
   void StandInForNodeTimer();
-  void ListenToV8(bool listens);
+  void ListenForCalls();
+  bool CallBegins();
 
   static void RunNodeTimers(uv_timer_t* timer);
   static void OnCallIntoJavaScript(v8::Isolate*);
@@ -100,7 +104,6 @@ class Hooks : public PerThread<Hooks> {
   Published next_upkeep_;
   uint64_t seen_timer_start_ = 0;
   uint64_t events_seen_ = 0;
-  uint64_t polls_since_wait_ = 0;
   bool poll_needs_clock_ = true;
   bool running_ = false;
   // The host calls uv_run for one iteration at a time, and sleeps between them by itself.
@@ -108,7 +111,7 @@ class Hooks : public PerThread<Hooks> {
 
   bool poll_may_sleep_ = false;
   bool watches_requests_ = false;
-  bool listening_ = false;
+  bool listens_for_calls_ = false;
   bool times_callbacks_ = false;
   bool close_last_is_queued_ = false;
   uint64_t idle_time_seen_ = 0;

@@ -72,6 +72,15 @@ struct Api {
       Find<void(void*, void (*)(void*), void*)>("_ZN4node6AtExitEPNS_11EnvironmentEPFvPvES2_");
   RangeOf* code_range = Find<RangeOf>("_ZN2v87Isolate12GetCodeRangeEPPvPm");
   RangeOf* builtin_range = Find<RangeOf>("_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm");
+  using PlainFunction = void(const void*);
+  using NewTemplate = Local(Isolate*, PlainFunction*, Local, Local, int, int, int, const void*,
+                            uint16_t, uint16_t, uint16_t);
+  NewTemplate* new_template = Find<NewTemplate>(
+      "_ZN2v816FunctionTemplate3NewEPNS_7IsolateEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS_"
+      "5LocalIS4_EENSA_INS_9SignatureEEEiNS_19ConstructorBehaviorENS_14SideEffectTypeEPKNS_"
+      "9CFunctionEttt");
+  Local (*function_of)(Local, Local) =
+      Find<Local(Local, Local)>("_ZN2v816FunctionTemplate11GetFunctionENS_5LocalINS_7ContextEEE");
   const char* (*version)() = Find<const char*()>("_ZN2v82V810GetVersionEv");
   Local (*continuation_data)(Isolate*) = reinterpret_cast<Local (*)(Isolate*)>(
       platform::FindSymbol("_ZN2v87Isolate36GetContinuationPreservedEmbedderDataEv"));
@@ -133,6 +142,13 @@ void RequestInterrupt(Isolate* isolate, DataCallback callback) {
 void AtExit(Isolate* isolate, void (*callback)(void*)) {
   void* environment = V8().environment(V8().context(isolate));
   if (environment != nullptr) V8().at_exit(environment, callback, nullptr);
+}
+
+napi_value NewPlainFunction(Isolate* isolate, void (*callback)(const void*)) {
+  const Api& api = V8();
+  return api.function_of(
+      api.new_template(isolate, callback, nullptr, nullptr, 0, 0, 0, nullptr, 0, 0, 0),
+      api.context(isolate));
 }
 
 // V8 opens a handle scope around each interrupt callback.

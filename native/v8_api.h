@@ -45,6 +45,9 @@ void AtExit(Isolate*, void (*callback)(void*));
 // withdrawn either.
 void RequestInterrupt(Isolate*, DataCallback);
 
+// A function without arguments or result, which is much cheaper to call than one of Node-API.
+napi_value NewPlainFunction(Isolate*, void (*callback)(const void*));
+
 // These may be called inside an interrupt, and run no JavaScript.
 Stack CaptureStack(Isolate*, napi_env, int frame_limit);
 // As a JSON string. Unlike a position, it does not make V8 find the lines of a whole script.

@@ -1,7 +1,7 @@
-// Bundles tsc's output in build-lib/ into dist/, so that a program reads one file for each entry point,
+// Bundles lib/ into dist/, so that a program reads one file for each entry point,
 // and none after start-up. Packages from npm are bundled too: nothing has to be resolved at run time.
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { builtinModules } from 'node:module';
+import { builtinModules, createRequire } from 'node:module';
 import { dirname, join, posix, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -20,39 +20,61 @@ const STARTED_BY_PATH = [
 const COLLECTOR = 'collector/register/main.js';
 
 /** These hold state. They and all that they import live in index.js, where the other bundles find them. */
-const STATEFUL = /^(index\.js|paths\.js|monitor\/.*|exporters\/stall-channel\.js)$/;
+const STATEFUL = /^(index\.js|paths\.js|monitor\/[^/]*|exporters\/stall-channel\.js)$/;
+
+/** This holds state too, but few programs need it, so the other bundles require it as a file. */
+const REQUESTS = 'monitor/requests/requests.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const compiled = join(root, 'build-lib');
+const lib = join(root, 'lib');
 const dist = join(root, 'dist');
 const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const SHARED_MODULES = `Symbol.for('loopscope.modules')`;
 
-const moduleName = (file) => relative(compiled, resolve(root, file)).replaceAll(sep, '/');
+/** A module is named as it is imported. */
+const moduleName = (file) => relative(lib, resolve(root, file)).replaceAll(sep, '/').replace(/\.ts$/, '.js');
+const sourceOf = (name) => join(lib, name.replace(/\.js$/, '.ts'));
+
+/** An ES module with these members of an object. Those that nobody imports are left out of the bundle. */
+const moduleOf = (object, names) =>
+  [
+    `const all = /* @__PURE__ */ (() => ${object})();`,
+    'export default all;',
+    ...names.map((name) => `export const ${name} = /* @__PURE__ */ (() => all.${name})();`),
+  ].join('\n');
 
 /** In an ES module made by esbuild, `require` throws. Without it the package loads there and says what to change. */
 const builtinsFromProcess = {
   name: 'builtins',
   setup(bundler) {
     const filter = new RegExp(`^(node:.*|${builtinModules.join('|')})$`);
-    bundler.onResolve({ filter }, ({ path, namespace }) =>
-      namespace === 'builtin' ? { path, external: true } : { path, namespace: 'builtin' },
+    bundler.onResolve({ filter }, ({ path, namespace, kind }) =>
+      namespace === 'file' ? { path, namespace: kind } : { path, external: true },
     );
     // A Node too old for getBuiltinModule must still get as far as being told so.
-    bundler.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule?.('${path}') ?? require('${path}');`,
+    const load = (path) => `process.getBuiltinModule?.('${path}') ?? require('${path}')`;
+    bundler.onLoad({ filter, namespace: 'require-call' }, ({ path }) => ({
+      contents: `module.exports = ${load(path)};`,
+    }));
+    bundler.onLoad({ filter, namespace: 'import-statement' }, ({ path }) => ({
+      contents: moduleOf(load(path), Object.keys(createRequire(root)(path))),
     }));
   },
 };
 
-/** Has index.js offer the modules under a symbol. Each is run when it is first asked for. */
-const offering = (names) => ({
+/** Has index.js offer the modules under a symbol. */
+const offering = (names, shared) => ({
   name: 'offering',
   setup(bundler) {
-    const loaders = [...names].map((name) => `'${name}': () => require('./${name}')`);
-    bundler.onLoad({ filter: /build-lib[\\/]index\.js$/ }, ({ path }) => ({
-      contents: `${readFileSync(path, 'utf8')}
-        Object.defineProperty(exports, ${SHARED_MODULES}, { value: { ${loaders} } });`,
+    const imports = names.map((name, index) => `import * as module${index} from './${name}';`);
+    const offers = names.map(
+      (name, index) =>
+        `'${name}': () => ({ ${shared.get(name).map((each) => `${each}: module${index}.${each}`)} })`,
+    );
+    bundler.onLoad({ filter: /lib[\\/]index\.ts$/ }, ({ path }) => ({
+      loader: 'ts',
+      contents: `${readFileSync(path, 'utf8')} ${imports.join('')}
+        Object.defineProperty(indexModule.exports, ${SHARED_MODULES}, { value: { ${offers} } });`,
     }));
   },
 });
@@ -61,16 +83,17 @@ const offering = (names) => ({
 const borrowing = (entry, shared, borrowed) => ({
   name: 'borrowing',
   setup(bundler) {
-    const index = `./${posix.relative(posix.dirname(entry), 'index.js')}`;
+    const pathTo = (name) => `./${posix.relative(posix.dirname(entry), name)}`;
     bundler.onResolve({ filter: /^\./ }, ({ path, importer, namespace, kind }) => {
       if (kind === 'entry-point') return;
-      const name = moduleName(resolve(dirname(importer), path));
-      if (namespace === 'shared' || name === 'index.js') return { path: index, external: true };
+      const name = namespace === 'shared' ? 'index.js' : moduleName(resolve(dirname(importer), path));
+      if (name === 'index.js' || name === REQUESTS) return { path: pathTo(name), external: true };
       if (shared.has(name)) return { path: name, namespace: 'shared' };
     });
     bundler.onLoad({ filter: /./, namespace: 'shared' }, ({ path }) => {
       borrowed.add(path);
-      return { contents: `module.exports = require('${index}')[${SHARED_MODULES}]['${path}']();` };
+      const object = `require('${pathTo('index.js')}')[${SHARED_MODULES}]['${path}']()`;
+      return { contents: moduleOf(object, shared.get(path)) };
     });
   },
 });
@@ -97,30 +120,39 @@ async function bundle(options) {
   writeFileSync(join(root, script), text.replaceAll('\r', ''));
 }
 
-const forNode = { platform: 'node', external: Object.keys(manifest.peerDependencies) };
+const forNode = {
+  platform: 'node',
+  target: 'node20',
+  external: Object.keys(manifest.peerDependencies),
+};
 
 const bundleForNode = (entry, plugin, options) =>
   bundle({
     ...forNode,
-    entryPoints: [join(compiled, entry)],
+    entryPoints: [sourceOf(entry)],
     outfile: join(dist, entry),
     plugins: [builtinsFromProcess, plugin],
     // V8 scans every byte at start-up. Names stay, and lines are short, for stack traces.
     minifyWhitespace: true,
+    minifySyntax: true,
     lineLimit: 120,
     ...options,
   });
 
-async function importedBy(names) {
-  const entryPoints = names.map((name) => join(compiled, name));
-  const options = { absWorkingDir: root, bundle: true, metafile: true, write: false, outdir: dist };
-  const { metafile } = await build({ ...forNode, ...options, entryPoints, packages: 'external' });
-  return new Set(Object.keys(metafile.inputs).map(moduleName));
+/** The names that each of these modules exports, and each that they lead to. */
+async function exportsOf(names) {
+  const options = { absWorkingDir: root, metafile: true, write: false, outdir: dist, format: 'esm' };
+  const { inputs } = (
+    await build({ ...options, entryPoints: names.map(sourceOf), bundle: true, packages: 'external' })
+  ).metafile;
+  const { outputs } = (await build({ ...options, entryPoints: Object.keys(inputs), logLevel: 'error' }))
+    .metafile;
+  return new Map(Object.values(outputs).map(({ entryPoint, exports }) => [moduleName(entryPoint), exports]));
 }
 
 /** In a bundle these would mean the bundle's place, not the module's. */
 function refuseRelativePaths(names) {
-  const code = (name) => readFileSync(join(compiled, name), 'utf8');
+  const code = (name) => readFileSync(sourceOf(name), 'utf8');
   const wrong = names.filter(
     (name) => name !== 'paths.js' && /__dirname|require\.resolve\('\./.test(code(name)),
   );
@@ -130,27 +162,27 @@ function refuseRelativePaths(names) {
     );
 }
 
-const modules = readdirSync(join(root, 'lib'), { recursive: true })
+const modules = readdirSync(lib, { recursive: true })
   .map((file) => file.replaceAll(sep, '/'))
   .filter((file) => /(?<!\.d)\.ts$/.test(file) && !file.startsWith('report/page/'))
   .map((file) => file.replace(/ts$/, 'js'));
 refuseRelativePaths(modules);
 for (const file of readdirSync(dist, { recursive: true })) if (file.endsWith('.js')) rmSync(join(dist, file));
 
-const shared = await importedBy(modules.filter((name) => STATEFUL.test(name)));
+const shared = await exportsOf(modules.filter((name) => STATEFUL.test(name)));
 const borrowed = new Set();
 const subpaths = Object.values(manifest.exports)
   .flatMap((target) => target.default?.replace('./dist/', '') ?? [])
   .filter((entry) => entry !== 'index.js');
 
 await Promise.all([
-  ...[...subpaths, ...STARTED_BY_PATH].map((entry) =>
+  ...[...subpaths, ...STARTED_BY_PATH, REQUESTS].map((entry) =>
     bundleForNode(entry, borrowing(entry, shared, borrowed)),
   ),
   bundleForNode(COLLECTOR, undefined, {
     plugins: [builtinsFromProcess],
     // For lib/paths.ts.
-    banner: { js: '((__dirname, exports) => {' },
+    banner: { js: '((__dirname, module) => {' },
     footer: { js: `})(require('node:worker_threads').workerData.codeDirectory, {});` },
   }),
   bundle({
@@ -163,7 +195,7 @@ await Promise.all([
 // The banner is for lib/monitor/bundled.ts. The footer never runs: from it, file tracers such as the one of
 // Next.js and Vercel learn what to deploy.
 const traced = ['../prebuilds', '../build/Release/loopscope.node', COLLECTOR, ...STARTED_BY_PATH];
-await bundleForNode('index.js', offering([...borrowed].sort()), {
+await bundleForNode('index.js', offering([...borrowed].sort(), shared), {
   banner: { js: `'use strict';\nconst indexModule = module;` },
   footer: { js: `() => { ${traced.map((file) => `__dirname + '/${file}';`).join(' ')} };` },
 });

@@ -7,11 +7,14 @@ import { openStream } from '../monitor/stream.js';
 import { whyNoTimers } from '../monitor/timers.js';
 import { hasFailed, noteWorkForCollector, waitForCollector } from './collector-thread.js';
 import { type ProcessSetup, setUpProcess } from './process-setup.js';
-import { requestContext } from './request-context.js';
+
 import { quietly } from './start.js';
 import { workerName } from './worker-name.js';
 
 const SETUP_KEY = 'loopscope.register';
+
+const requests = (): typeof import('../monitor/requests/requests.js') =>
+  require('../monitor/requests/requests.js');
 
 function streamTo(collector: CollectorData, ownsCollector: boolean): Monitor {
   const { settings, endpoint } = collector;
@@ -24,7 +27,7 @@ function streamTo(collector: CollectorData, ownsCollector: boolean): Monitor {
     queue: collector.queue,
     allBusyTime: endpoint !== null && settings.profile !== 'off',
     hang: hangAfter === null || logLimit === 0 ? null : { after: hangAfter, every: 2 * hangAfter },
-    context: settings.context ? requestContext() : undefined,
+    context: settings.context ? requests().requestContext() : undefined,
     about: { name: workerName(), timers } satisfies ThreadDetails,
     onExit() {
       if (!ownsCollector) return;

@@ -1,6 +1,5 @@
 import type { Settings } from '../collector/register/protocol.js';
 import { mustBe } from '../model/errors.js';
-import { contextIsCheap } from './request-context.js';
 
 interface Kind<Value> {
   expected: string;
@@ -55,7 +54,8 @@ export function readSettings(env: NodeJS.ProcessEnv, complain: (problem: string)
     host: read('LOOPSCOPE_HOST', TEXT, '127.0.0.1'),
     timers: read('LOOPSCOPE_TIMERS', SWITCH, true),
     threads: read('LOOPSCOPE_THREADS', SWITCH, true),
-    context: read('LOOPSCOPE_CONTEXT', SWITCH, contextIsCheap),
+    // It costs over 1% of HTTP throughput on every Node: see docs/requests.md.
+    context: read('LOOPSCOPE_CONTEXT', SWITCH, false),
     profile: read('LOOPSCOPE_PROFILE', PROFILE_ACCESS, 'loopback' as const),
     lagGauges: read('LOOPSCOPE_LAG_GAUGES', SWITCH, false),
   };

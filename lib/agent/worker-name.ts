@@ -1,4 +1,3 @@
-import { syncBuiltinESMExports } from 'node:module';
 import workerThreads from 'node:worker_threads';
 
 const NAME_KEY = 'loopscope.workerName';
@@ -17,7 +16,7 @@ function tellWorkersTheirNames(): void {
     },
   });
   Reflect.set(workerThreads, 'Worker', Worker);
-  syncBuiltinESMExports();
+  (require('node:module') as typeof import('node:module')).syncBuiltinESMExports();
 }
 
 /** This thread's Worker `name`, or else empty. A worker has one only if its parent has called this too. */

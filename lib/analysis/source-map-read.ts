@@ -1,5 +1,5 @@
 // Finds a script's source map, and reads its JSON into a Buffer.
-import { findSourceMap } from 'node:module';
+
 import { isAbsolute } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { pathOf } from '../model/frame.js';
@@ -99,6 +99,7 @@ export function* readMap(file: string, sourceMapUrl: string | undefined): Work<M
   if (link) return yield* follow(link, script);
 
   // A loader such as tsx compiles in memory, and leaves its map with Node.
+  const { findSourceMap } = require('node:module') as typeof import('node:module');
   const payload = size <= MAX_SCRIPT_BYTES_FOR_NODE ? findSourceMap(file)?.payload : undefined;
   return payload && { json: Buffer.from(JSON.stringify({ ...payload, sourcesContent: null })), base: script };
 }

@@ -13,11 +13,8 @@ import { DelayDistribution } from './delay.js';
 import { CountedDistribution, type Distribution } from './distribution.js';
 import { invalidArgument, withCode } from './errors.js';
 import { byPhase, type Phase } from './phases.js';
-import type { SnapshotJSON } from './snapshot-json.js';
-
-// Loaded when first needed, to keep them out of every program's start-up.
-const json = (): typeof import('./snapshot-json.js') => require('./snapshot-json.js');
-const text = (): typeof import('./snapshot-text.js') => require('./snapshot-text.js');
+import { readCounters, type SnapshotJSON, writeCounters } from './snapshot-json.js';
+import { describeSnapshot } from './snapshot-text.js';
 
 export interface ThreadPool {
   /** The number of threads. */
@@ -143,16 +140,16 @@ export class Snapshot {
   }
 
   toJSON(): SnapshotJSON {
-    return json().writeCounters(this.#counters, this);
+    return writeCounters(this.#counters, this);
   }
 
   /** Reads what `toJSON()` returned, or that as text or a Buffer. */
   static fromJSON(value: unknown): Snapshot {
-    return new Snapshot(json().readCounters(value));
+    return new Snapshot(readCounters(value));
   }
 
   toString(): string {
-    return text().describeSnapshot(this);
+    return describeSnapshot(this);
   }
 
   [inspect.custom](): string {

@@ -1,7 +1,7 @@
 // Loads the native addon, or says why it cannot.
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { join, toNamespacedPath } from 'node:path';
+import process from 'node:process';
 import { withCode } from '../model/errors.js';
 import { packageDirectory } from '../paths.js';
 import type { Binding } from './binding.js';
@@ -36,6 +36,13 @@ export function findAddon(): string {
   throw new Error('the package has none for this platform');
 }
 
+/** Unlike `require`, this needs no descriptor for a library that the process already has. */
+export function openAddon(file: string): Binding {
+  const loaded = { exports: {} as Binding };
+  process.dlopen(loaded, toNamespacedPath(file));
+  return loaded.exports;
+}
+
 function load(): Binding | Error {
   // Their libuv functions are stubs, and some of those abort the process.
   const otherRuntime = ['bun', 'deno'].find((name) => name in process.versions);
@@ -64,8 +71,7 @@ function load(): Binding | Error {
     );
   }
   try {
-    const file = findAddon();
-    const addon: Binding = createRequire(file)(file);
+    const addon = openAddon(findAddon());
     // V8 keeps the addon's object as a hash table, and reads a copy of it several times faster.
     return { ...addon, layout: { ...addon.layout } };
   } catch (error) {

@@ -100,10 +100,8 @@ export interface NativeProbe {
   flushStream(): void;
   closeStream(): void;
 
-  /** Writes the time to `clockReading`. */
-  timerArmed(): void;
-  /** Does that too, and records the timer of `timerKind`, `timerDelay` and `timerDue`. */
-  timerFiring(): void;
+  /** Writes the time to `clockReading`. With a `timerKind`, it records the timer of `timerDelay` and `timerDue`. */
+  noteTimer(): void;
 }
 
 export interface QueuedRecord {

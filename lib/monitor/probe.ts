@@ -10,10 +10,10 @@ import { Contexts } from './contexts.js';
 import { Delivery, type Subscriber, throwLater } from './delivery.js';
 import { onLoopExit } from './process-exit.js';
 import { SharedMemory } from './shared-memory.js';
-import type { StallMaker } from './stalls.js';
+import { type StallMaker, stallMaker } from './stalls.js';
 import { startingPhase } from './starting-phase.js';
 import { currentThreadId } from './thread-id.js';
-import { TimerRecorder } from './timer-recorder.js';
+import { timerRecorder } from './timer-recorder.js';
 import { observeTimers } from './timers.js';
 import { watchdogFor, watchesStalls } from './watchdog-settings.js';
 import { onEndlessWait } from './worker-wait.js';
@@ -22,9 +22,6 @@ const RING_ROWS = 16_384;
 const readsMemory = process.env.LOOPSCOPE_STACKS !== 'interrupts';
 // Taken now, before the program's tests can replace them.
 const { parse, stringify } = JSON;
-
-// It is in the same bundle, so no file is read.
-const stalls = (): typeof import('./stalls.js') => require('./stalls.js');
 
 /** Memory that a collector reads too. With a ring, every event is written, listener or not. */
 export interface Storage {
@@ -132,7 +129,7 @@ export class Probe {
 
     if (subscribers.some(({ settings }) => settings.timers)) {
       this.#stopObservingTimers ??= observeTimers(
-        new TimerRecorder(this.native, binding().layout, this.memory.cells),
+        timerRecorder(this.native, binding().layout, this.memory.cells),
       );
     } else {
       this.#stopObservingTimers?.();
@@ -147,8 +144,6 @@ export class Probe {
       (deliverRows ? (this.#ring ?? new Float64Array(RING_ROWS * binding().layout.rowLength)) : null);
     this.#stallThreshold = Math.min(...subscribers.map(({ settings }) => settings.stallThreshold));
 
-    // Now, and not at the first stall.
-    if (anyListensTo('stall')) stalls();
     this.native.configure({
       stallThreshold: this.#stallThreshold,
       deliverRows,
@@ -244,7 +239,7 @@ export class Probe {
     for (const subscriber of subscribers) {
       const { stallThreshold, context } = subscriber.settings;
       this.#delivery.sendStall(subscriber, raw, () => {
-        make ??= stalls().stallMaker(raw, () => this.native.samplesOf(handle));
+        make ??= stallMaker(raw, () => this.native.samplesOf(handle));
         return make(stallThreshold, context && this.#contexts.notesOf(context));
       });
     }

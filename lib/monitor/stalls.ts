@@ -1,4 +1,4 @@
-// Makes the stalls that listeners get. It is evaluated only once there is one.
+// Makes the stalls that listeners get.
 import { type CodeSample, SampleReader } from '../analysis/samples.js';
 import { analyseStall } from '../analysis/stall.js';
 import type { RawStall } from '../model/record.js';

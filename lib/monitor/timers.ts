@@ -17,6 +17,7 @@ const kObservers = Symbol.for('loopscope.timerObservers.1');
 const LONGEST_DELAY = 2 ** 31 - 1;
 const LONG_DELAY_MS = 1000;
 const READINGS_FOR_OFFSET = 100;
+const AT_IDLE_START = true;
 
 interface Timeout extends NodeJS.Timeout {
   _idleTimeout: number;
@@ -25,7 +26,8 @@ interface Timeout extends NodeJS.Timeout {
   _destroyed: boolean;
   [kArgs]: unknown;
   [kStart]: number | null;
-  [kArmedAt]: number;
+  /** Null if it is not measured. Only a number takes memory of its own. */
+  [kArmedAt]: number | typeof AT_IDLE_START | null;
 }
 
 interface TimeoutPrototype {
@@ -97,6 +99,30 @@ function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
   // From the zero of `_idleStart` to that of performance.now(): the least difference seen.
   let offset = Infinity;
   let readings = 0;
+
+  function armingTime(timer: Timeout, start: number): Timeout[typeof kArmedAt] {
+    if (readings < READINGS_FOR_OFFSET) {
+      const now = observers[0].now();
+      readings++;
+      offset = Math.min(offset, now - start);
+      return now;
+    }
+    // A server arms a socket's timeout for every request, and it seldom fires. Node's own reading, in
+    // whole milliseconds, serves for those.
+    return timer._idleTimeout >= LONG_DELAY_MS && !timer.hasRef() ? AT_IDLE_START : observers[0].now();
+  }
+
+  function reportFiring(timer: Timeout): void {
+    const noted = timer[kArmedAt];
+    const armedAt = noted === AT_IDLE_START ? (timer[kStart] as number) + offset + 0.5 : noted;
+    const repeats = timer._repeat !== null;
+    const delay = Math.trunc(timer._idleTimeout);
+    let now = 0;
+    for (let index = 0; index < observers.length; index++)
+      now = armedAt === null ? observers[index].now() : observers[index].recordTimer(armedAt, delay, repeats);
+    timer[kArmedAt] = repeats && observers.length > 0 ? now : null;
+  }
+
   Object.defineProperties(prototype, {
     [kObservers]: { value: observers },
     _idleStart: {
@@ -105,33 +131,24 @@ function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
         return this[kStart];
       },
       set(this: Timeout, start: number | null) {
-        const previous = this[kStart];
-        this[kStart] = start;
         if (start === null || observers.length === 0) {
-          this[kArmedAt] = Number.NaN;
+          this[kStart] = start;
+          this[kArmedAt] = null;
           return;
         }
+        const previous = this[kStart];
+        this[kStart] = start;
         // After its callback, an interval is armed again as of when that callback began.
         const asOfFiring =
           this._repeat !== null && previous !== null && (this._idleNext === null || start <= previous);
-        if (asOfFiring) return;
-        // A server arms a socket's timeout for every request, and it seldom fires. Node's own
-        // reading, in whole milliseconds, serves for those.
-        if (readings >= READINGS_FOR_OFFSET && this._idleTimeout >= LONG_DELAY_MS && !this.hasRef()) {
-          this[kArmedAt] = start + offset + 0.5;
-          return;
-        }
-        this[kArmedAt] = observers[0].now();
-        if (readings >= READINGS_FOR_OFFSET) return;
-        readings++;
-        offset = Math.min(offset, this[kArmedAt] - start);
+        if (!asOfFiring) this[kArmedAt] = armingTime(this, start);
       },
     },
     _timerArgs: {
       configurable: true,
       get(this: Timeout) {
         // Only a timer that is being run is alive and in no list.
-        if (this._idleNext === null && !this._destroyed) reportFiring(this, observers);
+        if (this._idleNext === null && !this._destroyed) reportFiring(this);
         return this[kArgs];
       },
       set(this: Timeout, args: unknown) {
@@ -140,18 +157,6 @@ function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
     },
   });
   return observers;
-}
-
-function reportFiring(timer: Timeout, observers: TimerObserver[]): void {
-  const armedAt = timer[kArmedAt];
-  const repeats = timer._repeat !== null;
-  let now = Number.NaN;
-  for (let index = 0; index < observers.length; index++) {
-    now = Number.isNaN(armedAt)
-      ? observers[index].now()
-      : observers[index].recordTimer(armedAt, Math.trunc(timer._idleTimeout), repeats);
-  }
-  timer[kArmedAt] = repeats ? now : Number.NaN;
 }
 
 export function whyNoTimers(): string | undefined {

@@ -53,7 +53,7 @@ function sanitizedEnvironment() {
 }
 
 function checkThatItLoads(env) {
-  const find = `require('loopscope').support(); Object.keys(require.cache).find((file) => file.endsWith('.node'))`;
+  const find = `require('loopscope').support(); process.report.getReport().sharedObjects.find((file) => file.endsWith('.node'))`;
   const loaded = output(process.execPath, ['--print', find], env);
   if (!loaded.startsWith(folder)) throw new Error(`Expected the addon in ${folder}, but loaded ${loaded}`);
 }

@@ -10,7 +10,7 @@ const built = (name) => require(path.join(__dirname, '../../build-lib', name));
 function watchRequests(stallThreshold = 25) {
   const { Monitor } = built('monitor/monitor.js');
   const { Probe } = built('monitor/probe.js');
-  const context = built('agent/request-context.js').requestContext();
+  const context = built('monitor/requests/requests.js').requestContext();
   const stalls = [];
   new Monitor(Probe.shared(), { stallThreshold, timers: false, profile: false, context }).on(
     'stall',

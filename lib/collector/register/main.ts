@@ -3,7 +3,8 @@
 import { workerData } from 'node:worker_threads';
 import { type Log, warningLine } from '../../exporters/log-line.js';
 import { reasonOf } from '../../model/errors.js';
-import type { Binding, QueuedRecord } from '../../monitor/binding.js';
+import { openAddon } from '../../monitor/addon.js';
+import type { QueuedRecord } from '../../monitor/binding.js';
 import { SharedMemory } from '../../monitor/shared-memory.js';
 import { PoolWatch } from './pool-watch.js';
 import { CollectorState, type RegisterRecord, type WorkerData } from './protocol.js';
@@ -12,10 +13,7 @@ import { MeasuredThread } from './thread.js';
 const POOL_CHECK_EVERY_MS = 1000;
 
 const { settings, endpoint, queue, logId, state, addonFile } = workerData as WorkerData;
-// Unlike `require`, this needs no descriptor for a library that the process already has.
-const loaded = { exports: {} as Binding };
-process.dlopen(loaded, addonFile);
-const addon = loaded.exports;
+const addon = openAddon(addonFile);
 const sink = addon.logWithId(logId);
 const log: Log = (line) => sink !== undefined && addon.writeLog(sink, `${line}\n`);
 
