@@ -20,11 +20,12 @@ const CASES: [server: string, connections: number][] = [
   ['hello', 64],
   ['Fastify', 64],
 ];
-const PROCESSES = 5;
-const WARM_UP_ROUNDS = 3;
-const ROUNDS = 16;
-const SETTLE_MS = { on: 40, off: 10 };
-const SLICE_MS = 50;
+const PROCESSES = 3;
+const WARM_UP_ROUNDS = 1;
+const ROUNDS = 13;
+// Starting or stopping a sampler disturbs the next 100 to 200 ms.
+const SETTLE_MS = 220;
+const SLICE_MS = 100;
 
 interface Result {
   bare: number[];
@@ -34,13 +35,14 @@ interface Result {
 async function measure(server: string, connections: number, tools: string[]): Promise<Result> {
   let requests = 0;
   const url = await SERVERS[server](() => requests++);
-  const load = ['wrk', '-t1', `-c${connections}`, '-d60s', url];
-  const wrk = spawn('taskset', ['--cpu-list', '1', ...load], { stdio: 'ignore' });
+  const load = ['wrk', '-t1', `-c${connections}`, '-d120s', url];
+  // With one connection the two take turns anyway, and waking another core would take most of the time.
+  const wrk = spawn('taskset', ['--cpu-list', connections === 1 ? '0' : '1', ...load], { stdio: 'ignore' });
   execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', '0', String(process.pid)]);
 
   async function rate(tool?: string): Promise<number> {
     const running = tool === undefined ? undefined : TOOLS[tool]();
-    await sleep(running ? SETTLE_MS.on : SETTLE_MS.off);
+    await sleep(SETTLE_MS);
     const [before, start] = [requests, performance.now()];
     await sleep(SLICE_MS);
     const perSecond = ((requests - before) / (performance.now() - start)) * 1000;
@@ -49,6 +51,7 @@ async function measure(server: string, connections: number, tools: string[]): Pr
   }
 
   const result: Result = { bare: [], lost: tools.map(() => []) };
+  await sleep(2000);
   let after = await rate();
   for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
     // In a new order each time, so that none always follows the same other.

@@ -22,7 +22,7 @@ const COMPARED: Record<string, () => unknown> = {
     require('../dist/register.js');
   },
 };
-const COUNTED = { warmUp: 50_000, settle: 25_000, requests: 12_000, counted: true };
+const COUNTED = { warmUp: 50_000, settle: 45_000, requests: 12_000, counted: true };
 const TIMED = { warmUp: 200_000, settle: 200_000, requests: 300_000, counted: false };
 // Callgrind takes a moment to hear that it should start.
 const START_EARLY_REQUESTS = 8000;

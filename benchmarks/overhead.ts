@@ -1,12 +1,12 @@
 // Time added to an iteration, a timer and an `await`. Each tool has processes of its own, and all
 // take turns. A round times the work with the tool off and on, in alternating order. A process gives
 // the median of its differences, and since processes differ more than rounds do, the figure is the
-// median over processes. Timers are compared with a process that never had a monitor instead,
-// because loopscope's accessors stay in place when it is off.
+// median over processes. For timers the tool stays on, and is compared with a process that never had
+// one, because loopscope's accessors stay in place when it is off.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { benchmark, Child } from './children.ts';
 import { median, printTable, withError } from './figures.ts';
-import { TOOLS } from './tools.ts';
+import { type Running, TOOLS } from './tools.ts';
 
 const PROCESSES = 25;
 const ROUNDS = 7;
@@ -41,10 +41,13 @@ const WORK: Record<string, () => Promise<number>> = {
   },
 };
 
+let leftOn: Running | undefined;
+
 async function timeRound(tool: string, work: string, onFirst: boolean): Promise<{ off: number; on: number }> {
   const times = { off: 0, on: 0 };
   for (const state of onFirst ? (['on', 'off'] as const) : (['off', 'on'] as const)) {
-    const running = state === 'on' ? TOOLS[tool]() : undefined;
+    if (work === 'timer') leftOn ??= TOOLS[tool]();
+    const running = state === 'on' && !leftOn ? TOOLS[tool]() : undefined;
     await sleep(1);
     await WORK[work]();
     times[state] = await WORK[work]();

@@ -29,7 +29,7 @@ export function bucketOf(value: number): number {
   return low;
 }
 
-export function middleOf(bucket: number): number {
+function middleOf(bucket: number): number {
   const edge = edges();
   return (edge[bucket] + edge[bucket + 1]) / 2;
 }

@@ -9,7 +9,7 @@ import { isBundled } from './bundled.js';
 
 let loaded: Binding | Error | undefined;
 
-export function unavailable(cause: string, fix: string): Error {
+function unavailable(cause: string, fix: string): Error {
   const platform = `${process.platform}-${process.arch}, Node ${process.versions.node}`;
   return withCode(
     'ERR_LOOPSCOPE_UNAVAILABLE',
