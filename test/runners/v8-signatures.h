@@ -41,6 +41,10 @@ struct PassedAlike<OurResult (*)(Ours...), TheirResult (*)(Theirs...)> {
   }
 };
 
+// A reference travels as a pointer.
+template <typename Ours, typename Theirs>
+struct PassedAlike<Ours*, Theirs&> : PassedAlike<Ours*, Theirs*> {};
+
 // The comparison itself must be able to fail.
 static_assert(!PassedAlike<int (*)(), long (*)()>::Compare());
 static_assert(!PassedAlike<void (*)(void (*)(double)), void (*)(void (*)(long))>::Compare());

@@ -12,7 +12,8 @@ const LOOKUP = /(?:Find\w*|reinterpret_cast)<([^<>;]+)>\(\s*(?:platform::FindSym
 
 const output = (command, ...args) => execFileSync(command, args, { encoding: 'utf8', maxBuffer: Infinity });
 
-const source = fs.readFileSync(SOURCE, 'utf8');
+// A long name is written as several literals.
+const source = fs.readFileSync(SOURCE, 'utf8').replace(/(?<=\w)"\s+"(?=\w)/g, '');
 const lookups = Array.from(source.matchAll(LOOKUP), ([, type, symbol]) => ({ type, symbol }));
 if (lookups.length !== source.match(/"_Z/g).length)
   throw new Error(`Not every lookup in ${SOURCE} was understood`);
