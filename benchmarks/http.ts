@@ -11,7 +11,7 @@ import { median, printTable, withError } from './figures.ts';
 import { SERVERS } from './servers.ts';
 import { TOOLS } from './tools.ts';
 
-const [pattern = ''] = process.argv.slice(2);
+const [pattern = '', onlyConnections] = process.argv.slice(2);
 const COMPARED = Object.keys(TOOLS).filter(
   (name) => !/blocked-at|newrelic|monitorEvent|samplePer/.test(name) && new RegExp(pattern).test(name),
 );
@@ -71,6 +71,7 @@ async function measure(server: string, connections: number, tools: string[]): Pr
 await benchmark(async () => {
   const rows = [['Lost, in %'], ...COMPARED.map((name) => [name])];
   for (const [server, connections] of CASES) {
+    if (onlyConnections && connections !== Number(onlyConnections)) continue;
     const results: Result[] = [];
     while (results.length < PROCESSES) results.push(await askOnce(server, connections, COMPARED));
     rows[0].push(

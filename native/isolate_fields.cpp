@@ -1,6 +1,7 @@
 #include "isolate_fields.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "symbolizer.h"
@@ -24,6 +25,18 @@ uintptr_t AddressOf(v8::Isolate* isolate, size_t word) {
   return reinterpret_cast<uintptr_t>(isolate) + word * sizeof(uintptr_t);
 }
 
+// On x64, V8 may run a copy of its built-ins at the end of the code range. Empty if there is none.
+v8::Range CopyOfBuiltins(v8::Range code, v8::Range original) {
+  constexpr size_t kPageBytes = 4096, kLargestGapBytes = 256 << 10;
+  using Opening = std::array<uint64_t, 16>;
+  auto opening = platform::Read<Opening>(original.start);
+  uintptr_t latest = (code.start + code.length - original.length) & ~(kPageBytes - 1);
+  for (uintptr_t at = latest; latest - at <= kLargestGapBytes; at -= kPageBytes) {
+    if (code.Has(at) && platform::Read<Opening>(at) == opening) return {at, original.length};
+  }
+  return {};
+}
+
 // V8 may know a function by a name that it was given later, so names are not compared.
 bool BeginsWith(const Stack& stack, const Stack& expected) {
   auto same = [](const auto& one, const auto& other) {
@@ -41,6 +54,8 @@ std::optional<ReadableIsolate> ProveStacks(v8::Isolate* isolate, napi_env env) {
   Stack expected = v8::CaptureStack(isolate, env, kFramesCompared);
   std::vector<uintptr_t> words = WordsOf(isolate);
   auto raw = std::make_unique<RawStack>();
+  IsolateMap map{v8::CompiledCodeRange(isolate), v8::BuiltinCodeRange(isolate), {}, 0};
+  map.copied_builtins = CopyOfBuiltins(map.compiled_code, map.builtin_code);
   v8::Range callers{platform::StackPointer(), kNativeFramesBytes};
 
   // The field points to a frame among our callers. One before it can be left so by an exception.
@@ -49,12 +64,11 @@ std::optional<ReadableIsolate> ProveStacks(v8::Isolate* isolate, napi_env env) {
         callers.Has(words[word]) &&
         platform::Read<uintptr_t>(words[word] + v8::Layout().frame_context) - 1 < kLargestFrameType;
     if (!is_typed_frame) continue;
-    IsolateMap map{v8::CompiledCodeRange(isolate), v8::BuiltinCodeRange(isolate),
-                   AddressOf(isolate, word)};
+    map.exit_frame_field = AddressOf(isolate, word);
     std::make_unique<StackWalker>(map)->Walk(nullptr, *raw);
     raw->count = std::min<size_t>(raw->count, kFramesCompared);
     for (int flag_bits : {1, 2}) {
-      PositionTables tables(map.compiled_code, flag_bits);
+      PositionTables tables(map, flag_bits);
       if (BeginsWith(Symbolizer(tables).Symbolize(*raw), expected))
         return ReadableIsolate{map, tables};
     }

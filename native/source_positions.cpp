@@ -102,11 +102,13 @@ std::vector<SourcePosition> PositionTables::Find(const RawFrame& frame, uintptr_
 
 // Machine code follows the header of its InstructionStream, which begins with the map of that type.
 PositionTables::Code PositionTables::CodeAt(uintptr_t pc) const {
+  // Built-ins, such as the interpreter, have none, and the search would go through them all.
+  if (isolate_.IsBuiltin(pc)) return {};
   constexpr size_t kPageBytes = 4096;
   Tagged words[kPageBytes / sizeof(Tagged)];
   uintptr_t page = 0;
   for (uintptr_t at = (pc - 1) & ~(kCodeAlignment - 1);
-       compiled_code_.Has(at) && pc - at < kLargestCodeBytes; at -= kCodeAlignment) {
+       isolate_.compiled_code.Has(at) && pc - at < kLargestCodeBytes; at -= kCodeAlignment) {
     if (page != (at & ~(kPageBytes - 1))) {
       page = at & ~(kPageBytes - 1);
       if (!platform::ReadMemory(page, words, kPageBytes)) break;

@@ -14,8 +14,8 @@ struct SourcePosition {
 
 class PositionTables {
  public:
-  PositionTables(const v8::Range& compiled_code, int flag_bits)
-      : compiled_code_(compiled_code), flag_bits_(flag_bits) {}
+  PositionTables(const IsolateMap& isolate, int flag_bits)
+      : isolate_(isolate), flag_bits_(flag_bits) {}
 
   // Innermost first: optimized code stands for the functions that it has inlined too.
   std::vector<SourcePosition> Find(const RawFrame& frame, uintptr_t other_pc) const;
@@ -32,7 +32,7 @@ class PositionTables {
   SourcePosition InBytecode(const RawFrame& frame, int offset) const;
   uint64_t Lookup(v8::Tagged table, int code_offset) const;
 
-  v8::Range compiled_code_;
+  IsolateMap isolate_;
   int flag_bits_;  // Under each code offset in a table: 1, and 2 from V8 14.
 };
 

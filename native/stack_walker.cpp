@@ -58,8 +58,7 @@ void StackWalker::Walk(const platform::Registers* registers, RawStack& stack) {
       auto type = static_cast<intptr_t>(context) >> 1;
       if (v8::IsObject(context) && v8::IsObject(function)) {
         RawFrame frame{pc, function, 0, bytecode, bytecode_offset};
-        if (!IsRecursion(stack, frame, isolate_.builtin_code.Has(pc)))
-          stack.frames[stack.count++] = frame;
+        if (!IsRecursion(stack, frame, isolate_.IsBuiltin(pc))) stack.frames[stack.count++] = frame;
         if (stack.count == RawStack::kMostFrames) break;
       } else if (type == layout.entry_frame || type == layout.construct_entry_frame) {
         // C++ need not keep frame pointers.

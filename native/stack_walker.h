@@ -29,7 +29,10 @@ struct RawStack {
 struct IsolateMap {
   v8::Range compiled_code;
   v8::Range builtin_code;
+  v8::Range copied_builtins;  // Within `compiled_code`.
   uintptr_t exit_frame_field;
+
+  bool IsBuiltin(uintptr_t pc) const { return builtin_code.Has(pc) || copied_builtins.Has(pc); }
 };
 
 // Follows the frame pointers of an isolate's thread. It takes no lock, allocates nothing and calls

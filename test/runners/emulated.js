@@ -9,14 +9,8 @@ const { nodeBinary } = require('../support/other-nodes.js');
 
 const VERSIONS = process.env.NODE_VERSIONS?.split(',') ?? [20, 26];
 const TESTS = ['smoke', 'phases', 'stalls', 'blaming'].map((name) => `test/${name}.test.js`);
-// QEMU translates code when it first runs. That spoils fine timing, and can outweigh a program's first stall.
-const TOO_SLOW = [
-  'within 0.5 ms',
-  'goes to a slow callback',
-  'awaits in a long loop',
-  'callees share the time',
-  'keeps the call into Node',
-];
+// QEMU translates code when it first runs, which spoils fine timing.
+const TOO_SLOW = ['within 0.5 ms'];
 const SKIPPED = ['--invert', '--grep', TOO_SLOW.join('|')];
 const TARGET = 'x86_64-linux-gnu';
 
