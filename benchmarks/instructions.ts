@@ -10,16 +10,16 @@ import { getPriority, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { printTable } from './figures.ts';
 import { SERVERS } from './servers.ts';
-import { require, TOOLS } from './tools.ts';
+import { type Running, require, TOOLS } from './tools.ts';
 
-const COMPARED: Record<string, () => unknown> = {
+const COMPARED: Record<string, () => Partial<Running> | undefined> = {
   ...Object.fromEntries(
     Object.entries(TOOLS).filter(([name]) => /control|^loopscope(, stall|$)|datadog/.test(name)),
   ),
   'loopscope/register': () => require('../dist/register.js'),
   'with a port': () => {
     process.env.LOOPSCOPE_PORT = '0';
-    require('../dist/register.js');
+    return require('../dist/register.js');
   },
 };
 const COUNTED = { warmUp: 50_000, settle: 45_000, requests: 12_000, counted: true };
@@ -60,10 +60,12 @@ async function serve(tool: string, { warmUp, settle, requests, counted }: typeof
   if (counted) spawn('callgrind_control', ['--instr=on', String(process.pid)], { stdio: 'ignore' });
   await answer(START_EARLY_REQUESTS);
   const bare = await shareOfOtherThreads();
-  COMPARED[tool]();
+  const running = COMPARED[tool]();
   await answer(settle);
   console.log((await shareOfOtherThreads()) - bare);
   wrk.kill();
+  // Datadog's profiler would end the process with its signal.
+  running?.stop?.();
   process.exit();
 }
 
