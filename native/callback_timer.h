@@ -33,6 +33,8 @@ class CallbackTimer : public PerThread<CallbackTimer> {
     (any ? v8::AddCallListener : v8::RemoveCallListener)(isolate, OnCall);
   }
 
+  bool counts_calls() const { return counts_calls_; }
+
   // Timers or immediates are about to run.
   void BatchBegins() { calls_ = calls_at_last_end_ = 0; }
 

@@ -198,7 +198,8 @@ void Hooks::CheckBegins() {
     // Only UV_RUN_NOWAIT leaves poll with nothing to do.
     if (LOOPSCOPE_UNLIKELY(came_back_empty)) driven_by_host_ |= internals::HasNothingToDo(loop_);
     // An event can run microtasks with no call, and only their own listener would have noticed.
-    EndWait(had_events && !times_callbacks_ ? LoopTime::kUnreliable : LoopTime::kEndOfWait);
+    EndWait(had_events && !callbacks_.counts_calls() ? LoopTime::kUnreliable
+                                                     : LoopTime::kEndOfWait);
     // A worker that is terminated while parked runs no JavaScript to say that the wait is over.
     Unpark();
     writer_.Enter(kCheck, clock_.Now());
@@ -321,7 +322,7 @@ void Hooks::Stop() {
 }
 
 void Hooks::SetTimesCallbacks(bool times) {
-  if (isolate_ == nullptr || std::exchange(times_callbacks_, times) == times) return;
+  if (isolate_ == nullptr || callbacks_.counts_calls() == times) return;
   callbacks_.CountCalls(isolate_, times);
   (times ? v8::AddMicrotasksListener : v8::RemoveMicrotasksListener)(isolate_, OnMicrotasksDone,
                                                                      this);

@@ -112,7 +112,6 @@ class Hooks : public PerThread<Hooks> {
   bool poll_may_sleep_ = false;
   bool watches_requests_ = false;
   bool listens_for_calls_ = false;
-  bool times_callbacks_ = false;
   bool close_last_is_queued_ = false;
   uint64_t idle_time_seen_ = 0;
   uint64_t polls_before_wait_ = 0;

@@ -23,16 +23,17 @@ describe('the addon on this platform', () => {
     for (const { phase, spun, longest } of blocks) assert.ok(longest > spun * 0.98, `${phase}: ${longest}`);
   });
 
-  it('reads one script, and no more of its own for a stall', async () => {
+  it('reads one script and the addon, and no more of its own for a stall', async () => {
     const { files, text } = await inChild(async ({ monitor, spin, turn }) => {
       const loop = monitor();
       const stalled = require('node:events').once(loop, 'stall');
       await turn(spin(60));
       const text = `${await turn().then(() => stalled)} ${loop.snapshot()} ${JSON.stringify(loop.snapshot())}`;
-      return { text, files: Object.keys(require.cache).filter((file) => /\bdist\b/.test(file)) };
+      const loaded = [...Object.keys(require.cache), ...process.report.getReport().sharedObjects];
+      return { text, files: loaded.filter((file) => /\bdist\b|\.node$/.test(file)) };
     });
     assert.match(text, /main/);
-    assert.deepEqual(files.map(extname), ['.js']);
+    assert.deepEqual(files.map(extname), ['.js', '.node']);
   });
 
   it('writes a hang notice from its own thread', async () => {

@@ -7,7 +7,6 @@ import { openStream } from '../monitor/stream.js';
 import { whyNoTimers } from '../monitor/timers.js';
 import { hasFailed, noteWorkForCollector, waitForCollector } from './collector-thread.js';
 import { type ProcessSetup, setUpProcess } from './process-setup.js';
-
 import { quietly } from './start.js';
 import { workerName } from './worker-name.js';
 

@@ -124,7 +124,7 @@ export class Probe {
   /** Runs exactly what the subscribers' options and listeners need, and nothing else. */
   reconfigure(): void {
     const { subscribers } = this.#delivery;
-    const anyListensTo = (name: 'phase' | 'timer' | 'stall'): boolean =>
+    const anyListensTo = (name: 'phase' | 'timer'): boolean =>
       subscribers.some((each) => each.listensTo(name));
 
     if (subscribers.some(({ settings }) => settings.timers)) {

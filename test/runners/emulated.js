@@ -10,8 +10,7 @@ const { nodeBinary } = require('../support/other-nodes.js');
 const VERSIONS = process.env.NODE_VERSIONS?.split(',') ?? [20, 26];
 const TESTS = ['smoke', 'phases', 'stalls', 'blaming'].map((name) => `test/${name}.test.js`);
 // QEMU translates code when it first runs, which spoils fine timing.
-const TOO_SLOW = ['within 0.5 ms'];
-const SKIPPED = ['--invert', '--grep', TOO_SLOW.join('|')];
+const SKIPPED = ['--invert', '--grep', 'within 0.5 ms'];
 const TARGET = 'x86_64-linux-gnu';
 
 const folder = path.join(root, 'build-x64');
