@@ -7,9 +7,6 @@ namespace {
 
 using platform::Lock;
 
-// A watchdog that is this late, while neither it nor the loop ran or waited for a CPU, was stopped
-// along with the rest of the process.
-constexpr double kSuspendedAfterMs = 100;
 constexpr size_t kSuspensionsKept = 16;
 
 }  // namespace

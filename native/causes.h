@@ -24,6 +24,10 @@ struct CauseTimes {
 // watchdog sees. No file is read while the mutex is held.
 class Causes {
  public:
+  // A watchdog that is this late, while neither it nor the loop ran or waited for a CPU, was
+  // stopped along with the rest of the process.
+  static constexpr double kSuspendedAfterMs = 100;
+
   explicit Causes(Hooks& hooks);
 
   const platform::ThreadState& thread() const { return thread_; }

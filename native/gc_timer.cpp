@@ -1,5 +1,6 @@
 #include "gc_timer.h"
 
+#include "causes.h"
 #include "sampler.h"
 
 namespace loopscope {
@@ -30,19 +31,29 @@ void GcTimer::OnBegin(v8::Isolate*, int type, int, void* timer) {
   // V8 also collects from tasks that run in poll without any JavaScript.
   self.hooks_.NoticeActivity();
   self.type_ = type;
-  self.began_ = {self.hooks_.clock().Now(), self.watches_ ? platform::ThreadCpuTime() : 0};
+  self.began_ = {self.hooks_.clock().Now(), self.causes_ ? platform::ThreadCpuTime() : 0};
+}
+
+GcTimes GcTimer::MeasurePause() {
+  double now = hooks_.clock().Now(), wall = std::max(0.0, now - began_.wall);
+  if (!causes_) return {wall, 0};
+  double cpu = platform::ThreadCpuTime() - began_.cpu;
+  double off_cpu = wall - cpu;
+  if (off_cpu >= Causes::kSuspendedAfterMs)
+    wall -= std::min(off_cpu, causes_->SuspendedTime(began_.wall, now));
+  return {wall, cpu};
 }
 
 void GcTimer::OnEnd(v8::Isolate*, int type, int, void* timer) {
   auto& self = *static_cast<GcTimer*>(timer);
   if (self.type_ == type) {
     self.type_ = 0;
-    double pause = std::max(0.0, self.hooks_.clock().Now() - self.began_.wall);
-    self.hooks_.writer().counters().gc[KindOf(type)].Record(pause);
+    GcTimes pause = self.MeasurePause();
+    self.hooks_.writer().counters().gc[KindOf(type)].Record(pause.wall);
     self.times_ = self.InStretch();
     self.stretch_ = self.hooks_.writer().stretch_start();
-    self.times_.wall += pause;
-    if (self.watches_) self.times_.cpu += platform::ThreadCpuTime() - self.began_.cpu;
+    self.times_.wall += pause.wall;
+    self.times_.cpu += pause.cpu;
   }
   if (self.sampler_ && type & kMovesObjects)
     self.sampler_->CollectionEnds(type == v8::kMarkSweepCompact);

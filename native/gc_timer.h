@@ -4,6 +4,7 @@
 
 namespace loopscope {
 
+class Causes;
 class Sampler;
 
 struct GcTimes {
@@ -19,9 +20,10 @@ class GcTimer {
   GcTimer(const GcTimer&) = delete;
   GcTimer& operator=(const GcTimer&) = delete;
 
-  // While stalls are watched, the CPU time is read too, and a sampler is told when objects move.
-  void Watch(bool watches, Sampler* sampler) {
-    watches_ = watches;
+  // While stalls are watched, the CPU time is read too, suspensions of the process are left out,
+  // and a sampler is told when objects move.
+  void Watch(Causes* causes, Sampler* sampler) {
+    causes_ = causes;
     sampler_ = sampler;
   }
 
@@ -32,9 +34,10 @@ class GcTimer {
  private:
   static void OnBegin(v8::Isolate*, int type, int flags, void* timer);
   static void OnEnd(v8::Isolate*, int type, int flags, void* timer);
+  GcTimes MeasurePause();
 
   Hooks& hooks_;
-  bool watches_ = false;
+  Causes* causes_ = nullptr;
   Sampler* sampler_ = nullptr;
   int type_ = 0;  // Of the outermost pause in progress.
   GcTimes began_;

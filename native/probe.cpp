@@ -67,7 +67,7 @@ void Probe::Configure(ProbeSettings settings) {
   hooks_.SetTimesCallbacks(settings.watchdog.has_value());
   hooks_.RequestUpkeep();
   if (!settings.watchdog) {
-    if (gc_) gc_->Watch(false, nullptr);
+    if (gc_) gc_->Watch(nullptr, nullptr);
     return watchdog_.reset();
   }
 
@@ -77,7 +77,7 @@ void Probe::Configure(ProbeSettings settings) {
     if (readable_) hooks_.callbacks().SetExitFrameField(readable_->map.exit_frame_field);
   }
   watchdog_ = std::make_unique<Watchdog>(env_, hooks_, readable_, std::move(*settings.watchdog));
-  if (gc_) gc_->Watch(true, watchdog_->sampler());
+  if (gc_) gc_->Watch(&watchdog_->causes(), watchdog_->sampler());
 }
 
 bool Probe::FindContextField() {

@@ -1,5 +1,6 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { assertBetween } = require('./support/bounds.js');
 const { inChild, start, startProgram } = require('./support/child.js');
@@ -95,27 +96,32 @@ onLinux('a process that is stopped and continued', () => {
           process.kill(process.pid, 'SIGSTOP');
           for (const end = Date.now() + 5; Date.now() < end; );
         } else {
-          fs.writeSync(1, 'idle\n');
+          fs.writeSync(1, 'ready\n');
         }
+        if (input.state === 'collecting') while (!fs.existsSync('continued')) gc();
         await told;
         process.stdin.destroy();
         loop.stop();
-        return { stalls, began, hangs: fs.readFileSync('hangs', 'utf8'), wait: loop.snapshot().waitTime };
+        const { waitTime: wait, gc: pauses } = loop.snapshot();
+        const collected = Object.values(pauses).reduce((total, { sum }) => total + sum, 0);
+        const lasted = performance.now() - began;
+        return { stalls, began, hangs: fs.readFileSync('hangs', 'utf8'), wait, collected, lasted };
       },
-      { input: { state, gap: GAP } },
+      { input: { state, gap: GAP }, flags: ['--expose-gc'] },
     );
     const { child } = running;
     const until = async (file, pattern) => {
       while (!pattern.test(fs.readFileSync(`/proc/${child.pid}/${file}`, 'utf8'))) await sleep(5);
     };
-    if (state === 'idle') {
-      await running.printed(/idle/);
-      await until('status', /State:\s+S/);
+    if (state !== 'working') {
+      await running.printed(/ready/);
+      if (state === 'idle') await until('status', /State:\s+S/);
       await sleep(50);
       child.kill('SIGSTOP');
     }
     await until('status', /State:\s+T/);
     await sleep(GAP);
+    fs.writeFileSync(path.join(running.cwd, 'continued'), '');
     child.kill('SIGCONT');
     child.stdin.end('go');
     return running.result();
@@ -136,5 +142,10 @@ onLinux('a process that is stopped and continued', () => {
     const [{ cause, causes, culprit }] = stallsAt(stalls, began);
     assert.deepEqual({ cause, culprit, hangs }, { cause: 'suspended', culprit: null, hangs: '' });
     assert.ok(causes.suspended > GAP * 0.8);
+  });
+
+  it('in a garbage collection does not count the time as a pause of the collector', async () => {
+    const { collected, lasted } = await suspend('collecting');
+    assertBetween(collected, 1, lasted - GAP * 0.8, 'time collecting');
   });
 });
