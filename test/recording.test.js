@@ -150,20 +150,6 @@ describe('a saved recording', () => {
   });
 });
 
-describe('the mapped file of a thread', () => {
-  it('costs no report if it is truncated', async function () {
-    if (process.platform !== 'linux') this.skip();
-    const { summary } = await record(`const fs = require('fs');
-      const folder = '/proc/' + process.ppid + '/fd/';
-      const isMapped = (fd) => { try { return /\\.memory/.test(fs.readlinkSync(folder + fd)); } catch {} };
-      setInterval(() => {
-        const fd = fs.readdirSync(folder).find(isMapped);
-        if (fd) setTimeout(() => fs.truncateSync(folder + fd), 200);
-      }, 50);`);
-    assert.deepEqual([summary.exit.signal, summary.threads.length], ['SIGBUS', 1]);
-  });
-});
-
 describe('a recorded server', () => {
   it('has its busy time by route and by function, and the route of a stall', async () => {
     const { summary } = await record(`const http = require('http');

@@ -1,4 +1,5 @@
 import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
+import { highest } from '../model/numbers.js';
 import { type CodeFrame, type CodeSample, inSource, weightOf } from './samples.js';
 import type { Work } from './work.js';
 
@@ -55,7 +56,7 @@ export function findSuspect(samples: readonly CodeSample[]): Suspect | null {
     if (seen.size === 0) unaccounted += sample.weight;
   }
   const tallies = [...functions.values()];
-  const longest = tallies.reduce((most, { time }) => Math.max(most, time), 0);
+  const longest = highest(tallies, ({ time }) => time);
   if (longest === 0 || unaccounted > longest) return null;
 
   const half = weightOf(samples) / 2;

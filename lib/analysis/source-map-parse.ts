@@ -1,4 +1,5 @@
 // Indexes a source map's JSON, and keeps what lookups need outside the JavaScript heap.
+import { sum } from '../model/numbers.js';
 import { elementAt, indexArray, type JsonArray, members, shortString } from './json-bytes.js';
 import { indexMappings, type Mappings, rowAt } from './source-map-mappings.js';
 import type { Work } from './work.js';
@@ -34,7 +35,7 @@ function* copyOf(bytes: Buffer): Work<Buffer> {
 }
 
 function bytesOf(...arrays: ArrayBufferView[]): number {
-  return arrays.reduce((sum, { buffer }) => sum + buffer.byteLength, 0);
+  return sum(arrays, ({ buffer }) => buffer.byteLength);
 }
 
 function* parseSections(json: Buffer): Work<IndexMap> {

@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import type { Distribution } from '../model/distribution.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import { blameOf, routeOf, scriptName, sharesOf } from '../model/names.js';
-import { largest, sum } from '../model/numbers.js';
+import { highest, largest, sum } from '../model/numbers.js';
 import type { PoolWork } from '../model/record.js';
 import type { CulpritTotal, Diagnosis, Run, StallRecord, ThreadResult } from '../model/run.js';
 import { adviceFor, CAPACITY_ADVICE, GC_ADVICE, poolAdvice } from './advice.js';
@@ -244,7 +244,7 @@ function failed({ ending, duration }: Run): Finding | undefined {
 }
 
 function healthy({ threads, threshold, culprits }: Run, hasNotes: boolean): Finding {
-  const delay = formatDuration(threads.reduce((most, { snapshot }) => Math.max(most, snapshot.delay.max), 0));
+  const delay = formatDuration(highest(threads, ({ snapshot }) => snapshot.delay.max));
   const quiet =
     culprits.length > 0
       ? `Nothing blocked it unexpectedly for ${threshold} ms or more.`
@@ -294,7 +294,7 @@ function remarksOn({ culprits, threads, threshold }: Run): string[] {
     return matching.length > 0 ? [words(describeTotal(matching, ({ total }) => total))] : [];
   };
   const paused = sum(culprits, ({ causes }) => causes.suspended);
-  const atExit = threads.reduce((most, { poolWaitAtExit }) => Math.max(most, poolWaitAtExit), 0);
+  const atExit = highest(threads, ({ poolWaitAtExit }) => poolWaitAtExit);
   return [
     ...remark('loading', (total) => `Loading modules at start-up took ${total}.`),
     ...remark('expected', (total) => `Expected blocks took ${total}.`),

@@ -1,18 +1,15 @@
 import type { Estimate, Spread } from '../model/bench.js';
+import { sum, total } from '../model/numbers.js';
 
 const Z = 1.96;
 /** Student's t at 97.5%, from one degree of freedom up. */
 const T = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262];
 
-function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}
-
 /** The mean of two values or more, none negative, with its 95% confidence interval. */
 export function estimateMean(values: readonly number[]): Estimate {
   const freedom = values.length - 1;
-  const value = sum(values) / values.length;
-  const variance = sum(values.map((each) => (each - value) ** 2)) / freedom;
+  const value = total(values) / values.length;
+  const variance = sum(values, (each) => (each - value) ** 2) / freedom;
   // Past the table, this series is within 0.1%.
   const t = T[freedom - 1] ?? Z + 2.373 / freedom + 2.823 / freedom ** 2;
   const margin = t * Math.sqrt(variance / values.length);

@@ -1,9 +1,11 @@
 // Runs the script once, within bounds, and collects what it leaves behind.
+
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, fstatSync, mkdtempSync, openSync, readFileSync, readSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { hrtime } from '../model/clock.js';
 import type { Cut, Outcome } from '../model/explanation.js';
 import { formatDuration } from '../model/format.js';
 
@@ -29,8 +31,6 @@ export interface Remains extends Outcome {
   /** The `uv_hrtime` at which the process ended, in milliseconds. */
   endedAt: number;
 }
-
-const hrtime = (): number => Number(process.hrtime.bigint()) / 1e6;
 
 export function outputLines(output: Buffer): string[] {
   return output.length === 0

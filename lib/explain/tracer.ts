@@ -1,10 +1,12 @@
 // Runs inside the script's process, and writes down each callback as it begins and ends.
+
 import { createHook, executionAsyncResource } from 'node:async_hooks';
 import { fstatSync, openSync, writeSync } from 'node:fs';
 import { performance } from 'node:perf_hooks';
 import { types } from 'node:util';
 import { originalFrame } from '../analysis/source-maps.js';
 import { currentIteration, currentPhase, monitor, type Phase } from '../index.js';
+import { hrtime } from '../model/clock.js';
 import { isMicrotask, type Kind } from '../model/explanation.js';
 import { observeTimers, whyNoTimers } from '../monitor/timers.js';
 import {
@@ -65,7 +67,7 @@ export class Tracer {
   }
 
   start(): void {
-    this.#write({ type: 'origin', hrtime: Number(process.hrtime.bigint()) / 1e6 - now() });
+    this.#write({ type: 'origin', hrtime: hrtime() - now() });
     this.#loop.on('phase', ({ iteration, start, wait }) => {
       if (wait === undefined) return;
       if (this.#flood) this.end();

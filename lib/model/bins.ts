@@ -1,5 +1,7 @@
 // A histogram read as values: what the distributions are computed from.
+
 import { bucketOf, edges, type Histogram } from './histogram.js';
+import { total } from './numbers.js';
 
 export interface Bins {
   /** Ascending. Each stands for `counts[i]` values in its bucket. */
@@ -55,10 +57,6 @@ export function estimatedSum({ values, counts }: Bins): number {
   let sum = 0;
   for (let index = 0; index < values.length; index++) sum += values[index] * counts[index];
   return sum;
-}
-
-function total(values: readonly number[]): number {
-  return values.reduce((sum, value) => sum + value, 0);
 }
 
 /** The durations cut to the span: with those still open, and without what came before it. */

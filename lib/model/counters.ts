@@ -1,5 +1,7 @@
 // The plain data behind a Snapshot, and its arithmetic.
+
 import { add, EMPTY, type Histogram, subtract } from './histogram.js';
+import { highest, sum } from './numbers.js';
 import { PHASES } from './phases.js';
 
 export const TOTALS = [
@@ -92,10 +94,9 @@ export function subtractCounters(later: Counters, earlier: Counters): Counters {
 export function addCounters(all: readonly Counters[]): Counters {
   const pools = all.map((each) => each.threadPool);
   const lanes = addEach(POOL_LANES, pools);
-  const highest = (name: 'size' | 'waiting'): number =>
-    pools.reduce((most, pool) => Math.max(most, pool?.[name] ?? 0), 0);
+  const highestOf = (name: 'size' | 'waiting'): number => highest(pools, (pool) => pool?.[name] ?? 0);
   return {
-    ...byName(TOTALS, (name) => all.reduce((sum, each) => sum + each[name], 0)),
+    ...byName(TOTALS, (name) => sum(all, (each) => each[name])),
     start: all.reduce((earliest, each) => Math.min(earliest, each.start), all[0]?.start ?? 0),
     busy: add(all.map((each) => each.busy)),
     phases: PHASES.map((_, index) => add(all.map((each) => each.phases[index]))),
@@ -107,6 +108,6 @@ export function addCounters(all: readonly Counters[]): Counters {
       GC_KINDS,
       all.map((each) => each.gc),
     ),
-    threadPool: lanes && { size: highest('size'), waiting: highest('waiting'), ...lanes },
+    threadPool: lanes && { size: highestOf('size'), waiting: highestOf('waiting'), ...lanes },
   };
 }

@@ -1,3 +1,5 @@
+import { highest } from './numbers.js';
+
 // The grid of native/layout.h: 64 buckets to each doubling from 2^-14 ms, after one for all below.
 const PER_DOUBLING = 64;
 const LOWEST = 2 ** -14;
@@ -116,7 +118,7 @@ export function add(histograms: readonly Histogram[]): Histogram {
   if (filled.length === 0) return { ...EMPTY, open, carried };
 
   const first = filled.reduce((lowest, each) => Math.min(lowest, each.first), BUCKET_COUNT);
-  const end = filled.reduce((highest, each) => Math.max(highest, each.first + each.counts.length), 0);
+  const end = highest(filled, (each) => each.first + each.counts.length);
   const total = {
     first,
     counts: new Float64Array(end - first),

@@ -1,5 +1,14 @@
 export function sum<Item>(items: readonly Item[], valueOfItem: (item: Item) => number): number {
-  return items.reduce((total, item) => total + valueOfItem(item), 0);
+  return items.reduce((soFar, item) => soFar + valueOfItem(item), 0);
+}
+
+export function total(values: readonly number[]): number {
+  return sum(values, (value) => value);
+}
+
+/** 0 for none. Unlike `Math.max(...values)`, it takes a list of any length. */
+export function highest<Item>(items: readonly Item[], valueOfItem: (item: Item) => number): number {
+  return items.reduce((most, item) => Math.max(most, valueOfItem(item)), 0);
 }
 
 /** To three decimals, which keeps files small. */

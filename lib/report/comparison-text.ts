@@ -1,8 +1,10 @@
 // A comparison as tables, for a terminal or in Markdown.
+
 import { describeRoute, describeStallTotals } from '../analysis/compare.js';
 import type { Change, Comparison, Row, RunHeading } from '../model/comparison.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import { FORMATS } from '../model/gates.js';
+import { highest } from '../model/numbers.js';
 import type { Paint, Style } from './paint.js';
 
 const UNCHANGED_SHOWN = 5;
@@ -111,9 +113,7 @@ export function describeComparison(comparison: Comparison, paint: Paint): string
 
 /** A code span, since GitHub makes links and mentions of plain text whatever is escaped in it. */
 function codeSpan(text: string): string {
-  const fence = '`'.repeat(
-    (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0) + 1,
-  );
+  const fence = '`'.repeat(highest(text.match(/`+/g) ?? [], (run) => run.length) + 1);
   return fence.length > 1 ? `${fence} ${text} ${fence}` : `\`${text}\``;
 }
 

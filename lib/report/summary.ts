@@ -7,7 +7,7 @@ import { byConcern, byUrgency, describeSum, fullSubjectOf, verdictOn } from '../
 import { formatCount, formatDuration, formatPercentiles, formatShare, printable } from '../model/format.js';
 import type { Breach } from '../model/gates.js';
 import { blameOf, scriptName, sharesOf, shortFrame, threadIds } from '../model/names.js';
-import { sum } from '../model/numbers.js';
+import { highest, sum } from '../model/numbers.js';
 import { PHASES } from '../model/phases.js';
 import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
 import type { HangNotice } from '../model/stall.js';
@@ -141,7 +141,7 @@ function describeThread(thread: ThreadResult, directory: string, paint: Paint): 
 function foldThreads(threads: readonly ThreadResult[], noun: string): string[][] {
   if (threads.length === 0) return [];
   const busy = formatDuration(sum(threads, ({ snapshot }) => snapshot.busyTime));
-  const delay = formatDuration(threads.reduce((most, { snapshot }) => Math.max(most, snapshot.delay.max), 0));
+  const delay = formatDuration(highest(threads, ({ snapshot }) => snapshot.delay.max));
   return [[`${formatCount(threads.length, noun)}: busy for ${busy} in all, longest delay ${delay}`]];
 }
 

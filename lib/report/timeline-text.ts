@@ -4,6 +4,7 @@ import type { Phase } from '../index.js';
 import type { Callback, Orders, Outcome, Step, Timeline, Wait } from '../model/explanation.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import { shortPath } from '../model/names.js';
+import { sum } from '../model/numbers.js';
 import type { Paint, Style } from './paint.js';
 
 const OUTPUT_LINES_SHOWN = 40;
@@ -195,7 +196,7 @@ class TimelineText {
     if (quiet.length === 0) return;
     const [first] = quiet;
     const last = quiet[quiet.length - 1];
-    const waited = quiet.reduce((sum, { duration }) => sum + duration, 0);
+    const waited = sum(quiet, ({ duration }) => duration);
     const span =
       first === last ? `iteration ${first.iteration}` : `iterations ${first.iteration}–${last.iteration}`;
     const wait = waited > 0 ? `; waited ${formatDuration(waited)}` : '';

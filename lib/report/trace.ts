@@ -3,7 +3,7 @@
 import { subjectOf } from '../analysis/verdict.js';
 import { printable } from '../model/format.js';
 import { routeOf, scriptName, shortFrame } from '../model/names.js';
-import { rounded } from '../model/numbers.js';
+import { highest, rounded } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import { LIMITS, type Run, type ThreadResult } from '../model/run.js';
 import { coarsen, lengthOf, utilizationOf } from '../model/windows.js';
@@ -144,7 +144,7 @@ function addCounters(track: Track, label: string, { timeline, snapshot }: Thread
 
 export function traceOf({ threads, directory }: Run): object {
   // Viewers take a thread id for the system's: unique, and the main thread's if it equals a process id.
-  let lastTid = threads.reduce((highest, { pid }) => Math.max(highest, pid), 0);
+  let lastTid = highest(threads, ({ pid }) => pid);
   const windowsEach = Math.ceil(WINDOWS_PER_RUN / threads.length);
   const traceEvents = threads.flatMap((thread, index) => {
     const worker = `worker ${thread.threadId}${thread.name && ` "${printable(thread.name)}"`}`;

@@ -4,6 +4,7 @@ import type { Log } from '../../exporters/log-line.js';
 import { DEFAULT_BUCKETS, seconds } from '../../exporters/metrics/catalogue.js';
 import { createReader, type Reader, type ThreadMetrics } from '../../exporters/metrics/reader.js';
 import { DEFAULT_WINDOW } from '../../exporters/metrics/recent.js';
+import { hrtime } from '../../model/clock.js';
 import type { EndedStallRecord, HangRecord, ProfileRecord } from '../../model/record.js';
 import { Snapshot } from '../../model/snapshot.js';
 import type { RequestContext } from '../../model/stall.js';
@@ -84,6 +85,6 @@ export class MeasuredThread {
 
   /** On the thread's own timeline. */
   #now(): number {
-    return this.#endedAt ?? Number(process.hrtime.bigint()) / 1e6 - this.#start.origin;
+    return this.#endedAt ?? hrtime() - this.#start.origin;
   }
 }

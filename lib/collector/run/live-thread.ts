@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { SampleReader } from '../../analysis/samples.js';
+import { hrtime } from '../../model/clock.js';
 import { type EndRecord, RECORDS_VERSION, type StartRecord } from '../../model/record.js';
 import type { LogLine, ThreadEntry } from '../../model/recording.js';
 import { LIMITS } from '../../model/run.js';
@@ -14,10 +15,6 @@ export interface LiveContext {
   /** What the threads of the run have left of `LIMITS.eventsPerRun`; null if no events are recorded. */
   eventBudget: { left: number } | null;
   onFailure(pid: number, message: string): void;
-}
-
-export function hrtime(): number {
-  return Number(process.hrtime.bigint()) / 1e6;
 }
 
 /** An open file can still be read, and then nothing is left behind if we are killed. */
@@ -56,7 +53,7 @@ export class LiveThread {
     this.#readLog();
     if (!this.#started) return this.#failed;
     const { info, reader } = this.#started;
-    if (!isAlive(info.pid) || !reader.isWhole) return true;
+    if (!isAlive(info.pid)) return true;
     if (this.#end) return !(this.#end.hasPoolWork && info.threadId === 0 && reader.memory.phase === 'exit');
     this.#takeEvents(reader);
     if (this.#isTornDown(reader)) return false;
@@ -72,14 +69,11 @@ export class LiveThread {
     this.#log.close();
     if (!this.#started) return;
     const { info, reader } = this.#started;
-    if (reader.isWhole) {
-      const lastSign = this.#isTornDown(reader) ? 0 : Math.max(this.#seenAliveAt, this.#seenStuckAt);
-      this.#takeEvents(reader);
-      if (this.#context.eventBudget)
-        this.#add({ type: 'events', ...reader.events(reader.memory.rowsWritten - LAST_EVENTS, LAST_EVENTS) });
-      this.#add(reader.counters(() => this.#end?.time ?? lastSign));
-    }
-    reader.close();
+    const lastSign = this.#isTornDown(reader) ? 0 : Math.max(this.#seenAliveAt, this.#seenStuckAt);
+    this.#takeEvents(reader);
+    if (this.#context.eventBudget)
+      this.#add({ type: 'events', ...reader.events(reader.memory.rowsWritten - LAST_EVENTS, LAST_EVENTS) });
+    this.#add(reader.counters(() => this.#end?.time ?? lastSign));
     this.#add({ type: 'gone', time: hrtime() - info.origin });
   }
 
@@ -102,7 +96,7 @@ export class LiveThread {
       if (info.version !== RECORDS_VERSION) throw new Error('it has loaded another version of loopscope');
       const reader = new MemoryReader(memoryFile, this.#context.eventBudget !== null);
       this.#started = { info, reader };
-      if (reader.isWhole) this.#add({ ...info, start: reader.memory.startedAt });
+      this.#add({ ...info, start: reader.memory.startedAt });
     } catch (error) {
       this.#fail(info.pid, (error as Error).message);
     }

@@ -3,30 +3,29 @@ import { type CountersEntry, type EventRun, RING_ROWS } from '../../model/record
 import { binding } from '../../monitor/addon.js';
 import { SharedMemory } from '../../monitor/shared-memory.js';
 
+/** To read a mapping past the end of its file is fatal, so no descriptor is kept that could shorten it. */
+function mapCells(file: string, cells: number): Float64Array {
+  const bytes = cells * Float64Array.BYTES_PER_ELEMENT;
+  const fd = openSync(file, 'r');
+  try {
+    const mapped = fstatSync(fd).size >= bytes && binding().mapFile(fd, bytes, false);
+    if (!mapped) throw new Error(`cannot map ${file}`);
+    return new Float64Array(mapped);
+  } finally {
+    closeSync(fd);
+  }
+}
+
 /** Reads a thread's mapped file while the thread writes to it. */
 export class MemoryReader {
   readonly memory: SharedMemory;
   readonly #ring: Float64Array;
-  readonly #fd: number;
-  readonly #bytes: number;
 
   constructor(file: string, withRing: boolean) {
-    const { layout, mapFile } = binding();
-    const cells = layout.length + (withRing ? RING_ROWS * layout.rowLength : 0);
-    this.#bytes = cells * Float64Array.BYTES_PER_ELEMENT;
-    this.#fd = openSync(file, 'r');
-    const mapped = mapFile(this.#fd, this.#bytes, false);
-    if (!mapped) {
-      this.close();
-      throw new Error(`cannot map ${file}`);
-    }
-    this.memory = new SharedMemory(layout, new Float64Array(mapped, 0, layout.length));
-    this.#ring = new Float64Array(mapped).subarray(layout.length);
-  }
-
-  /** Ask before reading: to read a mapping past the end of its file is fatal. */
-  get isWhole(): boolean {
-    return fstatSync(this.#fd).size >= this.#bytes;
+    const { layout } = binding();
+    const cells = mapCells(file, layout.length + (withRing ? RING_ROWS * layout.rowLength : 0));
+    this.memory = new SharedMemory(layout, cells.subarray(0, layout.length));
+    this.#ring = cells.subarray(layout.length);
   }
 
   counters(now: () => number): CountersEntry {
@@ -50,9 +49,5 @@ export class MemoryReader {
   eventsIn(cells: number[]): EventRun['events'] {
     const rows = Float64Array.from(cells);
     return Array.from({ length: this.memory.rowsIn(rows) }, (_, row) => this.memory.event(rows, row));
-  }
-
-  close(): void {
-    closeSync(this.#fd);
   }
 }

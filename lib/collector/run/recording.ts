@@ -2,11 +2,12 @@ import { existsSync, mkdtempSync, readdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { blamedFrame } from '../../analysis/diagnosis.js';
+import { hrtime } from '../../model/clock.js';
 import { type Entry, type Header, LOG_SUFFIX, type RunSettings } from '../../model/recording.js';
 import { LIMITS, type Progress, type Run, type StallRecord } from '../../model/run.js';
 import type { HangNotice } from '../../model/stall.js';
 import { sourceAround } from './culprits.js';
-import { hrtime, type LiveContext, LiveThread, removeQuietly } from './live-thread.js';
+import { type LiveContext, LiveThread, removeQuietly } from './live-thread.js';
 import { placeOf, RunBuilder } from './run-builder.js';
 import { RecordingWriter } from './saved/writer.js';
 

@@ -1,6 +1,8 @@
 // OpenTelemetry's API can only record a histogram's values one by one, which would be millions of
 // calls a minute. Its way in for finished buckets is a MetricProducer.
+
 import type { Attributes, HrTime } from '@opentelemetry/api';
+import { total } from '../../model/numbers.js';
 import type { Monitor } from '../../monitor/monitor.js';
 import { boundsInSeconds, HISTOGRAMS, type HistogramSeries, type Values } from '../metrics/catalogue.js';
 import { CumulativeMetrics, splitHistogram } from '../metrics/cumulative.js';
@@ -66,7 +68,7 @@ export function createProducer(
       const endTime = hrTimeOf(Date.now());
       const pointOf = ({ key, labels }: HistogramSeries): HistogramData['dataPoints'][number] => {
         const { counts, sum } = difference(values[key], exported[key]);
-        const count = counts.reduce((total, each) => total + each);
+        const count = total(counts);
         const value = { buckets: { boundaries, counts }, count, sum };
         return { startTime, endTime, attributes: withLabels(attributes, labels), value };
       };
