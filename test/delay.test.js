@@ -13,7 +13,7 @@ function together(start) {
 
 describe('an idle loop', () => {
   const SCENARIOS = ['with no timer', 'with a far timer', 'after spawn', 'under signals'];
-  async function idle({ monitor, input }) {
+  async function idle({ monitor, queuedTime, input }) {
     const { once } = require('node:events');
     let stalled = 0;
     const loop = monitor().on('stall', ({ duration, causes }) => {
@@ -24,11 +24,11 @@ describe('an idle loop', () => {
     process.stdin.resume();
     console.log('ready');
     await once(process.stdin, 'data');
-    const before = loop.snapshot();
+    const [queuedBefore, before] = [queuedTime(), loop.snapshot()];
     stalled = 0;
     await once(process.stdin, 'end');
     const { delay, elapsed, busyTime } = loop.snapshot().since(before);
-    return { p99: delay.percentile(99), elapsed, busyTime, stalled };
+    return { p99: delay.percentile(99), elapsed, busyTime, stalled, queued: queuedTime() - queuedBefore };
   }
 
   async function run(input) {
@@ -48,10 +48,8 @@ describe('an idle loop', () => {
 
   for (const name of SCENARIOS) {
     it(`has a p99 under 1 ms and no stall for 2 s ${name}`, async () => {
-      // A busy host can hold up the two callbacks that frame the window; it rarely does so twice.
-      let result = await resultOf(name);
-      for (let tries = 0; result.p99 >= 1 && tries < 3; tries++) result = await run(name);
-      assert.ok(result.elapsed > 1500 && result.p99 < 1, JSON.stringify(result));
+      const result = await resultOf(name);
+      assert.ok(result.elapsed > 1500 && result.p99 < 1 + result.queued, JSON.stringify(result));
       assert.equal(result.stalled, 0);
     });
   }
@@ -65,8 +63,9 @@ describe('the largest delay', () => {
     [100, 'right after start'],
   ]) {
     it(`is that of a ${ms} ms block ${place}, without the idle time around it`, async () => {
-      const { took, max, stretch, waitTime, elapsed } = await inChild(
-        async ({ monitor, doze, sleep, inPoll, input: { ms, place } }) => {
+      const { took, max, stretch, waitTime, elapsed, queued } = await inChild(
+        async ({ monitor, doze, sleep, inPoll, queuedTime, input: { ms, place } }) => {
+          const queuedBefore = queuedTime();
           const loop = monitor();
           const block = () => doze(ms);
           if (place !== 'right after start') await sleep(100);
@@ -74,11 +73,12 @@ describe('the largest delay', () => {
           await sleep(100);
           const { delay, busy, waitTime, elapsed } = loop.snapshot();
           const idle = performance.nodeTiming.idleTime;
-          return { took, max: delay.max, stretch: busy.max, waitTime: [waitTime, idle], elapsed };
+          const queued = queuedTime() - queuedBefore;
+          return { took, max: delay.max, stretch: busy.max, waitTime: [waitTime, idle], elapsed, queued };
         },
         { input: { ms, place } },
       );
-      assertNear(waitTime[0], waitTime[1], 2, 'the wait');
+      assertNear(waitTime[0], waitTime[1], 2 + queued, 'the wait');
       assertBetween(max, took - 0.01, elapsed - waitTime[1] + 0.01, 'the largest delay');
       assertBetween(stretch, took - 0.01, max, 'the longest stretch');
     });
@@ -87,16 +87,23 @@ describe('the largest delay', () => {
 
 describe('delay', () => {
   it('charges a block in an HTTP handler to poll, without the wait before it', async () => {
-    const { printed, result } = startProgram(({ monitor, doze, report }) => {
+    const { printed, result } = startProgram(({ monitor, doze, queuedTime, report }) => {
+      const queuedBefore = queuedTime();
       const loop = monitor();
       let before;
       const server = require('node:http').createServer((_, response) => {
-        const began = performance.now();
         const idle = performance.nodeTiming.idleTime;
         const took = doze(200);
         setImmediate(() => {
           const { phases, waitTime, elapsed } = loop.snapshot().since(before);
-          report({ took, idle, poll: phases.poll.max, waitTime, elapsed, began });
+          report({
+            took,
+            idle,
+            poll: phases.poll.max,
+            waitTime,
+            elapsed,
+            queued: queuedTime() - queuedBefore,
+          });
           response.end();
           server.close();
           server.closeAllConnections();
@@ -109,9 +116,9 @@ describe('delay', () => {
     });
     const [, port] = await printed(/port (\d+)/);
     setTimeout(() => fetch(`http://127.0.0.1:${port}/`).catch(() => {}), 300);
-    const { took, idle, poll, waitTime, elapsed } = await result();
+    const { took, idle, poll, waitTime, elapsed, queued } = await result();
     assert.ok(waitTime > 200);
-    assertNear(waitTime, idle, 2, 'the wait');
+    assertNear(waitTime, idle, 2 + queued, 'the wait');
     assertBetween(poll, took - 0.01, elapsed - waitTime, 'poll');
   });
 

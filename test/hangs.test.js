@@ -80,6 +80,9 @@ onPosix('a hang notice', () => {
       const fs = require('node:fs');
       const fd = fs.openSync('log', 'w');
       const loop = monitor({ hang: { after: 20, fd } });
+      // The watchdog opens a file as it starts, and would race this program for the number.
+      while (fs.statSync('log').size === 0) doze(5);
+      await sleep(1);
       fs.closeSync(fd);
       while (fs.openSync('data', 'a') !== fd);
       doze(150);

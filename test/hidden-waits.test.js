@@ -102,17 +102,17 @@ onLinux('snapshot.threadPool', () => {
 
 describe('snapshot.gc', () => {
   it('has every pause that PerformanceObserver has, by kind', async () => {
-    const { ours, theirs } = await inChild(
-      async ({ monitor, sleep }) => {
+    const { ours, theirs, queued } = await inChild(
+      async ({ monitor, sleep, queuedTime }) => {
         const { constants, PerformanceObserver } = require('node:perf_hooks');
         const entries = [];
         new PerformanceObserver((list) => entries.push(...list.getEntries())).observe({ type: 'gc' });
-        const start = performance.now();
+        const [start, queuedBefore] = [performance.now(), queuedTime()];
         const loop = monitor();
         globalThis.kept = Array.from({ length: 400_000 }, () => ({ list: [] }));
         gc();
         loop.stop();
-        const end = performance.now();
+        const [end, queued] = [performance.now(), queuedTime() - queuedBefore];
         await sleep(20);
         const seen = (kind) => {
           const pauses = entries.filter(
@@ -124,14 +124,14 @@ describe('snapshot.gc', () => {
           minor: seen(constants.NODE_PERFORMANCE_GC_MINOR),
           major: seen(constants.NODE_PERFORMANCE_GC_MAJOR),
         };
-        return { ours: loop.snapshot(), theirs };
+        return { ours: loop.snapshot(), theirs, queued };
       },
       { flags: ['--expose-gc'] },
     );
     for (const [kind, { count, sum }] of Object.entries(theirs)) {
       const pauses = Snapshot.fromJSON(ours).gc[kind];
       assert.ok(count > 0 && pauses.count === count, `${pauses.count} ${kind} pauses against ${count}`);
-      assertNear(pauses.sum, sum, sum * 0.05 + 4, `the ${kind} pauses`);
+      assertNear(pauses.sum, sum, sum * 0.05 + Math.max(4, queued), `the ${kind} pauses`);
     }
   });
 

@@ -92,13 +92,14 @@ describe('a block of 1, 5, 50 or 500 ms', () => {
 
 describe('the phases', () => {
   it('and the wait add up to the time elapsed, and utilization agrees with Node', async () => {
-    const windows = await inChild(async ({ monitor, doze, sleep, turn, inPoll }) => {
+    const windows = await inChild(async ({ monitor, doze, sleep, turn, inPoll, queuedTime }) => {
       const loop = monitor();
       // Node's reading comes between two of ours, so the test knows how far apart they can be.
       const read = () => [loop.snapshot(), performance.eventLoopUtilization(), loop.snapshot()];
       await sleep(1).then(read);
       const windows = [];
       for (const rest of [1, 10, 40]) {
+        const queuedBefore = queuedTime();
         const [before, elu, afterElu] = read();
         for (let round = 0; round < 5; round++) {
           await sleep(rest).then(() => doze(2));
@@ -113,13 +114,14 @@ describe('the phases', () => {
           utilization,
           nodes: performance.eventLoopUtilization(eluNow, elu).utilization,
           apart: (afterElu.elapsed - before.elapsed + afterNow.elapsed - now.elapsed) / elapsed,
+          queued: (queuedTime() - queuedBefore) / elapsed,
         });
       }
       return windows;
     });
-    for (const { total, elapsed, utilization, nodes, apart } of windows) {
+    for (const { total, elapsed, utilization, nodes, apart, queued } of windows) {
       assertNear(total, elapsed, 1e-6, 'phases and wait');
-      assertNear(utilization, nodes, Math.max(0.01, apart), 'utilization');
+      assertNear(utilization, nodes, Math.max(0.01, apart, queued), 'utilization');
     }
   });
 

@@ -94,11 +94,9 @@ describe('loopscope run --out', () => {
         );
       assertNear(time('wait'), snapshot.waitTime, 0.01);
       assertNear(time('timers'), Snapshot.fromJSON(snapshot).phases.timers.sum, 0.01);
-      assert.ok(
-        run.events.some(
-          ({ name, args }) => name === 'late timeout' && args.delay === 31 && args.lateness > 390,
-        ),
-      );
+      const block = JSON.parse(run.stdout);
+      const late = run.events.find(({ name, args }) => name === 'late timeout' && args.delay === 31);
+      assert.ok(late.args.lateness > (block.end - block.start) * 0.8);
       const delays = run.events.filter(
         (event) => event.pid === threads.main.pid && event.name === 'main thread: delay (ms)',
       );

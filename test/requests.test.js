@@ -106,7 +106,7 @@ describe("a stall's request", () => {
 
   it('is none for a timer left behind by a request, answered or dropped, and that request is collected', async () => {
     const { stalls, alive } = await run(
-      async ({ sleep, input }) => {
+      async ({ sleep, turn, input }) => {
         const { watchRequests, burn, get, listen } = require(input.support);
         const stalls = watchRequests();
         const requests = [];
@@ -129,6 +129,7 @@ describe("a stall's request", () => {
             burn();
           });
           while (jobs.length > 0) await sleep(7);
+          await turn();
         }
         await sleep(5);
         gc();

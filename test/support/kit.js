@@ -19,6 +19,12 @@ function doze(ms) {
   return performance.now() - start;
 }
 
+/** For how long the main thread has been ready to run while others had the CPU. 0 where that is not known. */
+function queuedTime() {
+  const file = '/proc/self/schedstat';
+  return fs.existsSync(file) ? fs.readFileSync(file, 'utf8').split(' ')[1] / 1e6 : 0;
+}
+
 /** Calls `work` from a real I/O callback. */
 function inPoll(work) {
   return new Promise((resolve) => fs.stat(__filename, () => resolve(work())));
@@ -46,4 +52,4 @@ function run(program, tools) {
   else if (result !== undefined) report(result);
 }
 
-module.exports = { spin, doze, sleep, turn, inPoll, report, dependency, run };
+module.exports = { spin, doze, sleep, turn, queuedTime, inPoll, report, dependency, run };
