@@ -489,6 +489,24 @@ describe('mapping in a host', () => {
     assert.ok(turns[Math.floor(turns.length * 0.6)] < 1, turns.join());
   });
 
+  it('gives V8 no cause for a collection at exit, which could deadlock Node', async () => {
+    const { results, counted } = await inChild(
+      ({ report, input: { module, frames } }) => {
+        const { originalFrame } = require(module);
+        const external = () => require('node:v8').getHeapStatistics().external_memory;
+        process.on('exit', () => {
+          const before = external();
+          const results = frames.map((frame) => originalFrame(frame));
+          report({ results, counted: external() - before });
+        });
+        process.exit();
+      },
+      { input: { module: MODULE, frames: ['separate.js', 'inline.js'].map(lastOf) } },
+    );
+    assert.deepEqual(results, Array(2).fill(lastOriginal()));
+    assert.ok(counted < 10 * MB, `${counted} bytes`);
+  });
+
   it('does not keep the process alive for a map', async () => {
     const program = `require(process.argv[1]).originalFrameLater(JSON.parse(process.argv[2])).then(console.log)`;
     const { code, stdout, stderr } = await startNode([

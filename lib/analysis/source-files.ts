@@ -1,4 +1,5 @@
 import fs, { type BigIntStats, closeSync, constants, openSync, readSync, statSync } from 'node:fs';
+import process from 'node:process';
 import { LINE_BREAK } from '../model/frame.js';
 import { io, runNow, type Work } from './work.js';
 
@@ -11,6 +12,17 @@ const READ_FLAGS = constants.O_RDONLY | (constants.O_NONBLOCK ?? 0);
 // the host's next `require` stop following symbolic links. BigInt results have their own array.
 const STAT_OPTIONS = { bigint: true } as const;
 
+/**
+ * A large Buffer makes V8 want a collection. If its compiler thread is the one to ask, while
+ * process.exit() waits for that thread, Node deadlocks. V8 does not count shared memory, and so does
+ * not hurry to free it either, which at exit no longer matters.
+ */
+export function allocate(bytes: number): Buffer {
+  return Reflect.get(process, '_exiting')
+    ? Buffer.from(new SharedArrayBuffer(bytes))
+    : Buffer.allocUnsafeSlow(bytes);
+}
+
 /** Throws for anything but a regular file: a pipe or a device could block the reader. */
 export function* fileSize(path: string): Work<number> {
   const stats = yield* io<BigIntStats>({
@@ -22,7 +34,7 @@ export function* fileSize(path: string): Work<number> {
 }
 
 export function* readRange(path: string, start: number, end: number): Work<Buffer> {
-  const bytes = Buffer.allocUnsafeSlow(end - start);
+  const bytes = allocate(end - start);
   const length = yield* io({
     now() {
       const fd = openSync(path, READ_FLAGS);

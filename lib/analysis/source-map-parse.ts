@@ -1,6 +1,7 @@
 // Indexes a source map's JSON, and keeps what lookups need outside the JavaScript heap.
 import { sum } from '../model/numbers.js';
 import { elementAt, indexArray, type JsonArray, members, shortString } from './json-bytes.js';
+import { allocate } from './source-files.js';
 import { indexMappings, type Mappings, rowAt } from './source-map-mappings.js';
 import type { Work } from './work.js';
 
@@ -26,7 +27,7 @@ export interface IndexMap {
 
 /** A copy lets go of the rest of the file, most of which is `sourcesContent`. */
 function* copyOf(bytes: Buffer): Work<Buffer> {
-  const copy = Buffer.allocUnsafeSlow(bytes.length);
+  const copy = allocate(bytes.length);
   for (let start = 0; start < bytes.length; start += COPY_STEP_BYTES) {
     bytes.copy(copy, start, start, start + COPY_STEP_BYTES);
     yield;

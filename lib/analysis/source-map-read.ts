@@ -3,7 +3,7 @@
 import { isAbsolute } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { pathOf } from '../model/frame.js';
-import { fileSize, readRange, readWhole } from './source-files.js';
+import { allocate, fileSize, readRange, readWhole } from './source-files.js';
 import type { Work } from './work.js';
 
 /** For a map's file, or for a script with its map inline. */
@@ -35,7 +35,7 @@ function* decodeDataUrl(link: Link): Work<Buffer> {
   const [header] = /^data:[^,]*,/.exec(textOf(link, 0, DATA_HEADER_BYTES)) ?? [];
   if (!header || link.length > MAX_MAP_BYTES) throw new SyntaxError('Unusable data: URL');
   // Decoding only ever shortens, so a Buffer can be decoded in place.
-  const json = typeof link === 'string' ? Buffer.allocUnsafeSlow(link.length) : link;
+  const json = typeof link === 'string' ? allocate(link.length) : link;
   let length = 0;
   for (let start = header.length; start < link.length; yield) {
     if (header.endsWith(';base64,')) {
