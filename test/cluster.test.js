@@ -35,7 +35,8 @@ describe('one endpoint for workers and cluster', () => {
     const second = { process: 'worker-2' };
     const { sum, threads } = await app.scrapeUntil(
       ({ sum, threads }) =>
-        threads().length === 5 && sum('loopscope_stalls_total', { ...second, cause: 'sync-wait' }) >= 2,
+        threads().length === 5 &&
+        sum('loopscope_stalled_seconds_total', { ...second, cause: 'sync-wait' }) > 0.9,
     );
     assert.deepEqual(threads(), ['main/main', ...[1, 2, 3, 4].map((id) => `worker-${id}/main`)]);
     app.child.stdin.end();

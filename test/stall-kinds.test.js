@@ -1,12 +1,13 @@
 const assert = require('node:assert/strict');
 const { assertBetween } = require('./support/bounds.js');
-const { inChild } = require('./support/child.js');
+const { folderWith, inChild, startNode } = require('./support/child.js');
 const { withStacks } = require('./support/stall-kit.js');
 
 const LIBRARY = {
   'node_modules/slow-lib/index.js': `const cell = new Int32Array(new SharedArrayBuffer(4));
     exports.work = function libraryWork(ms) { Atomics.wait(cell, 0, 0, ms); };`,
   'node_modules/slow-to-load/index.js': 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 120);',
+  'node_modules/slow-to-load/too.js': 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 120);',
 };
 
 withStacks("a stall's caller", () => {
@@ -131,6 +132,26 @@ withStacks("a stall's kind", () => {
 
   it("is block for the main script's own work, even beside loading", async () =>
     assert.equal(await kindOf("require('slow-to-load'); doze(130)"), 'block'));
+
+  for (const [what, longer] of Object.entries({
+    loading: "require('slow-to-load'); require('slow-to-load/too.js');",
+    'an expected block': 'setTimeout(() => loop.expect(() => doze(240))); doze(3);',
+  })) {
+    it(`is block, with its culprit, for a timer in one stretch with ${what} that is longer`, async () => {
+      const files = {
+        ...LIBRARY,
+        'preload.js': `const { doze, report } = require(${JSON.stringify(require.resolve('./support/kit.js'))});
+          Object.assign(globalThis, { doze, loop: require('loopscope').monitor({ stallThreshold: 100 }).once('stall', report) });`,
+        'app.mjs': "await null; await import('./work.cjs');",
+        'work.cjs': `setTimeout(function warmUp() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150); });
+          ${longer}`,
+      };
+      const { stdout } = await startNode(['--require', './preload.js', 'app.mjs'], { cwd: folderWith(files) })
+        .ended;
+      const { kind, culprit } = JSON.parse(stdout.replace('RESULT', '')).value;
+      assert.deepEqual([kind, culprit?.function], ['block', 'warmUp']);
+    });
+  }
 
   it('is block for a slow require inside a request', async () => {
     const code = `const http = require('node:http');

@@ -65,7 +65,8 @@ function judge(
   const isLoading = ({ stack, context }: CodeSample): boolean =>
     raw.earlierWait < START_UP_WAIT_MS && context?.store === undefined && isLoadingAtStartUp(stack);
   const loading = new Set(all.filter(isLoading));
-  const rest = all.filter((sample) => !sample.expected && !loading.has(sample));
+  const isExcused = (sample: CodeSample): boolean => sample.expected || loading.has(sample);
+  const rest = all.filter((sample) => !isExcused(sample));
   const otherCode = weightOf(rest.filter(runsApplication));
   if (weightOf([...loading]) > otherCode && otherCode * ownShare < threshold) {
     return { kind: 'loading', suspect: suspectIn(all) };
@@ -77,7 +78,11 @@ function judge(
     serial === 0 || (time >= from && time <= from + longestCallback);
   // Much of a chain's time falls between its callbacks, and that says nothing of who keeps it going.
   const telling = raw.starvation ? rest.filter(runsApplication) : rest;
-  return { kind: 'block', suspect: suspectIn(telling.filter(inLongest)) };
+  const ofLongest = telling.filter(inLongest);
+  // Where loading or an expected block made that callback the longest, the culprit may be in another.
+  const excused = weightOf(all.filter((sample) => isExcused(sample) && inLongest(sample)));
+  const isMostlyExcused = excused > weightOf(ofLongest.filter(runsApplication));
+  return { kind: 'block', suspect: suspectIn(isMostlyExcused ? telling : ofLongest) };
 }
 
 function* blame(suspect: Suspect | null): Work<Blame> {
