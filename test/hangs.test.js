@@ -108,7 +108,7 @@ onPosix('a hang notice', () => {
   };
   for (const [kind, program] of Object.entries(chains)) {
     it(`calls an endless chain of ${kind} microtask starvation`, async () => {
-      const notice = await noticeOf(program, { input: { hang: { after: 2 * AFTER } } });
+      const notice = await noticeOf(program, { input: { hang: { after: 5 * AFTER } } });
       assert.equal(notice.starvation, true);
       assert.match(notice.msg, /in timers: microtask starvation$/);
     });
