@@ -22,6 +22,9 @@ constexpr double kBusyForMs = 2000;
 constexpr double kWaitedMs = 1;
 // The interval grows with the wait, so even a day-long one has under a thousand queued.
 constexpr double kIntervalShareOfWait = 0.02;
+// A prober that is this late was stopped with the whole process. A CPU limit holds it back for
+// less.
+constexpr double kSuspendedAfterMs = 500;
 constexpr unsigned kDefaultSize = 4, kLargestSize = 1024;
 
 double Now() { return static_cast<double>(uv_hrtime()) / 1e6; }
@@ -68,10 +71,11 @@ class Prober {
 
   // These two with the mutex held. What still waits has waited at least this long.
   void Flush(const Member& member) {
+    double now = SkipSuspension();
     for (const Work& work : waiting_) {
-      if (!work.begun) Record(member, work, Now());
+      if (!work.begun) Record(member, work, now);
     }
-    for (const Lookup& lookup : lookups_) Record(member, lookup, Now());
+    for (const Lookup& lookup : lookups_) Record(member, lookup, now);
   }
   void Stop() {
     if (listening_) uv_async_send(&stop_);
@@ -100,8 +104,17 @@ class Prober {
       member.counters->pool_dns_delay.RecordFromOtherThread(begun - probe.queued, probe.weight);
   }
 
+  // Returns the time. What waited through a suspension did not wait for the pool then.
+  double SkipSuspension() {
+    double now = Now(), gap = now - std::exchange(last_seen_running_, now);
+    if (gap < sleep_ + kSuspendedAfterMs) return now;
+    for (Work& work : waiting_) work.queued += gap;
+    for (Lookup& lookup : lookups_) lookup.queued += gap;
+    return now;
+  }
+
   void Finish(const Probe& probe) {
-    double now = Now();
+    double now = SkipSuspension();
     if (now - probe.queued > kWaitedMs) last_waited_ = now;
     if (shared.prober != this) return;
     for (const Member& member : shared.members) Record(member, probe, now);
@@ -153,7 +166,7 @@ class Prober {
       uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
       return uv_close(reinterpret_cast<uv_handle_t*>(&stop_), nullptr);
     }
-    double now = Now(), weight = std::floor(now - last_tick_);
+    double now = SkipSuspension(), weight = std::floor(now - last_tick_);
     last_tick_ += weight;
     const Work* oldest = Oldest();
     double wait = oldest ? now - oldest->queued : 0;
@@ -163,11 +176,11 @@ class Prober {
 
     double interval = now - last_waited_ < kBusyForMs ? kBusyIntervalMs : kQuietIntervalMs;
     // Uneven, so as not to keep step with work that comes at a fixed rate.
-    interval = std::max(interval, wait * kIntervalShareOfWait) *
-               (0.5 + static_cast<double>(uv_hrtime() % 1009) / 1009);
+    sleep_ = std::max(interval, wait * kIntervalShareOfWait) *
+             (0.5 + static_cast<double>(uv_hrtime() % 1009) / 1009);
     uv_update_time(&loop_);
     uv_timer_start(
-        &timer_, [](uv_timer_t* timer) { Of(timer->loop).Tick(); }, static_cast<uint64_t>(interval),
+        &timer_, [](uv_timer_t* timer) { Of(timer->loop).Tick(); }, static_cast<uint64_t>(sleep_),
         0);
   }
 
@@ -243,6 +256,8 @@ class Prober {
   bool listening_ = false;
   double last_tick_ = 0;
   double last_waited_ = 0;
+  double last_seen_running_ = 0;
+  double sleep_ = 0;
   std::list<Work> waiting_;
   std::list<Lookup> lookups_;
 };

@@ -10,14 +10,14 @@ const { stallsAt } = require('./support/stall-kit.js');
 const onLinux = process.platform === 'linux' ? describe : describe.skip;
 
 onLinux('snapshot.threadPool', () => {
-  /** Holds the pool's threads in reads of a pipe for `ms`, which takes no CPU. */
+  /** Holds the pool's threads in reads of a pipe, which takes no CPU, until the result is called. */
   const HOLD = `const fs = require('node:fs');
     require('node:child_process').execSync('mkfifo pipe');
     const fd = fs.openSync('pipe', 'r+');
-    module.exports = (threads, ms) => {
-      setTimeout(() => fs.writeSync(fd, Buffer.alloc(threads)), ms);
+    module.exports = (threads) => {
       const read = () => new Promise((resolve) => fs.read(fd, Buffer.alloc(1), resolve));
-      return Promise.all(Array.from({ length: threads }, read));
+      const reads = Promise.all(Array.from({ length: threads }, read));
+      return () => fs.writeSync(fd, Buffer.alloc(threads)) && reads;
     };`;
 
   it('has the wait of real work submitted at random instants, and does not turn the loop', async () => {
@@ -26,9 +26,9 @@ onLinux('snapshot.threadPool', () => {
         const { stat } = require('node:fs/promises');
         const hold = require('./hold.js');
         const loop = monitor();
-        await hold(2, 80);
+        await sleep(80).then(hold(2));
         const before = loop.snapshot();
-        const held = hold(2, 1000);
+        const held = sleep(1000).then(hold(2));
         const waits = [];
         let during;
         for (const end = performance.now() + 990; performance.now() < end; await sleep(5)) {
@@ -57,6 +57,29 @@ onLinux('snapshot.threadPool', () => {
     assertNear(pool.max, waits[0], waits[0] * 0.1, 'the longest wait');
     assertBetween(during, waits[0] * 0.7, waits[0] * 1.1, 'the wait in progress');
     assert.ok(iterations <= 3, `${iterations} iterations`);
+  });
+
+  it('leaves out the time for which the whole process was stopped', async () => {
+    const { longest, lasted } = await inChild(
+      async ({ monitor, sleep }) => {
+        const hold = require('./hold.js');
+        const loop = monitor();
+        const began = performance.now();
+        const stopper = require('node:child_process').spawn('sh', [
+          '-c',
+          'read go; kill -STOP $PPID; sleep 0.7; kill -CONT $PPID',
+        ]);
+        const release = hold(2);
+        while (loop.snapshot().threadPool.waiting < 100) await sleep(5);
+        stopper.stdin.end('\n');
+        await require('node:events').once(stopper, 'exit');
+        await release();
+        loop.stop();
+        return { longest: loop.snapshot().threadPool.delay.max, lasted: performance.now() - began };
+      },
+      { files: { 'hold.js': HOLD }, env: { UV_THREADPOOL_SIZE: '2' } },
+    );
+    assertBetween(longest, 50, lasted - 600, 'the longest wait');
   });
 
   it('does not start the pool in a program that only uses the network', async () => {
