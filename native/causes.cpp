@@ -11,7 +11,12 @@ constexpr size_t kSuspensionsKept = 16;
 
 }  // namespace
 
-Causes::Causes(Hooks& hooks) : hooks_(hooks) { TakeBaseline(hooks.Sync()); }
+Causes::Causes(Hooks& hooks) : hooks_(hooks) {
+  double now = hooks.Sync();
+  TakeBaseline(now);
+  // The process may be stopped before the watchdog first runs.
+  last_look_ = {now, thread_.CpuTime(), baseline_.run_queue, 0, 0};
+}
 
 void Causes::TakeBaseline(double now) {
   CounterWriter& writer = hooks_.writer();
@@ -41,11 +46,10 @@ CauseTimes Causes::Measure(double now, const GcTimes& gc) {
 
 void Causes::WatchdogStarts() {
   auto state = std::make_unique<platform::ThreadState>(platform::ThreadState::kClocksOnly);
-  Clocks clocks = ReadClocks(hooks_.clock().Exact());
-  clocks.watchdog = state->CpuTime() + state->RunQueueTime();
+  double throttled = platform::ThrottledTime();
   Lock lock(mutex_);
   watchdog_ = std::move(state);
-  last_look_ = clocks;
+  last_look_.throttled = throttled;
 }
 
 Causes::Clocks Causes::ReadClocks(double now) {
