@@ -138,30 +138,31 @@ void Probe::CloseStream() {
 double Probe::OnUpkeep(double now) {
   CounterWriter& writer = hooks_.writer();
   NoteSuspendedWait();
-  if (deliver_rows_ && writer.unread_rows() > 0 && RowsAreDue(now)) {
+  // A stall's samples are delivered with it.
+  bool has_samples = tracks_contexts_ &&
+                     writer.counters().samples_taken.Get() != samples_delivered_ && !HasStall(now);
+  if (has_samples || (deliver_rows_ && writer.unread_rows() > 0 && RowsAreDue(now))) {
     if (writer.phase() != kPrepare) writer.Enter(kPrepare, now);
     now = Deliver();
     if (!hooks_.running()) return now;
   }
   // A stall's listeners get a stretch of their own. It is never a stall, or a slow listener would
   // be called about itself for ever.
-  bool stalled = now - writer.stretch_start() >= stall_threshold_;
-  if (stalled || !stalls_.empty()) {
+  if (HasStall(now)) {
     writer.Enter(kPrepare, now);
     NoteStalls(now);
     writer.EndStretch();
     writer.BeginStretch();
     next_upkeep_ = 0;
-  }
-  bool has_samples =
-      tracks_contexts_ && writer.counters().samples_taken.Get() != samples_delivered_;
-  if (!stalls_.empty() || has_samples) {
-    if (writer.phase() != kPrepare) writer.Enter(kPrepare, now);
     now = Deliver();
     if (!hooks_.running()) return now;
   }
   Upkeep(now);
   return now;
+}
+
+bool Probe::HasStall(double now) {
+  return !stalls_.empty() || now - hooks_.writer().stretch_start() >= stall_threshold_;
 }
 
 // Rows are handed over when poll may sleep, so none is held back; otherwise in batches.

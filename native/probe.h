@@ -58,6 +58,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
 
   void WatchPool();
   void OnExit();
+  bool HasStall(double now);
   bool RowsAreDue(double now);
   double Deliver();
   void NoteStalls(double now);

@@ -7,9 +7,9 @@ const { folderWith, root, start } = require('./support/child.js');
 const { logLines, occupyPort, request, startRegistered } = require('./support/metrics.js');
 
 const SLOW = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);';
-// Uses real CPU time however busy the machine is, or nobody would be to blame.
+// Uses real CPU time however busy the machine is, or nobody would be to blame. The collector's start takes some of it.
 const BUSY =
-  'for (const end = Date.now() + 201, cpu = process.cpuUsage(); Date.now() < end || process.cpuUsage(cpu).user < 1e5; );';
+  'for (const end = Date.now() + 201, cpu = process.cpuUsage(); Date.now() < end || process.cpuUsage(cpu).user < 2e5; );';
 // Well above what a busy machine does to a trivial program.
 const THRESHOLD = { LOOPSCOPE_STALL_THRESHOLD: '150' };
 const NO_STALLS = { LOOPSCOPE_STALL_THRESHOLD: '30000' };

@@ -156,4 +156,29 @@ describe("a stall's request", () => {
     assert.deepEqual([loaded, routesOf(stalls)], [[], ['GET /a']]);
     assert.match(answer, /fine$/);
   });
+
+  it('hides no stall that comes while a sample is given its request', async () => {
+    const stalls = await run(async ({ doze, sleep, input }) => {
+      const { watchRequests, burn, get, listen } = require(input.support);
+      const durations = [];
+      watchRequests(200, ({ duration }) => durations.push(duration));
+      const server = require('node:http').createServer(async (request, response) => {
+        let held = false;
+        Object.defineProperty(request, 'route', {
+          get() {
+            held ||= doze(400);
+            return undefined;
+          },
+        });
+        for (; !held; await sleep(1)) burn(15);
+        response.end();
+      });
+      await get(await listen(server), '/');
+      return durations;
+    });
+    assert.ok(
+      stalls.some((duration) => duration >= 400),
+      stalls.join(),
+    );
+  });
 });

@@ -7,7 +7,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const built = (name) => require(path.join(__dirname, '../../build-lib', name));
 
 /** Returns the list that gets the `context` of each block in a function whose name starts with "blocks". */
-function watchRequests(stallThreshold = 25) {
+function watchRequests(stallThreshold = 25, onStall = () => {}) {
   const { Monitor } = built('monitor/monitor.js');
   const { Probe } = built('monitor/probe.js');
   const context = built('monitor/requests/requests.js').requestContext();
@@ -15,6 +15,7 @@ function watchRequests(stallThreshold = 25) {
   new Monitor(Probe.shared(), { stallThreshold, timers: false, profile: false, context }).on(
     'stall',
     (stall) => {
+      onStall(stall);
       const name = stall.stack.find((frame) => frame.function.startsWith('blocks'))?.function;
       if (name && stall.causes.cpu > stallThreshold / 2) stalls.push({ name, ...stall.context });
     },
