@@ -140,13 +140,20 @@ Registers RegistersOf(const mcontext_t& machine) {
 class PosixCpuTimer final : public CpuTimer {
  public:
   PosixCpuTimer(Callback callback, void* data) : callback_(callback), data_(data) {}
-  // The signal goes to this same thread, so none is under way once the timer is gone.
+  // The signal goes to this same thread, so no handler is running. One that the host has blocked
+  // would still come later.
   ~PosixCpuTimer() override {
-    if (id_ >= 0) syscall(SYS_timer_delete, id_);
+    if (id_ < 0) return;
+    syscall(SYS_timer_delete, id_);
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, Signal());
+    timespec no_wait{};
+    while (sigtimedwait(&ours, nullptr, &no_wait) > 0) continue;
   }
 
   bool Open() {
-    static const int signal = ClaimSignal();
+    int signal = Signal();
     // The kernel's struct sigevent. The C libraries disagree on the name of its thread field.
     struct {
       void* value;
@@ -163,6 +170,11 @@ class PosixCpuTimer final : public CpuTimer {
   }
 
  private:
+  static int Signal() {
+    static const int signal = ClaimSignal();
+    return signal;
+  }
+
   // A real-time signal that nobody handles. Node's programs cannot listen for those.
   static int ClaimSignal() {
     for (int signal = SIGRTMAX - 5; signal > SIGRTMIN; signal--) {
