@@ -1,5 +1,6 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { Snapshot } = require('../dist/index.js');
 const { assertBetween, assertNear } = require('./support/bounds.js');
 const { inChild, startProgram } = require('./support/child.js');
@@ -60,25 +61,27 @@ onLinux('snapshot.threadPool', () => {
   });
 
   it('leaves out the time for which the whole process was stopped', async () => {
-    const { longest, lasted } = await inChild(
+    const { child, printed, result } = startProgram(
       async ({ monitor, sleep }) => {
         const hold = require('./hold.js');
         const loop = monitor();
         const began = performance.now();
-        const stopper = require('node:child_process').spawn('sh', [
-          '-c',
-          'read go; kill -STOP $PPID; sleep 0.7; kill -CONT $PPID',
-        ]);
         const release = hold(2);
         while (loop.snapshot().threadPool.waiting < 100) await sleep(5);
-        stopper.stdin.end('\n');
-        await require('node:events').once(stopper, 'exit');
+        console.log('full');
+        await require('node:events').once(process.stdin.resume(), 'end');
         await release();
         loop.stop();
         return { longest: loop.snapshot().threadPool.delay.max, lasted: performance.now() - began };
       },
       { files: { 'hold.js': HOLD }, env: { UV_THREADPOOL_SIZE: '2' } },
     );
+    await printed(/full/);
+    child.kill('SIGSTOP');
+    await sleep(800);
+    child.kill('SIGCONT');
+    child.stdin.end();
+    const { longest, lasted } = await result();
     assertBetween(longest, 50, lasted - 600, 'the longest wait');
   });
 
