@@ -140,8 +140,8 @@ Registers RegistersOf(const mcontext_t& machine) {
 class PosixCpuTimer final : public CpuTimer {
  public:
   PosixCpuTimer(Callback callback, void* data) : callback_(callback), data_(data) {}
-  // The signal goes to this same thread, so no handler is running. One that the host has blocked
-  // would still come later.
+  // The signal goes to this same thread, so no handler is running. One that the host has blocked,
+  // or a sanitizer has held back, could still come later.
   ~PosixCpuTimer() override {
     if (id_ < 0) return;
     syscall(SYS_timer_delete, id_);
