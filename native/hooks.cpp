@@ -73,7 +73,10 @@ void Hooks::RunNodeTimers(uv_timer_t* timer) {
   });
   stand_in.original(timer);
   ForEachOnThread([](Hooks& hooks) {
-    if (hooks.running_) hooks.BeforeIteration();
+    if (!hooks.running_) return;
+    // An older libuv runs it again in this same pass if it is due by now.
+    hooks.StandInForNodeTimer();
+    hooks.BeforeIteration();
   });
 }
 

@@ -41,6 +41,11 @@ withStacks("a stall's kind", () => {
     port1.on('message', (index) => tasks[index]());
     const schedulers = {
       timers: (task) => setTimeout(task),
+      // An older libuv runs a timer again in the same pass if it has come due by then.
+      'timers that are overdue after a microtask': (task, index) => {
+        if (index === 0) setTimeout(() => queueMicrotask(() => doze(40) && setTimeout(() => {})));
+        setTimeout(task, 20);
+      },
       immediates: (task) => setImmediate(task),
       messages: (_, index) => port2.postMessage(index),
     };
@@ -54,7 +59,7 @@ withStacks("a stall's kind", () => {
     return stall;
   };
 
-  for (const schedule of ['timers', 'immediates', 'messages']) {
+  for (const schedule of ['timers', 'timers that are overdue after a microtask', 'immediates', 'messages']) {
     it(`is overload, with no culprit, for many short ${schedule}`, async () => {
       const { kind, culprit, callbacks, longestCallback } = await inChild(many, { input: { schedule } });
       assert.deepEqual([kind, culprit], ['overload', null]);
