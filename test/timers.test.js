@@ -4,10 +4,11 @@ const { inChild } = require('./support/child.js');
 
 describe('timer lateness', () => {
   it('is about 45 ms for a 100 ms timer behind a 95 ms timer that blocks for 50', async () => {
-    const { events, max, set, ran, blockEnded } = await inChild(({ monitor, doze, report }) => {
+    const { events, max, began, set, ran, blockEnded } = await inChild(({ monitor, doze, report }) => {
       const events = [];
       const loop = monitor().on('timer', (event) => events.push(event));
       let blockEnded;
+      const began = performance.now();
       setTimeout(() => {
         doze(50);
         blockEnded = performance.now();
@@ -16,7 +17,7 @@ describe('timer lateness', () => {
       setTimeout(() => {
         const ran = performance.now();
         loop.stop();
-        report({ events, max: loop.snapshot().timerLateness.max, set, ran, blockEnded });
+        report({ events, max: loop.snapshot().timerLateness.max, began, set, ran, blockEnded });
       }, 100);
       set.push(performance.now());
     });
@@ -24,7 +25,7 @@ describe('timer lateness', () => {
     assert.deepEqual([kind, delay, events.length], ['timeout', 100, 2]);
     assertBetween(due - 100, set[0] - 0.01, set[1] + 0.01, 'when it was set');
     assertBetween(due + lateness, blockEnded - 0.01, ran + 0.01, 'when it ran');
-    assert.ok(lateness > 44 - (set[1] - events[0].due + 95));
+    assertBetween(lateness, 43 - (set[1] - began), ran - set[0] - 99, 'the lateness');
     assert.equal(max, Math.max(...events.map((event) => event.lateness)));
   });
 

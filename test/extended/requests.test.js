@@ -19,12 +19,13 @@ async function stallsUnder(framework, load) {
   try {
     const [, port] = await app.printed(/port (\d+)\n/);
     await get(port, '/none');
-    const since = Date.now();
     await load(port);
     app.child.stdin.end();
     const lines = logLines((await app.ended).stderr);
-    // The first stretch is start-up.
-    return lines.filter(({ type, time, phases }) => type === 'stall' && !phases.main && time > since);
+    // The first stretch is start-up, and the first request runs cold code.
+    return lines.filter(
+      ({ type, phases, context }) => type === 'stall' && !phases.main && context?.route !== '/none',
+    );
   } finally {
     app.child.stdin.end();
   }
@@ -54,10 +55,11 @@ end`;
       // With no culprit, the time was taken by other processes or spread over many callbacks.
       const blocks = stalls.filter(({ culprit, duration, causes }) => culprit || causes.cpu > duration / 2);
       const named = new Set();
-      for (const { caller, context, msg, kind } of blocks) {
+      for (const line of blocks) {
+        const { caller, context, msg, kind } = line;
         if (kind === 'overload') continue;
         const name = caller?.file === APP && blockerAt(caller.line);
-        assert.ok(name, msg);
+        assert.ok(name, JSON.stringify(line));
         assert.deepEqual(context, { method: 'GET', route: `/shops/:shop/${name}/:id` }, msg);
         named.add(name);
       }
