@@ -203,7 +203,7 @@ function gcBound(thread: ThreadResult): TimedFinding | undefined {
     sum(kinds, ([, { count }]) => count),
     'pause',
   );
-  const longest = formatDuration(Math.max(...kinds.map(([, { max }]) => max)));
+  const longest = formatDuration(highest(kinds, ([, { max }]) => max));
   const shares = sharesOf(Object.fromEntries(kinds.map(([kind, each]) => [kind, each.sum])));
   return {
     status: 'gc-bound',

@@ -1,4 +1,5 @@
 import type { Frame } from '../../model/frame.js';
+import { highest } from '../../model/numbers.js';
 import type { Entry, Header } from '../../model/recording.js';
 import type { Progress, Run, SourceLine, StallRecord } from '../../model/run.js';
 import type { HangNotice } from '../../model/stall.js';
@@ -67,10 +68,7 @@ export class RunBuilder {
     const threads = [...this.#threads.values()]
       .flatMap((thread) => thread.result(this.#stalls.keptOf(thread)) ?? [])
       .sort((a, b) => a.pid - b.pid || a.threadId - b.threadId);
-    const lastSeen = threads.reduce(
-      (latest, { origin, snapshot }) => Math.max(latest, origin + snapshot.start + snapshot.elapsed),
-      0,
-    );
+    const lastSeen = highest(threads, ({ origin, snapshot }) => origin + snapshot.start + snapshot.elapsed);
     return {
       command,
       directory,
