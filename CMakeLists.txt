@@ -27,6 +27,7 @@ read_gyp_list(cflags_cc)
 add_library(loopscope SHARED ${gyp_sources} ${CMAKE_JS_SRC})
 set_target_properties(loopscope PROPERTIES PREFIX "" SUFFIX ".node")
 target_include_directories(loopscope SYSTEM PRIVATE ${CMAKE_JS_INC} node_modules/node-addon-api)
+target_include_directories(loopscope PRIVATE native)
 target_compile_definitions(loopscope PRIVATE ${gyp_defines})
 target_link_libraries(loopscope PRIVATE ${CMAKE_JS_LIB})
 

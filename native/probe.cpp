@@ -1,6 +1,6 @@
 #include "probe.h"
 
-#include "thread_pool.h"
+#include "hooks/thread_pool.h"
 
 namespace loopscope {
 namespace {

@@ -6,9 +6,9 @@
 #include <memory>
 #include <optional>
 
-#include "gc_timer.h"
-#include "hooks.h"
-#include "watchdog.h"
+#include "hooks/gc_timer.h"
+#include "hooks/hooks.h"
+#include "sampler/watchdog.h"
 
 namespace loopscope {
 

@@ -14,7 +14,7 @@ env:
   NODE_VERSION: 20.19.0
   PREBUILD: >-
     npm ci --ignore-scripts && npm run build:lib && npm run build:prebuild &&
-    npx mocha test/smoke.test.js
+    npx mocha test/monitor/smoke.test.js
 
 jobs:
   prebuild:

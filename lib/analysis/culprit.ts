@@ -1,7 +1,7 @@
 import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
 import { highest } from '../model/numbers.js';
+import type { Work } from '../source-maps/work.js';
 import { type CodeFrame, type CodeSample, inSource, weightOf } from './samples.js';
-import type { Work } from './work.js';
 
 export interface Suspect {
   /** One for each sample that has the function. */

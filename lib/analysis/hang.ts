@@ -1,6 +1,6 @@
 import type { HangNotice, Stall } from '../model/stall.js';
 
-/** The notice for a stall that is still going on. native/hang_notice.cpp words it without a collector. */
+/** The notice for a stall that is still going on. native/recording/hang_notice.cpp words it without a collector. */
 export function hangNoticeOf(stall: Stall, pid: number): HangNotice {
   const { threadId, phase, iteration, start, duration, starvation, waitsIn, stack, samples } = stall;
   return {

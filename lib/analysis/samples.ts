@@ -2,10 +2,10 @@ import type { Frame } from '../model/frame.js';
 import { sum } from '../model/numbers.js';
 import type { RawSample, RawSamples, RawScript, RawStall } from '../model/record.js';
 import type { Cause } from '../model/stall.js';
-import { Cache } from './cache.js';
+import { Cache } from '../source-maps/cache.js';
+import { type Position, resolveFrame, type Script } from '../source-maps/source-maps.js';
+import type { Work } from '../source-maps/work.js';
 import { unwatchedTime } from './causes.js';
-import { type Position, resolveFrame, type Script } from './source-maps.js';
-import type { Work } from './work.js';
 
 // Twice what the addon keeps, which sends an inline map again once it has forgotten the script.
 const SCRIPT_CACHE_BYTES = 32 * 1024 * 1024;

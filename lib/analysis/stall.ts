@@ -7,11 +7,11 @@ import { largest } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import type { RawStall } from '../model/record.js';
 import type { Cause, Stall, StallFacts, StallKind } from '../model/stall.js';
+import { runLater, runNow, type Work } from '../source-maps/work.js';
 import { divideByCause, unwatchedTime } from './causes.js';
 import { findSuspect, heaviest, placeSuspect, type Suspect } from './culprit.js';
 import { isLoadingAtStartUp } from './loading.js';
 import { type CodeSample, stackInSource, weighSamples, weightOf } from './samples.js';
-import { runLater, runNow, type Work } from './work.js';
 
 // A program whose loop has been idle for this long has started.
 const START_UP_WAIT_MS = 5000;

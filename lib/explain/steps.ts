@@ -1,10 +1,10 @@
 // Turns the lines of a trace into steps, each with its share of the output.
 
-import { readSource, splitLines } from '../analysis/source-files.js';
-import { originalFrame } from '../analysis/source-maps.js';
 import type { Frame } from '../index.js';
 import { type Callback, isMicrotask, type Step, type Wait } from '../model/explanation.js';
 import { JsonLines } from '../model/json-lines.js';
+import { readSource, splitLines } from '../source-maps/source-files.js';
+import { originalFrame } from '../source-maps/source-maps.js';
 import { outputLines, type Remains } from './launch.js';
 import type { Findings, Task, TraceLine } from './protocol.js';
 

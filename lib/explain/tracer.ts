@@ -4,11 +4,11 @@ import { createHook, executionAsyncResource } from 'node:async_hooks';
 import { fstatSync, openSync, writeSync } from 'node:fs';
 import { performance } from 'node:perf_hooks';
 import { types } from 'node:util';
-import { originalFrame } from '../analysis/source-maps.js';
 import { currentIteration, currentPhase, monitor, type Phase } from '../index.js';
 import { hrtime } from '../model/clock.js';
 import { isMicrotask, type Kind } from '../model/explanation.js';
 import { observeTimers, whyNoTimers } from '../monitor/timers.js';
+import { originalFrame } from '../source-maps/source-maps.js';
 import {
   type Findings,
   type Mark,

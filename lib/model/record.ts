@@ -1,5 +1,5 @@
 // What a measured thread writes and the collector reads: a line of JSON for each record. The addon
-// words most of them (native/stall.cpp). Durations are in milliseconds, on the thread's timeline.
+// words most of them (native/sampler/stall.cpp). Durations are in milliseconds, on the thread's timeline.
 import type { RequestContext } from './stall.js';
 
 export const RECORDS_VERSION = 1;

@@ -8,7 +8,9 @@ const { root } = require('../support/child.js');
 const { nodeBinary } = require('../support/other-nodes.js');
 
 const VERSIONS = process.env.NODE_VERSIONS?.split(',') ?? [20, 26];
-const TESTS = ['smoke', 'phases', 'stalls', 'blaming'].map((name) => `test/${name}.test.js`);
+const TESTS = ['monitor/smoke', 'monitor/phases', 'analysis/stalls', 'analysis/blaming'].map(
+  (name) => `test/${name}.test.js`,
+);
 // QEMU translates code when it first runs, which spoils fine timing.
 const SKIPPED = ['--invert', '--grep', 'within 0.5 ms'];
 const TARGET = 'x86_64-linux-gnu';

@@ -7,7 +7,7 @@ const { nodeBinary } = require('../support/other-nodes.js');
 function passesOn(version) {
   const node = nodeBinary(version);
   console.log(`\nNode ${spawnSync(node, ['--version'], { encoding: 'utf8' }).stdout}`);
-  const mocha = [require.resolve('mocha/bin/mocha.js'), '--reporter=dot', 'test/*.test.js'];
+  const mocha = [require.resolve('mocha/bin/mocha.js'), '--reporter=dot', 'test/{,!(extended)/}*.test.js'];
   // Some tests start `node` by name.
   const env = { ...process.env, PATH: path.dirname(node) + path.delimiter + process.env.PATH };
   return spawnSync(node, mocha, { cwd: root, env, stdio: 'inherit' }).status === 0;

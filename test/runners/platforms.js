@@ -12,6 +12,7 @@ const output = (command, ...args) => execFileSync(command, args, { encoding: 'ut
 
 const COMMON = [
   ...['-std=gnu++17', '-fno-exceptions', '-Wall', '-Wextra', '-Werror', '-Wno-unused-parameter'],
+  '-Inative',
   ...defines.map((name) => `-D${name}`),
   ...[
     '-isystem',

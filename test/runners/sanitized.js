@@ -7,11 +7,16 @@ const path = require('node:path');
 const { root } = require('../support/child.js');
 
 const SANITIZE = { asan: 'address,undefined', tsan: 'thread' };
-const TESTS = ['lifecycle', 'hangs', 'stalls', 'sampler', 'stall-kinds', 'hidden-waits'].map(
-  (name) => `test/${name}.test.js`,
-);
+const TESTS = [
+  'monitor/lifecycle',
+  'monitor/hangs',
+  'analysis/stalls',
+  'monitor/sampler',
+  'analysis/stall-kinds',
+  'monitor/hidden-waits',
+].map((name) => `test/${name}.test.js`);
 const REPORT_START = /^(?==+$|(?:Direct|Indirect) leak|.*: runtime error: )/m;
-const OUR_FRAME = /^\s*#\d+ .*(\bnative\/\w+\.(cpp|h):|loopscope\.node)/m;
+const OUR_FRAME = /^\s*#\d+ .*(\bnative\/[\w/]+\.(cpp|h):|loopscope\.node)/m;
 const REPORTS_SHOWN = 10;
 
 const [name, ...mochaArguments] = process.argv.slice(2);

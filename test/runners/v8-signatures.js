@@ -7,7 +7,7 @@ const { root } = require('../support/child.js');
 const { nodeBinary } = require('../support/other-nodes.js');
 
 const VERSIONS = ['20.19.0', 22, 24, 26];
-const SOURCE = process.argv[2] ?? path.join(root, 'native/v8_api.cpp');
+const SOURCE = process.argv[2] ?? path.join(root, 'native/v8/v8_api.cpp');
 const LOOKUP = /(?:Find\w*|reinterpret_cast)<([^<>;]+)>\(\s*(?:platform::FindSymbol\(\s*)?"(_Z\w+)"/g;
 
 const output = (command, ...args) => execFileSync(command, args, { encoding: 'utf8', maxBuffer: Infinity });

@@ -1,5 +1,5 @@
-const { originalFrame, resolveFrame } = require('../../build-lib/analysis/source-maps.js');
-const { runLater } = require('../../build-lib/analysis/work.js');
+const { originalFrame, resolveFrame } = require('../../build-lib/source-maps/source-maps.js');
+const { runLater } = require('../../build-lib/source-maps/work.js');
 
 /** In slices, as a stall is mapped for a span. */
 const originalFrameLater = (...args) => runLater(resolveFrame(...args));

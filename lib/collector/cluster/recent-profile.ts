@@ -1,7 +1,7 @@
 import { type CodeFrame, type CodeSample, inSource } from '../../analysis/samples.js';
-import { runNow } from '../../analysis/work.js';
 import type { BusyProfile } from '../../exporters/pprof.js';
 import { routeOf } from '../../model/names.js';
+import { runNow } from '../../source-maps/work.js';
 
 const SLICE_MS = 60_000;
 export const PROFILE_MS = 5 * SLICE_MS;

@@ -1,5 +1,4 @@
 import { blamedFrame, blamesCode } from '../../analysis/diagnosis.js';
-import { readSource, splitLines } from '../../analysis/source-files.js';
 import type { Frame } from '../../model/frame.js';
 import { functionKey, routeOf } from '../../model/names.js';
 import {
@@ -9,6 +8,7 @@ import {
   type SourceLine,
   type StallRecord,
 } from '../../model/run.js';
+import { readSource, splitLines } from '../../source-maps/source-files.js';
 
 const LONGEST_SOURCE_LINE = 160;
 const NEIGHBOURS = 2;

@@ -1,9 +1,9 @@
 // Source maps are read once, as a record arrives. All that follows works from the recording alone.
 import { type CodeFrame, type CodeSample, inSource, SampleReader } from '../../analysis/samples.js';
-import { runNow } from '../../analysis/work.js';
 import { type Frame, pathOf } from '../../model/frame.js';
 import type { RawSamples } from '../../model/record.js';
 import type { Originals } from '../../model/recording.js';
+import { runNow } from '../../source-maps/work.js';
 
 function framesByIndex(raw: RawSamples, samples: CodeSample[]): Map<number, CodeFrame> {
   const frames = new Map<number, CodeFrame>();

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <uv.h>
+
+#include "hooks/callback_timer.h"
+#include "hooks/clock.h"
+#include "hooks/counter_writer.h"
+#include "hooks/loop_internals.h"
+#include "hooks/per_thread.h"
+#include "v8/v8_api.h"
+
+namespace loopscope {
+
+// What the hooks leave to their owner. None of it happens in a plain iteration.
+class HookObserver {
+ public:
+  // A stretch is about to end, and the time given to SetNextUpkeep has passed. JavaScript may run,
+  // and may stop or restart the hooks. Returns the time afterwards.
+  virtual double OnUpkeep(double now) = 0;
+  // The loop is about to wait while it has requests, and SetWatchesRequests is on.
+  virtual void OnRequests(double now) = 0;
+
+ protected:
+  ~HookObserver() = default;
+};
+
+// Marks where each phase of the loop begins, without ever making the loop turn.
+class Hooks : public PerThread<Hooks> {
+ public:
+  Hooks(uv_loop_t* loop, HookObserver& observer)
+      : loop_(loop), metrics_(loop), observer_(observer) {}
+
+  void Start(Counters* counters, Phase phase);
+  void Stop();
+
+  void SetNextUpkeep(double time) { next_upkeep_.Set(time); }
+  // From any thread, or a signal handler.
+  void RequestUpkeep() { next_upkeep_.Set(0); }
+  void SetWatchesRequests(bool watches) { watches_requests_ = watches; }
+  void SetTimesCallbacks(bool times);
+
+  // Brings the counters up to date from inside a callback, and returns the time.
+  double Sync();
+  // Something other than a call into JavaScript shows that poll has stopped waiting.
+  void NoticeActivity() { EndWait(LoopTime::kUnreliable); }
+  // Writes the time to the counters of all hooks on the thread, and records a timer that they
+  // describe.
+  static void NoteTimer();
+  // The loop has run out of work. If it gets more, it starts again with a pass over the timers.
+  void ExpectRestart() { RunFirstAt(0); }
+
+  // The thread waits for work outside poll: in Atomics.wait, or in a host that drives the loop.
+  void Park(double now);
+  void Unpark();
+
+  bool running() const { return running_; }
+  uv_loop_t* loop() const { return loop_; }
+  v8::Isolate* isolate() const { return isolate_; }
+  Clock& clock() { return clock_; }
+  CounterWriter& writer() { return writer_; }
+  CallbackTimer& callbacks() { return callbacks_; }
+
+ private:
+  // Whether uv_now still says when the kernel returned from poll. JavaScript moves it on.
+  enum class LoopTime { kUnreliable, kEndOfWait };
+
+  void BeforeTimers();
+  void RunFirstAt(uint64_t due);
+  void TimersPassBegins();
+  void TimersBegin();
+  void BeforeIteration();
+  void PrepareBegins();
+  void PollBegins();
+  void BeginWait();
+  void EndWait(LoopTime loop_time);
+  void CheckBegins();
+  void CheckEnds();
+
+  void ReturnToHost();
+  void StandInForNodeTimer();
+  void ListenForCalls();
+  bool CallBegins();
+
+  static void RunNodeTimers(uv_timer_t* timer);
+  static void OnCallIntoJavaScript(v8::Isolate*);
+  static void OnMicrotasksDone(v8::Isolate*, void* hooks);
+
+  template <void (Hooks::*Mark)(), typename Handle>
+  static void Call(Handle* handle) {
+    (static_cast<Hooks*>(handle->data)->*Mark)();
+  }
+
+  template <typename Visit>
+  void ForEachHandle(Visit visit) {
+    visit(&timer_first_), visit(&idle_first_), visit(&prepare_first_);
+    visit(&prepare_last_), visit(&check_first_), visit(&check_last_);
+  }
+
+  uv_loop_t* loop_;
+  Clock clock_;
+  CounterWriter writer_;
+  internals::LoopMetrics metrics_;
+  internals::NodeHandles node_;
+  Published next_upkeep_;
+  uint64_t seen_timer_start_ = 0;
+  uint64_t events_seen_ = 0;
+  bool poll_needs_clock_ = true;
+  bool running_ = false;
+  // The host calls uv_run for one iteration at a time, and sleeps between them by itself.
+  bool driven_by_host_ = false;
+
+  bool poll_may_sleep_ = false;
+  bool watches_requests_ = false;
+  bool listens_for_calls_ = false;
+  bool close_last_is_queued_ = false;
+  uint64_t idle_time_seen_ = 0;
+  uint64_t polls_before_wait_ = 0;
+  CallbackTimer callbacks_{writer_, clock_};
+  uv_metrics_t metrics_at_start_{};
+  v8::Isolate* isolate_ = nullptr;
+  HookObserver& observer_;
+
+  uv_prepare_t prepare_last_{};
+  uv_check_t check_first_{};
+  uv_check_t check_last_{};
+  // These run only in iterations that need their mark.
+  uv_timer_t timer_first_{};
+  uv_idle_t idle_first_{};
+  uv_prepare_t prepare_first_{};
+  uv_idle_t close_last_{};
+};
+
+}  // namespace loopscope

@@ -1,0 +1,301 @@
+#include "hooks/thread_pool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <cmath>
+#include <list>
+#include <utility>
+#include <vector>
+
+#include "hooks/loop_internals.h"
+
+namespace loopscope::thread_pool {
+namespace {
+
+using platform::Lock;
+
+// Work is queued more often for a while after any had to wait.
+constexpr double kQuietIntervalMs = 50;
+constexpr double kBusyIntervalMs = 10;
+constexpr double kBusyForMs = 2000;
+constexpr double kWaitedMs = 1;
+// The interval grows with the wait, so even a day-long one has under a thousand queued.
+constexpr double kIntervalShareOfWait = 0.02;
+// A prober that is this late was stopped with the whole process. A CPU limit holds it back for
+// less.
+constexpr double kSuspendedAfterMs = 500;
+constexpr unsigned kDefaultSize = 4, kLargestSize = 1024;
+
+double Now() { return static_cast<double>(uv_hrtime()) / 1e6; }
+
+struct Member {
+  Counters* counters;
+  double origin;
+  double joined;
+};
+
+class Prober;
+
+// Never destroyed, because threads may still be using it at exit.
+struct Shared {
+  platform::Mutex mutex;
+  std::vector<Member> members;
+  Prober* prober = nullptr;
+  std::atomic<bool> in_use{false};
+  unsigned size = 0;
+};
+Shared& shared = *new Shared;
+
+// As libuv reads it when the pool starts.
+unsigned ConfiguredSize() {
+  char text[16];
+  size_t length = sizeof text;
+  if (uv_os_getenv("UV_THREADPOOL_SIZE", text, &length) != 0) return kDefaultSize;
+  unsigned size = 0;
+  std::from_chars(text, text + length, size);
+  return std::clamp(size, 1u, kLargestSize);
+}
+
+// Lives on its own thread, and frees itself once it is stopped and its work has come back. Its
+// lists are guarded by the shared mutex.
+class Prober {
+ public:
+  static Prober* Start() {
+    auto* prober = new Prober;
+    if (platform::RunDetached([](void* self) { static_cast<Prober*>(self)->Run(); }, prober))
+      return prober;
+    delete prober;
+    return nullptr;
+  }
+
+  // These two with the mutex held. What still waits has waited at least this long.
+  void Flush(const Member& member) {
+    double now = SkipSuspension();
+    for (const Work& work : waiting_) {
+      if (!work.begun) Record(member, work, now);
+    }
+    for (const Lookup& lookup : lookups_) Record(member, lookup, now);
+  }
+  void Stop() {
+    if (listening_) uv_async_send(&stop_);
+  }
+
+ private:
+  struct Probe {
+    Prober* owner;
+    double queued;
+    double weight;  // The whole milliseconds that it stands for.
+    bool for_work, for_dns;
+  };
+  struct Work : Probe {
+    uv_work_t request;
+    bool begun;
+  };
+  struct Lookup : Probe {
+    uv_getaddrinfo_t request;
+  };
+
+  static void Record(const Member& member, const Probe& probe, double begun) {
+    if (probe.queued < member.joined) return;
+    if (probe.for_work)
+      member.counters->pool_delay.RecordFromOtherThread(begun - probe.queued, probe.weight);
+    if (probe.for_dns)
+      member.counters->pool_dns_delay.RecordFromOtherThread(begun - probe.queued, probe.weight);
+  }
+
+  // Returns the time. What waited through a suspension did not wait for the pool then.
+  double SkipSuspension() {
+    double now = Now(), gap = now - std::exchange(last_seen_running_, now);
+    if (gap < sleep_ + kSuspendedAfterMs) return now;
+    for (Work& work : waiting_) work.queued += gap;
+    for (Lookup& lookup : lookups_) lookup.queued += gap;
+    return now;
+  }
+
+  void Finish(const Probe& probe) {
+    double now = SkipSuspension();
+    if (now - probe.queued > kWaitedMs) last_waited_ = now;
+    if (shared.prober != this) return;
+    for (const Member& member : shared.members) Record(member, probe, now);
+    PublishWaiting();
+  }
+
+  const Work* Oldest() const {
+    auto oldest = std::find_if(waiting_.begin(), waiting_.end(),
+                               [](const Work& work) { return !work.begun; });
+    return oldest == waiting_.end() ? nullptr : &*oldest;
+  }
+
+  void PublishWaiting() {
+    const Work* oldest = Oldest();
+    for (const Member& member : shared.members) {
+      member.counters->pool_waiting_since = oldest ? oldest->queued - member.origin : 0;
+    }
+  }
+
+  void Run() {
+    if (uv_loop_init(&loop_) == 0) {
+      loop_.data = this;
+      uv_timer_init(&loop_, &timer_);
+      if (uv_async_init(&loop_, &stop_, [](uv_async_t* stop) { Of(stop->loop).Tick(); }) == 0) {
+        {
+          Lock lock(shared.mutex);
+          listening_ = true;
+        }
+        last_tick_ = Now() - 1;
+        Tick();
+      } else {
+        uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
+      }
+      uv_run(&loop_, UV_RUN_DEFAULT);
+      uv_loop_close(&loop_);
+    }
+    {
+      Lock lock(shared.mutex);
+      if (shared.prober == this) shared.prober = nullptr;
+    }
+    delete this;
+  }
+
+  static Prober& Of(uv_loop_t* loop) { return *static_cast<Prober*>(loop->data); }
+
+  void Tick() {
+    Lock lock(shared.mutex);
+    if (shared.prober != this) {
+      uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
+      return uv_close(reinterpret_cast<uv_handle_t*>(&stop_), nullptr);
+    }
+    double now = SkipSuspension(), weight = std::floor(now - last_tick_);
+    last_tick_ += weight;
+    const Work* oldest = Oldest();
+    double wait = oldest ? now - oldest->queued : 0;
+    if (wait > kWaitedMs) last_waited_ = now;
+    PublishWaiting();
+    if (weight > 0) Queue({this, now, weight, true, oldest != nullptr});
+
+    double interval = now - last_waited_ < kBusyForMs ? kBusyIntervalMs : kQuietIntervalMs;
+    // Uneven, so as not to keep step with work that comes at a fixed rate.
+    sleep_ = std::max(interval, wait * kIntervalShareOfWait) *
+             (0.5 + static_cast<double>(uv_hrtime() % 1009) / 1009);
+    uv_update_time(&loop_);
+    uv_timer_start(
+        &timer_, [](uv_timer_t* timer) { Of(timer->loop).Tick(); }, static_cast<uint64_t>(sleep_),
+        0);
+  }
+
+  // libuv lets one lookup through for each pass over its queue, so ours would hold up the host's
+  // while other work waits. A lookup then waits as long as that work, which stands for both.
+  void Queue(Probe probe) {
+    bool backed_up = probe.for_dns;
+    if (backed_up) {
+      for (Lookup& lookup : lookups_) {
+        if (uv_cancel(reinterpret_cast<uv_req_t*>(&lookup.request)) != 0) continue;
+        // The work that was queued with it takes its place, if that is waiting too.
+        for (Work& work : waiting_) {
+          if (work.queued == lookup.queued && !work.begun) std::swap(work.for_dns, lookup.for_dns);
+        }
+      }
+    } else {
+      QueueLookup({this, probe.queued, probe.weight, false, true});
+    }
+    Work& work = waiting_.emplace_back(Work{probe, {}, false});
+    work.request.data = &work;
+    uv_queue_work(&loop_, &work.request, OnWork, AfterWork);
+
+    double kinds[kPoolWorkCount] = {};
+    if (backed_up) {
+      internals::CountQueuedWork(&Oldest()->request, kinds);
+      internals::CountQueuedWork(&work.request, kinds);
+    }
+    kinds[kDns] = lookups_.size() > 1;
+    for (const Member& member : shared.members) {
+      for (int kind = 0; kind < kPoolWorkCount; kind++)
+        member.counters->pool_work[kind] += kinds[kind];
+    }
+  }
+
+  static void OnWork(uv_work_t* request) {
+    auto& work = *static_cast<Work*>(request->data);
+    Lock lock(shared.mutex);
+    work.begun = true;
+    work.owner->Finish(work);
+  }
+
+  static void AfterWork(uv_work_t* request, int) {
+    Lock lock(shared.mutex);
+    Of(request->loop).waiting_.remove_if([&](const Work& work) {
+      return &work.request == request;
+    });
+  }
+
+  // A numeric address takes the lookups' lane, and no name service is asked.
+  void QueueLookup(Probe probe) {
+    constexpr size_t kMostLookups = 1024;
+    if (lookups_.size() == kMostLookups) return void(lookups_.back().weight += probe.weight);
+    Lookup& lookup = lookups_.emplace_back(Lookup{probe, {}});
+    lookup.request.data = &lookup;
+    addrinfo hints{};
+    hints.ai_flags = AI_NUMERICHOST;
+    hints.ai_socktype = SOCK_STREAM;
+    if (uv_getaddrinfo(&loop_, &lookup.request, AfterLookup, "127.0.0.1", nullptr, &hints) != 0)
+      lookups_.pop_back();
+  }
+
+  static void AfterLookup(uv_getaddrinfo_t* request, int, addrinfo* result) {
+    uv_freeaddrinfo(result);
+    Prober& self = Of(request->loop);
+    Lock lock(shared.mutex);
+    self.Finish(*static_cast<Lookup*>(request->data));
+    self.lookups_.remove_if([&](const Lookup& lookup) { return &lookup.request == request; });
+  }
+
+  uv_loop_t loop_{};
+  uv_timer_t timer_{};
+  uv_async_t stop_{};
+  bool listening_ = false;
+  double last_tick_ = 0;
+  double last_waited_ = 0;
+  double last_seen_running_ = 0;
+  double sleep_ = 0;
+  std::list<Work> waiting_;
+  std::list<Lookup> lookups_;
+};
+
+// With the mutex held.
+void Update() {
+  if (!shared.in_use || shared.size == 0) shared.size = ConfiguredSize();
+  for (const Member& member : shared.members) member.counters->pool_size = shared.size;
+  if (shared.in_use && shared.prober == nullptr && !shared.members.empty())
+    shared.prober = Prober::Start();
+}
+
+}  // namespace
+
+void Join(Counters& counters, const Clock& clock) {
+  Lock lock(shared.mutex);
+  shared.members.push_back({&counters, clock.origin(), Now()});
+  Update();
+}
+
+void Leave(Counters& counters) {
+  Lock lock(shared.mutex);
+  auto member = std::find_if(shared.members.begin(), shared.members.end(),
+                             [&](const Member& each) { return each.counters == &counters; });
+  if (member == shared.members.end()) return;
+  if (shared.prober != nullptr) shared.prober->Flush(*member);
+  counters.pool_waiting_since = 0;
+  shared.members.erase(member);
+  if (shared.members.empty() && shared.prober != nullptr)
+    std::exchange(shared.prober, nullptr)->Stop();
+}
+
+void NoticeUse() {
+  Lock lock(shared.mutex);
+  if (!shared.in_use.exchange(true)) shared.size = 0;
+  Update();
+}
+
+bool IsInUse() { return shared.in_use; }
+
+}  // namespace loopscope::thread_pool

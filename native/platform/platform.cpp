@@ -1,0 +1,152 @@
+#include "platform/platform.h"
+
+#ifndef _WIN32
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+#endif
+
+namespace loopscope::platform {
+namespace {
+
+constexpr unsigned kFullPipeSleepMs = 10;
+
+bool Stat(int fd, uv_stat_t& status) {
+  uv_fs_t request;
+  if (uv_fs_fstat(nullptr, &request, fd, nullptr) != 0) return false;
+  status = request.statbuf;
+  return true;
+}
+
+// Far above the lowest free number, which the host may be about to open.
+int Duplicate([[maybe_unused]] int fd) {
+#ifdef _WIN32
+  return -1;
+#else
+  constexpr int kLowestNumber = 200;
+  return fcntl(fd, F_DUPFD_CLOEXEC, kLowestNumber);
+#endif
+}
+
+bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument) {
+  uv_thread_options_t options{UV_THREAD_HAS_STACK_SIZE, 256 * 1024};
+  return uv_thread_create_ex(thread, &options, work, argument) == 0;
+}
+
+}  // namespace
+
+File::File(int fd, Ownership ownership) : fd_(fd), ownership_(ownership) {
+  uv_stat_t status;
+  if (fd >= 0 && Stat(fd, status)) {
+    device_ = status.st_dev;
+    inode_ = status.st_ino;
+  } else {
+    fd_ = -1;
+  }
+}
+
+File::~File() {
+  uv_fs_t request;
+  if (ownership_ == kOwned && IsAt(fd_)) uv_fs_close(nullptr, &request, fd_, nullptr);
+}
+
+bool File::IsAt(int fd) const {
+  uv_stat_t status;
+  return is_open() && Stat(fd, status) && status.st_dev == device_ && status.st_ino == inode_;
+}
+
+bool File::Write(std::string_view text) const {
+  // A copy cannot change its file between the check and the write. With no descriptor to spare for
+  // one, that instant is risked.
+  File copy(Duplicate(fd_), kOwned);
+  int fd = copy.is_open() ? copy.fd_ : fd_;
+  while (!text.empty() && IsAt(fd)) {
+    uv_fs_t request;
+    uv_buf_t buffer =
+        uv_buf_init(const_cast<char*>(text.data()), static_cast<unsigned>(text.size()));
+    // Node ignores SIGPIPE, so a closed pipe is only an error.
+    int written = uv_fs_write(nullptr, &request, fd, &buffer, 1, -1, nullptr);
+    if (written == UV_EAGAIN) {
+      uv_sleep(kFullPipeSleepMs);
+    } else if (written <= 0) {
+      break;
+    } else {
+      text.remove_prefix(written);
+    }
+  }
+  return text.empty();
+}
+
+#ifdef _WIN32
+
+double ThreadCpuTime() {
+  FILETIME created, exited, kernel, user;
+  GetThreadTimes(GetCurrentThread(), &created, &exited, &kernel, &user);
+  auto to_ms = [](FILETIME time) {
+    return (time.dwHighDateTime * 4294967296.0 + time.dwLowDateTime) / 1e4;
+  };
+  return to_ms(kernel) + to_ms(user);
+}
+
+void* FindSymbol(const char*) { return nullptr; }
+
+void* MapFile(int fd, size_t bytes, bool writable) {
+  HANDLE mapping = CreateFileMappingW(uv_get_osfhandle(fd), nullptr,
+                                      writable ? PAGE_READWRITE : PAGE_READONLY, 0, 0, nullptr);
+  if (mapping == nullptr) return nullptr;
+  void* memory = MapViewOfFile(mapping, writable ? FILE_MAP_WRITE : FILE_MAP_READ, 0, 0, bytes);
+  CloseHandle(mapping);
+  return memory;
+}
+
+void UnmapFile(void* memory, size_t) { UnmapViewOfFile(memory); }
+
+bool RunDetached(void (*work)(void*), void* argument) {
+  // A worker that ends would otherwise unload the addon from under the thread.
+  HMODULE addon;
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                     reinterpret_cast<LPCWSTR>(work), &addon);
+  uv_thread_t thread;
+  if (!StartThread(&thread, work, argument)) return false;
+  CloseHandle(thread);
+  return true;
+}
+
+#else
+
+double ThreadCpuTime() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) * 1e3 + static_cast<double>(used.tv_nsec) / 1e6;
+}
+
+// Through libuv, because a binary that links to dlsym on glibc 2.34 loads on no earlier one.
+void* FindSymbol(const char* name) {
+  uv_lib_t process;
+  void* address = nullptr;
+  if (uv_dlopen(nullptr, &process) == 0) uv_dlsym(&process, name, &address);
+  uv_dlclose(&process);
+  return address;
+}
+
+void* MapFile(int fd, size_t bytes, bool writable) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
+}
+
+void UnmapFile(void* memory, size_t bytes) { munmap(memory, bytes); }
+
+bool RunDetached(void (*work)(void*), void* argument) {
+  // Looked up for the same reason as dlsym is avoided. uv_thread_detach needs libuv 1.50.
+  static auto* const detach = reinterpret_cast<int (*)(pthread_t)>(FindSymbol("pthread_detach"));
+  uv_thread_t thread;
+  if (detach == nullptr || !StartThread(&thread, work, argument)) return false;
+  detach(thread);
+  return true;
+}
+
+#endif
+
+}  // namespace loopscope::platform

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "hooks/gc_timer.h"
+#include "platform/platform.h"
+
+namespace loopscope {
+
+// Raw milliseconds for a stretch. They can overlap; lib/analysis/causes.ts divides.
+struct CauseTimes {
+  double cpu = 0;  // Outside garbage collection.
+  GcTimes gc;
+  double run_queue = 0;  // NaN where the platform cannot tell.
+  double throttled = 0;
+  double suspended = 0;
+  // Between looks of the watchdog that both found the thread so.
+  double runnable = 0;
+  double asleep = 0;
+};
+
+// Accounts for how the loop's thread spends a stretch, from its own clocks and from what the
+// watchdog sees. No file is read while the mutex is held.
+class Causes {
+ public:
+  // A watchdog that is this late, while neither it nor the loop ran or waited for a CPU, was
+  // stopped along with the rest of the process.
+  static constexpr double kSuspendedAfterMs = 100;
+
+  explicit Causes(Hooks& hooks);
+
+  const platform::ThreadState& thread() const { return thread_; }
+
+  // The loop's thread. Its clocks take system calls, so they are read every few milliseconds and
+  // not at the start of each stretch.
+  void TakeBaseline(double now);
+  CauseTimes Measure(double now, const GcTimes& gc);
+
+  // The watchdog's thread.
+  void WatchdogStarts();
+  // `stretch` is the start of the one in progress, or negative. Returns the time since the look
+  // before, in that stretch, for which the loop's thread was neither running nor ready to.
+  double Look(double now, double stretch, const platform::ThreadState::Activity& activity,
+              bool paused);
+  void WatchdogSleeps(double ms);
+  // For a stretch that is still going on, from `since`, its first look.
+  CauseTimes Estimate(double now, double& since);
+
+  // Either thread. How long the whole process stood still, or a debugger had paused it.
+  double SuspendedTime(double from, double to);
+
+ private:
+  struct Clocks {
+    double time, cpu, run_queue, throttled;
+    double watchdog;  // The time that it has run or been ready to.
+  };
+  struct Span {
+    double start, end;
+  };
+  struct Sightings {
+    double stretch = kWaiting;
+    Clocks before{};  // At the last look before it.
+    Clocks first{};
+    double runnable = 0;
+    double asleep = 0;
+  };
+
+  Clocks ReadClocks(double now);
+  std::optional<Span> Standstill(const Clocks& now) const;
+  void AddSuspension(Span span);
+
+  Hooks& hooks_;
+  platform::ThreadState thread_{platform::ThreadState::kWithActivity};
+  // The loop's thread only.
+  struct {
+    double cpu, run_queue, busy;
+  } baseline_{};
+  // The watchdog's thread only.
+  platform::ThreadState::Activity last_activity_;
+
+  platform::Mutex mutex_;
+  std::unique_ptr<platform::ThreadState> watchdog_;
+  Clocks last_look_{};
+  double planned_sleep_ = 0;
+  Sightings seen_;
+  std::deque<Span> suspensions_;
+};
+
+}  // namespace loopscope

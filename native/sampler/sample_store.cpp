@@ -1,0 +1,210 @@
+#include "sampler/sample_store.h"
+
+#include <algorithm>
+
+namespace loopscope {
+namespace {
+
+using platform::Lock;
+
+constexpr size_t kMostSamples = 600;
+constexpr size_t kMostLabels = 4096;
+// A watchdog that falls this far behind loses the rest.
+constexpr size_t kMostInInbox = 4096;
+constexpr double kProfileEveryMs = 500;
+// On each side of a stall's end. A fast loop overwrites them before a collector could read them.
+constexpr double kSurroundingRows = 32;
+
+template <typename Item>
+void Post(std::vector<Item>& items, Item item) {
+  if (items.size() < kMostInInbox) items.push_back(std::move(item));
+}
+
+// Gives the weight of every other sample to the one before it of the same state.
+void Thin(std::vector<Sample>& samples) {
+  std::vector<Sample> kept;
+  std::optional<size_t> unpaired[static_cast<int>(SampleState::kAny) + 1];
+  for (Sample& sample : samples) {
+    std::optional<size_t>& partner = unpaired[static_cast<int>(sample.state)];
+    if (partner) {
+      kept[*std::exchange(partner, std::nullopt)].weight += sample.weight;
+    } else {
+      partner = kept.size();
+      kept.push_back(std::move(sample));
+    }
+  }
+  samples = std::move(kept);
+}
+
+// The loop writes on meanwhile. They are left out if it has come round to them again.
+std::string RowsAround(double serial, const StreamSettings& settings) {
+  const Published& written = settings.counters->rows_written;
+  double first = std::max(0.0, serial - kSurroundingRows);
+  double end = std::min(written.Get(), serial + kSurroundingRows);
+  json::List cells;
+  for (double next = first; next < end; next++) {
+    const Row* row = settings.ring + static_cast<size_t>(next) % settings.ring_rows;
+    auto [kind, iteration, start, duration, detail] =
+        platform::Read<Row>(reinterpret_cast<uintptr_t>(row));
+    for (double cell : {kind, iteration, start, duration, detail}) cells.Add(json::Number(cell));
+  }
+  bool intact = written.Get() - first < static_cast<double>(settings.ring_rows);
+  return json::Object().Set("first", first).Set("cells", intact ? cells.End() : "[]").End();
+}
+
+}  // namespace
+
+void SampleStore::Add(std::shared_ptr<Stall> stall) {
+  Lock lock(inbox_mutex_);
+  Post(inbox_.stalls, std::move(stall));
+}
+
+void SampleStore::Add(Sample sample) {
+  Lock lock(inbox_mutex_);
+  Post(inbox_.samples, std::move(sample));
+}
+
+void SampleStore::AddRecord(std::string record) {
+  Lock lock(inbox_mutex_);
+  Post(inbox_.records, std::move(record));
+}
+
+void SampleStore::Label(double first_serial, double last_serial, std::string context) {
+  Lock lock(inbox_mutex_);
+  Post(inbox_.labels, {first_serial, last_serial, std::move(context)});
+}
+
+void SampleStore::SetStream(std::unique_ptr<RecordStream> stream, const StreamSettings& settings) {
+  Lock lock(mutex_);
+  stream_ = std::move(stream);
+  settings_ = settings;
+}
+
+void SampleStore::CloseStream(const std::string& last_record) {
+  Lock lock(mutex_);
+  EmptyInbox(0);
+  if (settings_.profile) profile_.insert(profile_.end(), samples_.begin(), samples_.end());
+  WriteProfile(0);
+  stream_->Write(last_record);
+  stream_ = nullptr;
+  unwritten_.clear();
+  settings_ = {};
+}
+
+void SampleStore::Collect(double keep_from, double now) {
+  Lock lock(mutex_);
+  EmptyInbox(keep_from);
+  // Before more are retired, so that the labels of those written have had time to come.
+  if (now - profile_written_ >= kProfileEveryMs) WriteProfile(now);
+  auto kept = std::stable_partition(samples_.begin(), samples_.end(),
+                                    [&](const Sample& sample) { return sample.time < keep_from; });
+  if (settings_.profile) std::move(samples_.begin(), kept, std::back_inserter(profile_));
+  samples_.erase(samples_.begin(), kept);
+  if (samples_.size() > kMostSamples) Thin(samples_);
+}
+
+void SampleStore::EmptyInbox(double keep_from) {
+  // A stall is let go after its labels are posted, so this must be known before they are taken.
+  size_t released = 0;
+  while (released < unwritten_.size() && !unwritten_[released]->held) released++;
+  Inbox inbox;
+  std::vector<bool> held;
+  {
+    Lock lock(inbox_mutex_);
+    for (const auto& stall : inbox_.stalls) held.push_back(stall->held);
+    inbox = std::exchange(inbox_, {});
+  }
+  std::move(inbox.labels.begin(), inbox.labels.end(), std::back_inserter(labels_));
+  while (labels_.size() > kMostLabels) labels_.pop_front();
+
+  std::move(inbox.samples.begin(), inbox.samples.end(), std::back_inserter(samples_));
+  auto wanted = [&](double time) {
+    return settings_.profile || time >= keep_from ||
+           std::any_of(inbox.stalls.begin(), inbox.stalls.end(), [&](const auto& stall) {
+             return time >= stall->start && time <= stall->end();
+           });
+  };
+  if (sampler_ != nullptr) sampler_->Drain(wanted, samples_);
+  std::stable_sort(samples_.begin(), samples_.end(),
+                   [](const Sample& one, const Sample& other) { return one.time < other.time; });
+
+  for (size_t index = 0; index < inbox.stalls.size(); index++) {
+    Stall& stall = *inbox.stalls[index];
+    stall.samples = SamplesOf(stall);
+    if (!stall.for_stream || !stream_) continue;
+    released += released == unwritten_.size() && !held[index];
+    unwritten_.push_back(inbox.stalls[index]);
+  }
+  if (!stream_) return;
+  for (std::string& record : inbox.records) stream_->Write(std::move(record));
+  for (; released > 0; released--, unwritten_.pop_front()) {
+    WriteStall(*unwritten_.front(), "stall", *unwritten_.front()->samples);
+  }
+}
+
+void SampleStore::SampleAsleep(const platform::ThreadState& thread, const SampleFacts& facts) {
+  Lock lock(mutex_);
+  std::optional<Sample> sample = sampler_->SampleAsleep(thread, facts);
+  if (sample) samples_.push_back(std::move(*sample));
+}
+
+std::vector<Sample> SampleStore::SamplesOf(const StallFacts& stall) const {
+  std::vector<Sample> samples;
+  std::copy_if(samples_.begin(), samples_.end(), std::back_inserter(samples),
+               [&](const Sample& sample) {
+                 return sample.time >= stall.start && sample.time <= stall.end();
+               });
+  return samples;
+}
+
+std::optional<Sample> SampleStore::LatestWithStack(double since) {
+  Lock lock(mutex_);
+  auto latest = std::find_if(samples_.rbegin(), samples_.rend(),
+                             [](const Sample& each) { return !each.stack.empty(); });
+  return latest != samples_.rend() && latest->time >= since ? std::optional(*latest) : std::nullopt;
+}
+
+std::string SampleStore::Describe(const Stall& stall) {
+  Lock lock(mutex_);
+  if (!stall.samples) EmptyInbox(stall.start);
+  json::Object record;
+  WriteSamples(
+      stall.samples.value_or(std::vector<Sample>()), kListener,
+      [](const Sample&) { return nullptr; }, record);
+  return record.End();
+}
+
+void SampleStore::WriteUnfinished(const StallFacts& facts) {
+  Lock lock(mutex_);
+  if (stream_) WriteStall(facts, "hang", SamplesOf(facts));
+}
+
+void SampleStore::WriteStall(const StallFacts& facts, const char* type,
+                             const std::vector<Sample>& samples) {
+  json::Object record;
+  WriteFacts(facts, record.Set("type", json::Word(type)));
+  if (settings_.ring != nullptr && !facts.unfinished)
+    record.Set("rows", RowsAround(facts.rows_written, settings_));
+  WriteRecord(record, samples);
+}
+
+void SampleStore::WriteProfile(double now) {
+  profile_written_ = now;
+  json::Object record;
+  if (stream_ && !profile_.empty())
+    WriteRecord(record.Set("type", json::Word("profile")), profile_);
+  profile_.clear();
+}
+
+void SampleStore::WriteRecord(json::Object& record, const std::vector<Sample>& samples) {
+  auto context_of = [&](const Sample& sample) -> const std::string* {
+    auto found = std::find_if(labels_.rbegin(), labels_.rend(), [&](const Labelled& label) {
+      return sample.serial >= label.first_serial && sample.serial <= label.last_serial;
+    });
+    return found == labels_.rend() ? nullptr : &found->context;
+  };
+  WriteSamples(samples, kStream, context_of, record);
+  stream_->Write(record.End());
+}
+
+}  // namespace loopscope

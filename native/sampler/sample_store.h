@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+
+#include "recording/record_stream.h"
+#include "sampler/sampler.h"
+#include "sampler/stall.h"
+
+namespace loopscope {
+
+struct StreamSettings {
+  double threshold;
+  // A stretch that lasts gets a record at this age, then at twice that and so on, but at least
+  // every `hang_every`.
+  double hang_after;
+  double hang_every;
+  bool profile;  // All samples are written, and not only those of stalls.
+  const Counters* counters;
+  const Row* ring;  // Null unless every event is recorded.
+  size_t ring_rows;
+};
+
+// Keeps the samples of the stretch in progress, hands them to its stall, and writes the stream.
+// The watchdog does this work. The loop's thread does only for a listener that asks, and at the
+// end.
+class SampleStore {
+ public:
+  explicit SampleStore(Sampler* sampler) : sampler_(sampler) {}
+
+  // These only leave something in the inbox, and never wait for the work.
+  void Add(std::shared_ptr<Stall> stall);
+  void Add(Sample sample);
+  void AddRecord(std::string record);
+  void Label(double first_serial, double last_serial, std::string context);
+
+  // The rest wait for each other.
+  void SetStream(std::unique_ptr<RecordStream> stream, const StreamSettings& settings);
+  void CloseStream(const std::string& last_record);
+  // Works through all that has come. Samples from before `keep_from` are then no longer needed.
+  void Collect(double keep_from, double now);
+  void SampleAsleep(const platform::ThreadState& thread, const SampleFacts& facts);
+  void WriteUnfinished(const StallFacts& facts);
+  std::optional<Sample> LatestWithStack(double since);
+  // The JSON of its samples. The stall has been added.
+  std::string Describe(const Stall& stall);
+
+ private:
+  struct Labelled {
+    double first_serial, last_serial;
+    std::string context;
+  };
+  struct Inbox {
+    std::vector<std::shared_ptr<Stall>> stalls;
+    std::vector<Sample> samples;
+    std::vector<std::string> records;
+    std::vector<Labelled> labels;
+  };
+
+  void EmptyInbox(double keep_from);
+  std::vector<Sample> SamplesOf(const StallFacts& stall) const;
+  void WriteStall(const StallFacts& facts, const char* type, const std::vector<Sample>& samples);
+  void WriteProfile(double now);
+  void WriteRecord(json::Object& record, const std::vector<Sample>& samples);
+
+  Sampler* sampler_;  // Null where samples come from interrupts.
+
+  platform::Mutex inbox_mutex_;
+  Inbox inbox_;
+
+  platform::Mutex mutex_;
+  std::vector<Sample> samples_;
+  std::vector<Sample> profile_;
+  double profile_written_ = 0;
+  std::deque<Labelled> labels_;
+  std::deque<std::shared_ptr<Stall>> unwritten_;
+  std::unique_ptr<RecordStream> stream_;
+  StreamSettings settings_{};
+};
+
+}  // namespace loopscope

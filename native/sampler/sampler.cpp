@@ -1,0 +1,140 @@
+#include "sampler/sampler.h"
+
+namespace loopscope {
+namespace {
+
+// Names are read again after a minor collection has moved them. Waiting 1 ms for one counts too.
+constexpr int kMostAttempts = 200;
+
+}  // namespace
+
+Sampler::Sampler(napi_env env, Hooks& hooks, const ReadableIsolate& isolate)
+    : env_(env),
+      hooks_(hooks),
+      counters_(hooks.writer().counters()),
+      walker_(isolate.map),
+      asleep_walker_(isolate.map),
+      symbolizer_(isolate.tables) {}
+
+std::unique_ptr<Sampler> Sampler::Create(napi_env env, Hooks& hooks,
+                                         const ReadableIsolate& isolate) {
+  std::unique_ptr<Sampler> sampler(new Sampler(env, hooks, isolate));
+  sampler->timer_ = platform::CpuTimer::Create(OnTick, sampler.get());
+  return sampler->timer_ ? std::move(sampler) : nullptr;
+}
+
+void Sampler::Configure(const SamplerSettings& settings) {
+  shortest_stretch_.Set(settings.all_busy_time ? 0 : settings.interval / 2);
+  tracks_contexts_ = settings.tracks_contexts;
+
+  contexts_ = settings.tracks_contexts ? owned_contexts_.get() : nullptr;
+  timer_->SetInterval(settings.interval);
+}
+
+void Sampler::SetContextField(uintptr_t field) {
+  if (!owned_contexts_) owned_contexts_ = std::make_unique<SampledContexts>(env_, field);
+  contexts_ = owned_contexts_.get();
+}
+
+void Sampler::OnTick(void* sampler, const platform::Registers& registers, double cpu_time) {
+  auto& self = *static_cast<Sampler*>(sampler);
+  double start = self.counters_.stretch_start.Get();
+  if (start >= 0 && self.hooks_.clock().Exact() - start < self.shortest_stretch_.Get()) return;
+  if (self.open_collections_ > 0)
+    return self.time_collecting_.Set(self.time_collecting_.Get() + cpu_time);
+  self.Take(&registers, SampleState::kRunning, cpu_time);
+}
+
+// A finalizer can set off one collection before another has been announced as over.
+void Sampler::CollectionBegins(bool major) {
+  bool outermost = open_collections_++ == 0;
+  if (outermost && owned_contexts_) owned_contexts_->Keep(collections_);
+  major_collections_ += major;
+  collections_ += outermost;
+}
+
+// The stack is still that of the code that set the collection off.
+void Sampler::CollectionEnds(bool major) {
+  if (open_collections_ == 0) return;
+  major_collections_ += major;
+  if (open_collections_ == 1) {
+    collections_++;
+    if (time_collecting_.Get() > 0) Take(nullptr, SampleState::kCollecting, time_collecting_.Get());
+    time_collecting_.Set(0);
+  }
+  open_collections_--;
+}
+
+Napi::Value Sampler::TakeContexts() {
+  if (!owned_contexts_) return Napi::Array::New(env_);
+  owned_contexts_->Keep(collections_);
+  return owned_contexts_->Take();
+}
+
+double Sampler::NextSerial() {
+  double serial = counters_.samples_taken.Increment();
+  if (tracks_contexts_) hooks_.RequestUpkeep();
+  return serial;
+}
+
+void Sampler::Take(const platform::Registers* registers, SampleState state, double weight) {
+  RawSample* sample = ring_.Back();
+  if (sample == nullptr) return;
+  sample->serial = NextSerial();
+  sample->time = hooks_.clock().Exact();
+  sample->weight = weight;
+  sample->state = state;
+  sample->expected = hooks_.callbacks().is_expected();
+  sample->major_collections = major_collections_;
+  walker_.Walk(registers, sample->stack);
+  if (SampledContexts* contexts = contexts_) {
+    contexts->Note(SampledContexts::kLoopThread, sample->serial, contexts->Current(), collections_);
+  }
+  ring_.Push();
+}
+
+std::optional<Sample> Sampler::SampleAsleep(const platform::ThreadState& thread,
+                                            SampleFacts facts) {
+  double cpu_time = thread.CpuTime();
+  uint32_t collections = collections_, major_collections = major_collections_;
+  if (collections % 2 == 1) return std::nullopt;
+  RawStack raw;
+  asleep_walker_.Walk(nullptr, raw);
+  SampledContexts* contexts = contexts_;
+  v8::Tagged stores = contexts ? contexts->Current() : 0;
+  facts.serial = NextSerial();
+  facts.expected = hooks_.callbacks().is_expected();
+  if (thread.CpuTime() != cpu_time) return std::nullopt;
+  if (contexts) contexts->Note(SampledContexts::kWatchdogThread, facts.serial, stores, collections);
+  return Sample{facts, Symbolize(raw, major_collections)};
+}
+
+void Sampler::Drain(const std::function<bool(double)>& wanted, std::vector<Sample>& samples) {
+  for (; const RawSample* raw = ring_.Front(); ring_.Pop()) {
+    if (!wanted(raw->time)) continue;
+    samples.push_back({{raw->serial, raw->time, raw->weight, raw->state, raw->expected},
+                       Symbolize(raw->stack, raw->major_collections)});
+  }
+}
+
+// A sample that a major collection has overtaken keeps its time, and loses its stack.
+Stack Sampler::Symbolize(const RawStack& raw, uint32_t major_collections) {
+  if (std::exchange(symbolized_after_, major_collections) != major_collections) {
+    symbolizer_.ForgetAddresses();
+  }
+  for (int attempt = 0; attempt < kMostAttempts && major_collections_ == major_collections;
+       attempt++) {
+    uint32_t collections = collections_;
+    if (collections % 2 == 1) {
+      uv_sleep(1);
+      continue;
+    }
+    Stack stack = symbolizer_.Symbolize(raw);
+    if (collections_ == collections && major_collections_ == major_collections) return stack;
+    symbolizer_.ForgetLatestNames();
+    if (major_collections_ != major_collections) symbolizer_.ForgetLatestLines();
+  }
+  return {};
+}
+
+}  // namespace loopscope

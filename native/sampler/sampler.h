@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "hooks/hooks.h"
+#include "sampler/ring.h"
+#include "sampler/sampled_contexts.h"
+#include "v8/isolate_fields.h"
+#include "v8/symbolizer.h"
+
+namespace loopscope {
+
+struct SamplerSettings {
+  double interval;       // Of CPU time.
+  bool all_busy_time;    // Otherwise only stretches that are growing long.
+  bool tracks_contexts;  // JavaScript wants to hear of samples before the loop next polls.
+};
+
+// Takes the stack of the loop's thread at the very instant: from a signal handler while the thread
+// runs, and from the watchdog while it sleeps. It is made and destroyed on the loop's thread.
+class Sampler {
+ public:
+  // Null where stacks cannot be read from memory.
+  static std::unique_ptr<Sampler> Create(napi_env env, Hooks& hooks,
+                                         const ReadableIsolate& isolate);
+
+  // The loop's thread.
+  void Configure(const SamplerSettings& settings);
+  void SetContextField(uintptr_t field);
+  void CollectionBegins(bool major);
+  void CollectionEnds(bool major);
+  Napi::Value TakeContexts();
+
+  // The watchdog's thread. Gives nothing if the thread woke meanwhile.
+  std::optional<Sample> SampleAsleep(const platform::ThreadState& thread, SampleFacts facts);
+
+  // Names the samples that `wanted` picks by their time, and drops the rest.
+  // This and SampleAsleep are for one thread at a time.
+  void Drain(const std::function<bool(double)>& wanted, std::vector<Sample>& samples);
+
+ private:
+  struct RawSample {
+    double serial, time, weight;
+    SampleState state;
+    bool expected;
+    uint32_t major_collections;
+    RawStack stack;
+  };
+
+  Sampler(napi_env env, Hooks& hooks, const ReadableIsolate& isolate);
+
+  static void OnTick(void* sampler, const platform::Registers& registers, double cpu_time);
+  void Take(const platform::Registers* registers, SampleState state, double weight);
+  double NextSerial();
+  Stack Symbolize(const RawStack& raw, uint32_t major_collections);
+
+  napi_env env_;
+  Hooks& hooks_;
+  Counters& counters_;
+  StackWalker walker_;
+  StackWalker asleep_walker_;
+  Ring<RawSample, 64> ring_;
+  Symbolizer symbolizer_;
+  uint32_t symbolized_after_ = 0;
+
+  // Both count beginnings and ends. The first is odd during a collection.
+  std::atomic<uint32_t> collections_{0};
+  std::atomic<uint32_t> major_collections_{0};
+  // Ticks that came while the objects were in motion, and that are owed a sample.
+  Published time_collecting_;
+  std::atomic<int> open_collections_{0};
+
+  Published shortest_stretch_;
+  std::atomic<bool> tracks_contexts_{false};
+  std::unique_ptr<SampledContexts> owned_contexts_;
+  std::atomic<SampledContexts*> contexts_{nullptr};
+  // Last, so that no signal comes once the rest is being destroyed.
+  std::unique_ptr<platform::CpuTimer> timer_;
+};
+
+}  // namespace loopscope

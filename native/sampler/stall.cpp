@@ -1,0 +1,122 @@
+#include "sampler/stall.h"
+
+#include <map>
+
+namespace loopscope {
+namespace {
+
+// A longer one is sent only with the first record that has the script.
+constexpr size_t kLongestRepeatedUrl = 256;
+
+// A list that holds each distinct item once.
+template <typename Key>
+class Table {
+ public:
+  template <typename Write>
+  double IndexOf(const Key& key, Write write) {
+    auto [entry, is_new] = indexes_.try_emplace(key, indexes_.size());
+    if (is_new) items_.Add(write());
+    return static_cast<double>(entry->second);
+  }
+  std::string End() const { return items_.End(); }
+
+ private:
+  std::map<Key, size_t> indexes_;
+  json::List items_;
+};
+
+std::string ScriptJson(Script& script, Reader reader) {
+  json::Object value;
+  value.Set("id", script.id).Set("url", script.url);
+  bool repeats = std::exchange(script.sent_to[reader], true);
+  size_t length = script.source_map_url.size();
+  if (length > 0 && (!repeats || length <= kLongestRepeatedUrl))
+    value.Set("sourceMapUrl", script.source_map_url);
+  return value.End();
+}
+
+std::string FrameJson(const Frame& frame, double script) {
+  json::List value;
+  value.Add(frame.function);
+  value.Add(json::Number(script));
+  for (int number : {frame.position.line, frame.position.column, frame.function_start.line,
+                     frame.function_start.column}) {
+    value.Add(json::Number(number));
+  }
+  return value.End();
+}
+
+}  // namespace
+
+void WriteFacts(const StallFacts& facts, json::Object& record) {
+  json::List phases;
+  for (double time : facts.phases) phases.Add(json::Number(time));
+  record.Set("start", facts.start)
+      .Set("duration", facts.duration)
+      .Set("iteration", facts.iteration)
+      .Set("phases", phases.End())
+      .Set("earlierWait", facts.earlier_wait)
+      .Set("watchedFrom", facts.watched_from)
+      .Set("callbacks", facts.callbacks.count)
+      .Set("longestCallback", facts.callbacks.longest)
+      .Set("longestCallbackStart", facts.callbacks.longest_start)
+      .Set("expected", facts.callbacks.expected)
+      .SetFlag("starvation", facts.starvation)
+      .SetFlag("unfinished", facts.unfinished);
+  if (!facts.times) return void(record.Set("times", "null"));
+  const CauseTimes& times = *facts.times;
+  record.Set("times", json::Object()
+                          .Set("cpu", times.cpu)
+                          .Set("gc", times.gc.wall)
+                          .Set("gcCpu", times.gc.cpu)
+                          .Set("runQueue", times.run_queue)
+                          .Set("throttled", times.throttled)
+                          .Set("suspended", times.suspended)
+                          .Set("runnable", times.runnable)
+                          .Set("asleep", times.asleep)
+                          .End());
+}
+
+void WriteSamples(const std::vector<Sample>& samples, Reader reader, const ContextOf& context_of,
+                  json::Object& record) {
+  constexpr const char* kStates[] = {"running", "asleep", "gc", "any"};
+  Table<const Script*> scripts;
+  Table<std::string> frames, stacks, contexts;
+  std::map<const Frame*, std::string> frame_indexes;
+  auto add = [](Table<std::string>& table, const std::string& text) {
+    return table.IndexOf(text, [&] { return text; });
+  };
+
+  json::List list;
+  for (const Sample& sample : samples) {
+    json::List stack;
+    for (const auto& frame : sample.stack) {
+      std::string& index = frame_indexes[frame.get()];
+      if (index.empty()) {
+        double script = scripts.IndexOf(frame->script.get(),
+                                        [&] { return ScriptJson(*frame->script, reader); });
+        index = json::Number(add(frames, FrameJson(*frame, script)));
+      }
+      stack.Add(index);
+    }
+    json::Object value;
+    value.Set("serial", sample.serial)
+        .Set("time", json::Number(sample.time, 3))
+        .Set("weight", json::Number(sample.weight, 3))
+        .Set("state", json::Word(kStates[static_cast<int>(sample.state)]))
+        .Set("stack", add(stacks, stack.End()));
+    if (sample.late) value.SetFlag("late", true);
+    if (sample.expected) value.SetFlag("expected", true);
+    if (sample.system_call != nullptr) value.Set("systemCall", json::Word(sample.system_call));
+    if (const std::string* context = context_of(sample))
+      value.Set("context", add(contexts, *context));
+    list.Add(value.End());
+  }
+  record.Set("scripts", scripts.End())
+      .Set("frames", frames.End())
+      .Set("stacks", stacks.End())
+      .Set("contexts", contexts.End())
+      .Set("samples", list.End());
+}
+
+}  // namespace loopscope

@@ -1,0 +1,48 @@
+// The raw facts of one stretch. lib/model/record.ts describes their JSON.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+
+#include "recording/json.h"
+#include "sampler/causes.h"
+#include "sampler/sample.h"
+
+namespace loopscope {
+
+struct StallFacts {
+  double start = 0;
+  double duration = 0;
+  double iteration = 0;
+  double phases[kPhaseCount] = {};
+  double earlier_wait = 0;  // All the time that the loop had waited before it.
+  double rows_written = 0;
+  // The rest is known only while a watchdog runs.
+  double watched_from = 0;
+  std::optional<CauseTimes> times;
+  CallbackTimes callbacks;
+  bool starvation = false;
+  bool unfinished = false;
+
+  double end() const { return start + duration; }
+};
+
+struct Stall : StallFacts {
+  explicit Stall(const StallFacts& facts) : StallFacts(facts) {}
+
+  bool for_stream = false;
+  // Keeps it from the stream until JavaScript has labelled its samples.
+  std::atomic<bool> held{false};
+  // Set by SampleStore, under its lock.
+  std::optional<std::vector<Sample>> samples;
+};
+
+void WriteFacts(const StallFacts& facts, json::Object& record);
+
+// `context_of` gives the JSON of a sample's context, or null.
+using ContextOf = std::function<const std::string*(const Sample&)>;
+void WriteSamples(const std::vector<Sample>& samples, Reader reader, const ContextOf& context_of,
+                  json::Object& record);
+
+}  // namespace loopscope

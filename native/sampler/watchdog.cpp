@@ -1,0 +1,206 @@
+#include "sampler/watchdog.h"
+
+#include <array>
+#include <limits>
+#include <utility>
+
+namespace loopscope {
+namespace {
+
+using platform::Lock;
+
+// As shares of the threshold. At the default of 50 ms, there is a look every 37.5 ms, and every
+// 10 ms at a stretch of that age.
+constexpr double kLookEvery = 0.75;
+constexpr double kFollowEvery = 0.2;
+constexpr double kFollowEveryShareOfAge = 0.05;
+constexpr double kShortestSleepMs = 1;
+constexpr double kLongestSleepMs = 100;
+// The sampler's ring has room for more than this many.
+constexpr double kMostSamplesBetweenLooks = 40;
+
+bool IsPausedInDebugger(uintptr_t stack_pointer) {
+  // The return address lies just past the frames of the C library's wait.
+  auto slots = platform::Read<std::array<uintptr_t, 48>>(stack_pointer);
+  return std::any_of(slots.begin(), slots.end(),
+                     [](uintptr_t slot) { return v8::DebuggerPauseCode().Has(slot); });
+}
+
+}  // namespace
+
+Watchdog::Watchdog(napi_env env, Hooks& hooks, const std::optional<ReadableIsolate>& isolate,
+                   WatchdogSettings settings)
+    : hooks_(hooks),
+      counters_(hooks.writer().counters()),
+      watched_from_(hooks.Sync()),
+      sampler_(isolate ? Sampler::Create(env, hooks, *isolate) : nullptr),
+      store_(sampler_.get()),
+      causes_(hooks) {
+  if (hooks.isolate() != nullptr) interrupts_.emplace(env, hooks, sampler_ ? nullptr : &store_);
+  Configure(std::move(settings));
+  auto run = [](void* self) { static_cast<Watchdog*>(self)->Run(); };
+  thread_started_ = uv_thread_create(&thread_, run, this) == 0;
+}
+
+Watchdog::~Watchdog() {
+  {
+    Lock lock(mutex_);
+    stopping_ = true;
+    changed_.Notify();
+  }
+  if (thread_started_) uv_thread_join(&thread_);
+  // A stall may be asked for its samples at any later time.
+  store_.Collect(std::numeric_limits<double>::infinity(), 0);
+}
+
+void Watchdog::Configure(WatchdogSettings settings) {
+  if (sampler_) sampler_->Configure(settings.sampler);
+  Lock lock(mutex_);
+  static_cast<WatchdogSettings&>(wanted_) = std::move(settings);
+  reconfigured_ = true;
+  changed_.Notify();
+}
+
+void Watchdog::OpenStream(std::unique_ptr<RecordStream> stream, const StreamSettings& settings) {
+  store_.SetStream(std::move(stream), settings);
+  Lock lock(mutex_);
+  wanted_.stream = settings;
+  reconfigured_ = true;
+  changed_.Notify();
+}
+
+void Watchdog::Wake() {
+  Lock lock(mutex_);
+  woken_ = true;
+  changed_.Notify();
+}
+
+void Watchdog::Complete(StallFacts& facts, const GcTimes& gc) {
+  facts.watched_from = watched_from_;
+  facts.times = causes_.Measure(facts.end(), gc);
+  facts.starvation = interrupts_ && interrupts_->IsStarved(facts.start);
+}
+
+void Watchdog::Run() {
+  causes_.WatchdogStarts();
+  for (double sleep = 0;;) {
+    causes_.WatchdogSleeps(sleep);
+    {
+      Lock lock(mutex_);
+      changed_.Wait(mutex_, sleep, [&] { return stopping_ || reconfigured_ || woken_; });
+      if (stopping_) return;
+      woken_ = false;
+      if (std::exchange(reconfigured_, false)) {
+        std::vector<HangSink> known = std::exchange(settings_, wanted_).hangs;
+        for (HangSink& sink : settings_.hangs) {
+          for (const HangSink& old : known) {
+            if (old.after == sink.after && old.log == sink.log) sink = old;
+          }
+        }
+      }
+    }
+    double now = hooks_.clock().Exact();
+    double longest =
+        std::min(kLongestSleepMs, settings_.sampler.interval * kMostSamplesBetweenLooks);
+    sleep = std::clamp(Look(now) - now, kShortestSleepMs, longest);
+  }
+}
+
+// Returns when to look again.
+double Watchdog::Look(double now) {
+  double start = FindStretchStart(now);
+  double follow_every = settings_.threshold * kFollowEvery;
+  bool is_long = start >= 0 && now - start >= follow_every;
+  if (is_long) {
+    WatchStretch(start, now);
+  } else {
+    causes_.Look(now, start, {}, false);
+  }
+  store_.Collect(keep_from_, now);
+  last_look_ = now;
+  if (!is_long) return now + settings_.threshold * kLookEvery;
+  return std::min(ReportHangs(start, now),
+                  now + std::max(follow_every, (now - start) * kFollowEveryShareOfAge));
+}
+
+// Negative while the loop waits. Native code can be stuck in poll before any JavaScript has ended
+// the wait; idle time that stands still gives it away.
+double Watchdog::FindStretchStart(double now) {
+  double start = counters_.stretch_start.Get();
+  if (start != kWaiting) {
+    keep_from_ = start == kParked ? last_look_ : start;
+    return start;
+  }
+  double iteration = counters_.iterations.Get();
+  uint64_t idle_time = uv_metrics_idle_time(hooks_.loop());
+  if (iteration == poll_.iteration && idle_time == poll_.idle_time) return poll_.since;
+  keep_from_ = last_look_;
+  poll_ = {iteration, now, idle_time};
+  return kWaiting;
+}
+
+void Watchdog::WatchStretch(double start, double now) {
+  platform::ThreadState::Activity activity = causes_.thread().CurrentActivity();
+  bool paused = activity.stack_pointer != 0 && IsPausedInDebugger(activity.stack_pointer);
+  double asleep = causes_.Look(now, start, activity, paused);
+  if (paused) return;
+  if (sampler_ && !activity.runnable && asleep > 0) {
+    SampleFacts facts;
+    facts.time = now;
+    facts.weight = asleep;
+    facts.state = SampleState::kAsleep;
+    facts.system_call = activity.system_call;
+    store_.SampleAsleep(causes_.thread(), facts);
+  }
+  if (interrupts_ && (!sampler_ || (!activity.asleep && now - start >= settings_.threshold))) {
+    interrupts_->Request(now);
+  }
+}
+
+// Returns when the next is due. Time in which the process was suspended does not count.
+double Watchdog::ReportHangs(double start, double now) {
+  double next = std::numeric_limits<double>::infinity();
+  double earliest = settings_.stream ? settings_.stream->hang_after : next;
+  for (const HangSink& sink : settings_.hangs) earliest = std::min(earliest, sink.after);
+  if (now - start < earliest) return start + earliest;
+
+  StallFacts hang = Unfinished(start, now);
+  double age = hang.duration - causes_.SuspendedTime(start, now);
+  auto is_due = [&](double after) {
+    if (age < after) next = std::min(next, now + after - age);
+    return age >= after;
+  };
+  for (HangSink& sink : settings_.hangs) {
+    if (sink.reported_at >= start || !is_due(sink.after + hang.callbacks.expected)) continue;
+    std::optional<Sample> sample = store_.LatestWithStack(now - age / 2);
+    sink.log->Write(HangNotice(hang, static_cast<Phase>(counters_.phase.Get()), settings_.thread_id,
+                               sample ? &*sample : nullptr));
+    sink.reported_at = now;
+  }
+  if (settings_.stream) {
+    if (next_record_.stretch != start) next_record_ = {start, settings_.stream->hang_after};
+    if (is_due(next_record_.age)) {
+      store_.WriteUnfinished(hang);
+      while (next_record_.age <= age)
+        next_record_.age += std::min(next_record_.age, settings_.stream->hang_every);
+    }
+  }
+  return next;
+}
+
+// Only the loop's thread knows the phases before the present one.
+StallFacts Watchdog::Unfinished(double start, double now) {
+  StallFacts facts;
+  facts.start = start;
+  facts.duration = now - start;
+  facts.iteration = counters_.iterations.Get();
+  facts.phases[static_cast<int>(counters_.phase.Get())] = facts.duration;
+  facts.earlier_wait = platform::Read<double>(reinterpret_cast<uintptr_t>(&counters_.wait_time));
+  facts.times = causes_.Estimate(now, facts.watched_from);
+  facts.callbacks = hooks_.callbacks().Times(start, now);
+  facts.starvation = interrupts_ && interrupts_->IsStarved(start);
+  facts.unfinished = true;
+  return facts;
+}
+
+}  // namespace loopscope

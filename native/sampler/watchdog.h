@@ -1,0 +1,88 @@
+#pragma once
+
+#include <uv.h>
+
+#include <vector>
+
+#include "recording/hang_notice.h"
+#include "sampler/causes.h"
+#include "sampler/interrupts.h"
+#include "sampler/sample_store.h"
+
+namespace loopscope {
+
+struct WatchdogSettings {
+  double threshold;  // Stretches that approach this are sampled.
+  double thread_id;
+  SamplerSettings sampler;
+  std::vector<HangSink> hangs;
+};
+
+// A thread that looks at the loop now and then, and never wakes it. It names the samples, takes
+// them while the loop's thread sleeps, and writes records and hang notices.
+//
+// Its public functions are for the loop's thread.
+class Watchdog {
+ public:
+  // Without `isolate`, stacks come from interrupts, if at all.
+  Watchdog(napi_env env, Hooks& hooks, const std::optional<ReadableIsolate>& isolate,
+           WatchdogSettings settings);
+  ~Watchdog();
+
+  void Configure(WatchdogSettings settings);
+  void OpenStream(std::unique_ptr<RecordStream> stream, const StreamSettings& settings);
+  // There is something new in the store.
+  void Wake();
+
+  // Adds what it knows of the stretch in progress.
+  void Complete(StallFacts& facts, const GcTimes& gc);
+
+  Causes& causes() { return causes_; }
+  Sampler* sampler() { return sampler_.get(); }
+  SampleStore& store() { return store_; }
+
+ private:
+  struct Settings : WatchdogSettings {
+    std::optional<StreamSettings> stream;
+  };
+
+  void Run();
+  double Look(double now);
+  double FindStretchStart(double now);
+  void WatchStretch(double start, double now);
+  double ReportHangs(double start, double now);
+  StallFacts Unfinished(double start, double now);
+
+  Hooks& hooks_;
+  const Counters& counters_;
+  const double watched_from_;
+  std::unique_ptr<Sampler> sampler_;
+  SampleStore store_;
+  Causes causes_;
+  std::optional<Interrupts> interrupts_;
+  uv_thread_t thread_{};
+  bool thread_started_;
+
+  // The watchdog's thread only.
+  Settings settings_{};
+  // What it last saw of a poll that seemed to be waiting.
+  struct {
+    double iteration, since;
+    uint64_t idle_time;
+  } poll_{};
+  double keep_from_ = 0;
+  double last_look_ = 0;
+  struct {
+    double stretch, age;
+  } next_record_{};
+
+  // It is held only to copy these.
+  platform::Mutex mutex_;
+  platform::Condition changed_;
+  Settings wanted_{};
+  bool reconfigured_ = true;
+  bool woken_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace loopscope

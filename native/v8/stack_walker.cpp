@@ -1,0 +1,85 @@
+#include "v8/stack_walker.h"
+
+#include <algorithm>
+
+namespace loopscope {
+namespace {
+
+constexpr int kDeepestStack = 20000;
+// Beyond these, recursion is left out, so that the code that started it still fits.
+constexpr size_t kFramesKeptWhole = 64;
+constexpr size_t kLongestRecursion = 24;
+constexpr int kCallerFp = 0, kCallerPc = 8;
+// In the frame where C++ called JavaScript: the frame in which JavaScript had called that C++.
+constexpr int kOuterExitFrame = -24;
+
+bool IsRecursion(const RawStack& stack, const RawFrame& frame, bool interpreted) {
+  if (stack.count < kFramesKeptWhole) return false;
+  const RawFrame* end = stack.frames + stack.count;
+  return std::any_of(end - kLongestRecursion, end, [&](const RawFrame& inner) {
+    return inner.pc == frame.pc &&
+           (!interpreted ||
+            (inner.bytecode == frame.bytecode && inner.bytecode_offset == frame.bytecode_offset));
+  });
+}
+
+}  // namespace
+
+// The stack is read a page at a time, upwards.
+uintptr_t StackWalker::Slot(uintptr_t address) {
+  uintptr_t page = address & ~(kPageBytes - 1);
+  if (page != page_address_)
+    page_address_ = platform::ReadMemory(page, page_, kPageBytes) ? page : 0;
+  return page_address_ == 0 ? 0 : page_[(address - page) / sizeof(uintptr_t)];
+}
+
+void StackWalker::Walk(const platform::Registers* registers, RawStack& stack) {
+  const v8::HeapLayout& layout = v8::Layout();
+  page_address_ = stack.count = stack.return_address = 0;
+  uintptr_t fp = platform::Read<uintptr_t>(isolate_.exit_frame_field), pc = 0, sp = 0;
+  if (registers != nullptr && fp < registers->sp) {
+    fp = registers->fp;
+    sp = registers->sp;
+    pc = IsV8Code(registers->pc) ? registers->pc + 1 : registers->return_address;
+    stack.return_address = registers->return_address;
+  }
+
+  // What lies under the stack pointer is left over from calls that have returned.
+  auto live = [&](int offset) { return fp + offset >= sp ? Slot(fp + offset) : 0; };
+  for (int depth = 0; fp >= sp && fp != 0 && depth < kDeepestStack; depth++) {
+    uintptr_t caller_fp = 0;
+    if (IsV8Code(pc)) {
+      v8::Tagged bytecode_offset = live(layout.frame_bytecode_offset);
+      v8::Tagged bytecode = live(layout.frame_bytecode);
+      uintptr_t outer_exit_frame = live(kOuterExitFrame);
+      v8::Tagged function = live(layout.frame_function);
+      // A frame that is no function's has its type, doubled, in place of the context.
+      v8::Tagged context = live(layout.frame_context);
+      auto type = static_cast<intptr_t>(context) >> 1;
+      if (v8::IsObject(context) && v8::IsObject(function)) {
+        RawFrame frame{pc, function, 0, bytecode, bytecode_offset};
+        if (!IsRecursion(stack, frame, isolate_.IsBuiltin(pc))) stack.frames[stack.count++] = frame;
+        if (stack.count == RawStack::kMostFrames) break;
+      } else if (type == layout.entry_frame || type == layout.construct_entry_frame) {
+        // C++ need not keep frame pointers.
+        if (outer_exit_frame <= fp) break;
+        caller_fp = outer_exit_frame;
+      }
+    }
+    if (stack.count == 0) stack.return_address = 0;
+    sp = fp + 2 * sizeof fp;
+    pc = caller_fp == 0 ? Slot(fp + kCallerPc) : 0;
+    fp = caller_fp == 0 ? Slot(fp + kCallerFp) : caller_fp;
+  }
+
+  // A function can move in any collection, and what it shares with its like only in a major one.
+  uintptr_t shared[RawStack::kMostFrames];
+  for (size_t index = 0; index < stack.count; index++) {
+    shared[index] = stack.frames[index].function - 1 + layout.function_shared_info;
+  }
+  platform::ReadWords(shared, stack.count);
+  for (size_t index = 0; index < stack.count; index++)
+    stack.frames[index].shared_info = shared[index];
+}
+
+}  // namespace loopscope

@@ -1,0 +1,113 @@
+const assert = require('node:assert/strict');
+const { inChild } = require('../support/child.js');
+const { withStacks } = require('../support/stall-kit.js');
+
+withStacks('blame', () => {
+  it('goes to a slow callback, not to the function that scheduled it', async () => {
+    const stall = await inChild(({ dependency }) => {
+      function slow() {
+        for (const end = Date.now() + 200; Date.now() < end; );
+      }
+      return dependency('./stall-kit.js').stallOf(function scheduler() {
+        process.nextTick(slow);
+      });
+    });
+    assert.equal(stall.culprit.function, 'slow');
+  });
+
+  it('never goes to the harmless task after one that blocks in a native call', async () => {
+    const stalls = await inChild(async ({ dependency }) => {
+      const { stallOf, largeJson } = dependency('./stall-kit.js');
+      const text = largeJson();
+      function harmless() {
+        for (let step = 0; step < 1000; step++);
+      }
+      const stalls = [];
+      for (const schedule of [process.nextTick, queueMicrotask]) {
+        const stall = await stallOf(function blocker() {
+          schedule(harmless);
+          JSON.parse(text);
+        });
+        stalls.push(stall);
+      }
+      return stalls;
+    });
+    for (const { culprit } of stalls) assert.equal(culprit.function, 'blocker');
+  });
+
+  it('never goes to the function that is entered after each of many short native calls', async () => {
+    const stall = await inChild(
+      ({ dependency }) => {
+        const text = JSON.stringify(Array.from({ length: 200 }, (_, id) => ({ id })));
+        const keep = (rows) => rows.length;
+        const harmless = (rows) => keep(rows);
+        return dependency('./stall-kit.js').stallOf(function parseLines() {
+          for (const end = Date.now() + 200; Date.now() < end; ) harmless(JSON.parse(text));
+        });
+      },
+      { flags: ['--no-turbo-inlining', '--no-maglev'] },
+    );
+    assert.equal(stall.culprit.function, 'parseLines');
+  });
+
+  it('stays with a loop of native calls when V8 has inlined the harmless loop after each', async () => {
+    const stall = await inChild(({ dependency }) => {
+      const [short, long] = [1, 400].map((length) => JSON.stringify(Array.from({ length }, () => ({}))));
+      function harmless(rows) {
+        let count = 0;
+        for (let index = 0; index < Math.min(3, rows.length); index++) count++;
+        return count;
+      }
+      function parseLines(text, duration) {
+        let count = 0;
+        for (const end = Date.now() + duration; Date.now() < end; ) count += harmless(JSON.parse(text));
+        return count;
+      }
+      for (let round = 0; round < 20; round++) parseLines(short, 5);
+      return dependency('./stall-kit.js').stallOf(() => parseLines(long, 250));
+    });
+    assert.deepEqual([stall.culprit.function, stall.exact], ['parseLines', true]);
+  });
+
+  it('goes to a function that awaits in a long loop', async () => {
+    const stall = await inChild(({ dependency }) =>
+      dependency('./stall-kit.js').stallOf(async function drain() {
+        for (const end = Date.now() + 400; Date.now() < end; await null) {
+          for (let step = 0; step < 2000; step++);
+        }
+      }),
+    );
+    assert.equal(stall.culprit.function, 'drain');
+  });
+
+  it('goes to the caller of WebAssembly, and to code in another context', async () => {
+    const names = await inChild(async ({ dependency }) => {
+      const { stallOf } = dependency('./stall-kit.js');
+      // Exports count(n), a loop of n steps.
+      const bytes =
+        '0061736d0100000001050160017f000302010007090105636f756e7400000a10010e000340200041016b22000d000b0b';
+      const { count } = (await WebAssembly.instantiate(Buffer.from(bytes, 'hex'))).instance.exports;
+      function runModule() {
+        for (const end = Date.now() + 150; Date.now() < end; ) count(1e7);
+      }
+      const code = '(function sandboxed() { for (const end = Date.now() + 150; Date.now() < end; ); })';
+      const sandboxed = require('node:vm').runInNewContext(code, { Date }, 'sandbox.js');
+      const options = { hang: { after: 100 } };
+      return [await stallOf(runModule, options), await stallOf(sandboxed, options)].map(
+        ({ culprit }) => culprit.function,
+      );
+    });
+    assert.deepEqual(names, ['runModule', 'sandboxed']);
+  });
+
+  it('goes to nobody when the listener came only at the end', async () => {
+    const stall = await inChild(({ monitor, doze, report }) => {
+      const loop = monitor({ stallThreshold: 400 });
+      doze(400);
+      loop.once('stall', report);
+      doze(1);
+      loop.stop();
+    });
+    assert.deepEqual([stall.culprit, stall.cause], [null, 'unknown']);
+  });
+});

@@ -1,0 +1,284 @@
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const { setTimeout: sleep } = require('node:timers/promises');
+const { Snapshot } = require('../../dist/index.js');
+const { assertBetween, assertNear } = require('../support/bounds.js');
+const { inChild, startProgram } = require('../support/child.js');
+
+const { buildForeignAddon } = require('../support/foreign/index.js');
+const { stallsAt } = require('../support/stall-kit.js');
+
+const onLinux = process.platform === 'linux' ? describe : describe.skip;
+
+onLinux('snapshot.threadPool', () => {
+  /** Holds the pool's threads in reads of a pipe, which takes no CPU, until the result is called. */
+  const HOLD = `const fs = require('node:fs');
+    require('node:child_process').execSync('mkfifo pipe');
+    const fd = fs.openSync('pipe', 'r+');
+    module.exports = (threads) => {
+      const read = () => new Promise((resolve) => fs.read(fd, Buffer.alloc(1), resolve));
+      const reads = Promise.all(Array.from({ length: threads }, read));
+      return () => fs.writeSync(fd, Buffer.alloc(threads)) && reads;
+    };`;
+
+  it('has the wait of real work submitted at random instants, and does not turn the loop', async () => {
+    const { pool, waits, iterations, during } = await inChild(
+      async ({ monitor, sleep }) => {
+        const { stat } = require('node:fs/promises');
+        const hold = require('./hold.js');
+        const loop = monitor();
+        await sleep(80).then(hold(2));
+        const before = loop.snapshot();
+        const held = sleep(1000).then(hold(2));
+        const waits = [];
+        let during;
+        for (const end = performance.now() + 990; performance.now() < end; await sleep(5)) {
+          const began = performance.now();
+          waits.push(stat('.').then(() => performance.now() - began));
+          during = loop.snapshot().threadPool.waiting;
+        }
+        await held;
+        const real = await Promise.all(waits);
+        const { size, delay } = loop.snapshot().since(before).threadPool;
+        const quiet = loop.snapshot();
+        await sleep(300);
+        const { iterations } = loop.snapshot().since(quiet);
+        return {
+          pool: { size, mean: delay.mean, max: delay.max, count: delay.count },
+          waits: real,
+          iterations,
+          during,
+        };
+      },
+      { files: { 'hold.js': HOLD }, env: { UV_THREADPOOL_SIZE: '2' } },
+    );
+    const mean = waits.reduce((sum, wait) => sum + wait) / waits.length;
+    assert.equal(pool.size, 2);
+    assertNear(pool.mean, mean, mean * 0.15, 'the mean wait');
+    assertNear(pool.max, waits[0], waits[0] * 0.1, 'the longest wait');
+    assertBetween(during, waits[0] * 0.7, waits[0] * 1.1, 'the wait in progress');
+    assert.ok(iterations <= 3, `${iterations} iterations`);
+  });
+
+  it('leaves out the time for which the whole process was stopped', async () => {
+    const { child, printed, result } = startProgram(
+      async ({ monitor, sleep }) => {
+        const hold = require('./hold.js');
+        const loop = monitor();
+        const began = performance.now();
+        const release = hold(2);
+        while (loop.snapshot().threadPool.waiting < 100) await sleep(5);
+        console.log('full');
+        await require('node:events').once(process.stdin.resume(), 'end');
+        await release();
+        loop.stop();
+        return { longest: loop.snapshot().threadPool.delay.max, lasted: performance.now() - began };
+      },
+      { files: { 'hold.js': HOLD }, env: { UV_THREADPOOL_SIZE: '2' } },
+    );
+    await printed(/full/);
+    child.kill('SIGSTOP');
+    await sleep(800);
+    child.kill('SIGCONT');
+    child.stdin.end();
+    const { longest, lasted } = await result();
+    assertBetween(longest, 50, lasted - 600, 'the longest wait');
+  });
+
+  it('does not start the pool in a program that only uses the network', async () => {
+    const { started, count } = await inChild(async ({ monitor, sleep }) => {
+      const net = require('node:net');
+      const { once } = require('node:events');
+      const threads = () => require('node:fs').readdirSync('/proc/self/task').length;
+      const before = threads();
+      const loop = monitor();
+      const server = net.createServer({ pauseOnConnect: true }).listen('socket');
+      const accepted = once(server, 'connection');
+      const client = net.connect('socket');
+      client.on('error', () => {}).write(Buffer.alloc(8 << 20));
+      const [socket] = await accepted;
+      await sleep(150);
+      const result = { started: threads() - before, count: loop.snapshot().threadPool.delay.count };
+      for (const each of [client, socket]) each.destroy();
+      server.close();
+      return result;
+    });
+    assert.deepEqual({ started, count }, { started: 0, count: 0 });
+  });
+
+  for (const ending of [
+    'process.exit(7)',
+    'process.reallyExit(7)',
+    "process.kill(process.pid, 'SIGWINCH'); process.exit(7)",
+  ]) {
+    it(`leaves ${ending} its code while the pool is full`, async () => {
+      const { code, signal, stderr } = await startProgram(
+        ({ monitor, input }) => {
+          monitor();
+          for (let job = 0; job < 8; job++)
+            require('node:crypto').pbkdf2('a', 'b', 60_000, 64, 'sha512', () => {});
+          setTimeout(new Function(input), 30);
+        },
+        { input: ending },
+      ).ended;
+      assert.deepEqual({ code, signal, stderr }, { code: 7, signal: null, stderr: '' });
+    });
+  }
+});
+
+describe('snapshot.gc', () => {
+  it('has every pause that PerformanceObserver has, by kind', async () => {
+    const { ours, theirs, queued } = await inChild(
+      async ({ monitor, sleep, queuedTime }) => {
+        const { constants, PerformanceObserver } = require('node:perf_hooks');
+        const entries = [];
+        new PerformanceObserver((list) => entries.push(...list.getEntries())).observe({ type: 'gc' });
+        const [start, queuedBefore] = [performance.now(), queuedTime()];
+        const loop = monitor();
+        globalThis.kept = Array.from({ length: 400_000 }, () => ({ list: [] }));
+        gc();
+        loop.stop();
+        const [end, queued] = [performance.now(), queuedTime() - queuedBefore];
+        await sleep(20);
+        const seen = (kind) => {
+          const pauses = entries.filter(
+            ({ detail, startTime }) => detail.kind === kind && startTime > start && startTime < end,
+          );
+          return { count: pauses.length, sum: pauses.reduce((sum, { duration }) => sum + duration, 0) };
+        };
+        const theirs = {
+          minor: seen(constants.NODE_PERFORMANCE_GC_MINOR),
+          major: seen(constants.NODE_PERFORMANCE_GC_MAJOR),
+        };
+        return { ours: loop.snapshot(), theirs, queued };
+      },
+      { flags: ['--expose-gc'] },
+    );
+    for (const [kind, { count, sum }] of Object.entries(theirs)) {
+      const pauses = Snapshot.fromJSON(ours).gc[kind];
+      assert.ok(count > 0 && pauses.count === count, `${pauses.count} ${kind} pauses against ${count}`);
+      assertNear(pauses.sum, sum, sum * 0.05 + Math.max(4, queued), `the ${kind} pauses`);
+    }
+  });
+
+  it('is null, like threadPool, in a snapshot that was stored without it', () => {
+    const snapshot = Snapshot.fromJSON(fs.readFileSync(require.resolve('../support/snapshot-v1.json')));
+    assert.deepEqual([snapshot.gc, snapshot.threadPool, snapshot.iterations > 0], [null, null, true]);
+  });
+});
+
+describe('a worker that waits for work in Atomics.wait', () => {
+  const files = {
+    'worker.js': `const { parentPort, workerData: cell } = require('node:worker_threads');
+      const stalls = [];
+      const fd = require('node:fs').openSync('hangs', 'w');
+      const loop = require('loopscope').monitor({ stallThreshold: 100, hang: { after: 280, fd } });
+      loop.on('stall', ({ duration, culprit }) => stalls.push({ duration, name: culprit?.function }));
+      const slowTask = () => Atomics.wait(cell, 1, 0, 150);
+      parentPort.postMessage('ready');
+      Atomics.wait(cell, 0, 0);
+      slowTask();
+      parentPort.postMessage('done');
+      Atomics.wait(cell, 0, 1);
+      parentPort.postMessage({ stalls, wait: loop.snapshot().waitTime });`,
+  };
+
+  it('is idle then, and its task between two waits is a stall', async () => {
+    const { stalls, wait, hangs } = await inChild(
+      async ({ sleep }) => {
+        const { once } = require('node:events');
+        const cell = new Int32Array(new SharedArrayBuffer(8));
+        const worker = new (require('node:worker_threads').Worker)('./worker.js', { workerData: cell });
+        for (const step of [1, 2]) {
+          await once(worker, 'message');
+          await sleep(350);
+          Atomics.store(cell, 0, step);
+          Atomics.notify(cell, 0);
+        }
+        const [result] = await once(worker, 'message');
+        return { ...result, hangs: require('node:fs').readFileSync('hangs', 'utf8') };
+      },
+      { files },
+    );
+    assert.deepEqual([stalls.map(({ name }) => name), hangs], [['slowTask'], '']);
+    assert.ok(wait > 600, `it waited for ${wait} ms`);
+  });
+});
+
+describe('the wait', () => {
+  let addon;
+  before(() => {
+    addon = buildForeignAddon();
+  });
+
+  it('of a loop that its host drives is the time that the host sleeps', async () => {
+    const { stalls, blockedAt, waitTime, elapsed } = await inChild(
+      ({ monitor, doze, input }) => {
+        const stalls = [];
+        let blockedAt;
+        const loop = monitor({ stallThreshold: 100 }).on('stall', (stall) => stalls.push(stall));
+        const far = setTimeout(() => {}, 10_000);
+        setTimeout(() => {
+          blockedAt = performance.now();
+          doze(150);
+        }, 250);
+        require(input).drive(750);
+        clearTimeout(far);
+        loop.stop();
+        return { ...loop.snapshot(), stalls, blockedAt };
+      },
+      { input: addon },
+    );
+    assert.deepEqual(stallsAt(stalls, blockedAt), stalls);
+    assert.equal(stalls[0].phase, 'timers');
+    assertBetween(waitTime, 400, elapsed - 150, 'the wait');
+  });
+
+  it('is no longer than the time that passed, whatever libuv counts', async () => {
+    const { stalls, blockedAt } = await inChild(
+      async ({ monitor, doze, sleep, input }) => {
+        const stalls = [];
+        monitor().on('stall', (stall) => stalls.push(stall));
+        await sleep(5);
+        require(input).addIdleTime(5000);
+        await sleep(5);
+        const blockedAt = performance.now();
+        doze(80);
+        await sleep(5);
+        return { stalls, blockedAt };
+      },
+      { input: addon },
+    );
+    assert.equal(stallsAt(stalls, blockedAt).length, 1);
+  });
+});
+
+// A sanitizer's own frames bury the inspector's under the wait.
+(process.env.TSAN_OPTIONS ? describe.skip : onLinux)('a pause in a debugger', () => {
+  it('is suspended, and neither a hang nor the fault of its line', async () => {
+    const files = {
+      'debugger.js': `const session = new (require('node:inspector').Session)();
+        const { parentPort } = require('node:worker_threads');
+        session.connectToMainThread();
+        session.on('Debugger.paused', () => setTimeout(() => session.post('Debugger.resume'), 500));
+        session.post('Debugger.enable', () => parentPort.postMessage('attached'));
+        setInterval(() => {}, 1000);`,
+    };
+    const { stall, hangs } = await inChild(
+      async ({ dependency }) => {
+        const fs = require('node:fs');
+        const worker = new (require('node:worker_threads').Worker)('./debugger.js');
+        await require('node:events').once(worker, 'message');
+        const options = { stallThreshold: 50, hang: { after: 300, fd: fs.openSync('hangs', 'w') } };
+        const stall = await dependency('./stall-kit.js').stallOf(
+          require('node:vm').runInThisContext('() => { debugger; }', '/srv/app.js'),
+          options,
+        );
+        await worker.terminate();
+        return { stall, hangs: fs.readFileSync('hangs', 'utf8') };
+      },
+      { files },
+    );
+    assert.deepEqual([stall.cause, stall.culprit, hangs], ['suspended', null, '']);
+  });
+});

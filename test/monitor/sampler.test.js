@@ -1,0 +1,156 @@
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { copyOfPackage, folderWith, inChild, startNode, startProgram } = require('../support/child.js');
+
+const onLinux = process.platform === 'linux' ? describe : describe.skip;
+const kit = JSON.stringify(require.resolve('../support/stall-kit.js'));
+
+const PARSER = `const { stallOf, largeJson } = require(${kit});
+const text = largeJson();
+const harmless = (rows) => rows.length;
+function parse(body) {
+  harmless(body);
+  return JSON.parse(body);
+}
+function handle(body) {
+  harmless(body);
+  return harmless(parse(body));
+}
+for (let round = 0; round < process.argv[2]; round++) handle('[1]');
+stallOf(() => handle(text)).then(({ exact, stack }) => console.log(JSON.stringify({ exact, stack })));
+`;
+
+async function printedBy(files, args, options) {
+  const cwd = folderWith(files);
+  const { stdout, stderr, code } = await startNode(args, { cwd, ...options }).ended;
+  assert.equal(code, 0, stderr);
+  return { cwd, ...JSON.parse(stdout) };
+}
+
+const placesOf = (stack) => stack.map((frame) => `${frame.function}:${frame.line}:${frame.column}`);
+
+onLinux('the sampler', () => {
+  const tiers = {
+    interpreted: ['--no-sparkplug', 'parser.js', '0'],
+    baseline: ['--sparkplug', '--always-sparkplug', '--no-opt', '--no-maglev', 'parser.js', '0'],
+    'optimized and inlined': ['--no-concurrent-recompilation', 'parser.js', '200000'],
+  };
+  for (const [tier, args] of Object.entries(tiers)) {
+    it(`finds a call of JSON.parse, and the call of its function, in ${tier} code`, async () => {
+      const { exact, stack } = await printedBy({ 'parser.js': PARSER }, args);
+      assert.deepEqual([exact, ...placesOf(stack.slice(0, 2))], [true, 'parse:6:15', 'handle:10:19']);
+    });
+  }
+
+  it('counts lines as V8 does, whatever breaks them and however wide their characters are', async () => {
+    const stalls = await inChild(async ({ dependency }) => {
+      const { stallOf } = dependency('./stall-kit.js');
+      const stalls = [];
+      for (const lineBreak of ['\r\n', '\r', '\u2028']) {
+        const code = ['// é', '// 漢', '(function 待つ(cell) {', '  Atomics.wait(cell, 0, 0, 60); })'].join(
+          lineBreak,
+        );
+        const wait = require('node:vm').runInThisContext(code, { filename: '/srv/é 漢.js', lineOffset: 10 });
+        stalls.push(await stallOf(() => wait(new Int32Array(new SharedArrayBuffer(4)))));
+      }
+      return stalls;
+    });
+    for (const { culprit } of stalls)
+      assert.deepEqual(culprit, { function: '待つ', file: '/srv/é 漢.js', line: 14, column: 11 });
+  });
+
+  it('knows a function by a name that it was given after it was made', async () => {
+    const { culprit } = await inChild(({ dependency }) => {
+      const cell = new Int32Array(new SharedArrayBuffer(4));
+      const wait = Object.defineProperty(() => Atomics.wait(cell, 0, 0, 60), 'name', { value: 'kept' });
+      return dependency('./stall-kit.js').stallOf(wait);
+    });
+    assert.equal(culprit.function, 'kept');
+  });
+
+  it('finds the function under a recursion thousands of frames deep', async () => {
+    const files = {
+      'node_modules/deep/index.js': `const even = (depth, cell) => (depth === 0 ? Atomics.wait(cell, 0, 0, 80) : odd(depth - 1, cell) + '');
+        const odd = (depth, cell) => even(depth - 1, cell) + '';
+        module.exports = even;`,
+    };
+    const { caller, culprit } = await inChild(
+      ({ dependency }) =>
+        dependency('./stall-kit.js').stallOf(function start() {
+          require('deep')(3000, new Int32Array(new SharedArrayBuffer(4)));
+        }),
+      { files },
+    );
+    assert.deepEqual([caller.function, culprit.function], ['start', 'even']);
+  });
+
+  it('sends no signal to a thread that sleeps, in poll or in a call, even at the highest rate', async () => {
+    const running = startProgram(async ({ monitor, sleep, spin, doze }) => {
+      const status = () => require('node:fs').readFileSync('/proc/thread-self/status', 'utf8');
+      const sleeps = () => Number(/^voluntary_ctxt_switches:\s*(\d+)/m.exec(status())[1]);
+      const loop = monitor({ profile: true }).on('stall', () => {});
+      spin(20);
+      await sleep(30);
+      const [before, start] = [loop.snapshot(), sleeps()];
+      await sleep(250);
+      const [{ iterations }, middle] = [loop.snapshot().since(before), sleeps()];
+      doze(250);
+      return { iterations, idle: middle - start, blocked: sleeps() - middle };
+    });
+    const { iterations, idle, blocked } = await running.result();
+    assert.ok(iterations <= 3 && idle <= 6 && blocked <= 3, JSON.stringify({ iterations, idle, blocked }));
+  });
+
+  it('works beside --cpu-prof, which still writes its whole profile', async () => {
+    const args = ['--cpu-prof', '--cpu-prof-name=own.json', 'parser.js', '0'];
+    const { cwd, stack } = await printedBy({ 'parser.js': PARSER }, args);
+    assert.equal(placesOf(stack)[0], 'parse:6:15');
+    const { nodes } = JSON.parse(fs.readFileSync(path.join(cwd, 'own.json'), 'utf8'));
+    const names = nodes.map(({ callFrame }) => callFrame.functionName);
+    assert.ok(names.includes('largeJson') && names.includes('parse'));
+  });
+
+  it("works beside V8's coverage, and leaves its counts alone", async () => {
+    const files = { 'parser.js': `${PARSER}function unused() {}\n` };
+    const { cwd, stack } = await printedBy(files, ['parser.js', '3'], {
+      env: { NODE_V8_COVERAGE: 'coverage' },
+    });
+    assert.equal(placesOf(stack)[0], 'parse:6:15');
+    const [file] = fs.readdirSync(path.join(cwd, 'coverage'));
+    const { result } = JSON.parse(fs.readFileSync(path.join(cwd, 'coverage', file), 'utf8'));
+    const { functions } = result.find(({ url }) => url.endsWith('/parser.js'));
+    const callsOf = (name) => functions.find(({ functionName }) => functionName === name).ranges[0].count;
+    assert.deepEqual([callsOf('parse'), callsOf('unused')], [4, 0]);
+  });
+
+  it('works in two copies of the package at once', async () => {
+    const names = await inChild(
+      async ({ dependency, input }) => {
+        const { stallOf, largeJson } = dependency('./stall-kit.js');
+        const text = largeJson();
+        const parse = () => JSON.parse(text);
+        await require('node:timers/promises').setTimeout(1);
+        const stalls = [];
+        require(input)
+          .monitor({ stallThreshold: 10 })
+          .on('stall', (stall) => stalls.push(stall));
+        const ours = await stallOf(parse);
+        await require('node:timers/promises').setTimeout(1);
+        const [theirs] = dependency('./stall-kit.js').stallsAt(stalls, ours.start + ours.duration / 2);
+        return [ours, theirs].map(({ culprit }) => culprit.function);
+      },
+      { input: copyOfPackage() },
+    );
+    assert.deepEqual(names, ['parse', 'parse']);
+  });
+
+  it('survives a program that collects, deoptimizes and compiles without pause', async () => {
+    const { stalls, named, misplaced } = await inChild(
+      ({ dependency }) => dependency('./churn.js').churn(1500),
+      { flags: ['--expose-gc'] },
+    );
+    assert.ok(stalls > 0 && named > 0, `${named} of ${stalls}`);
+    assert.equal(misplaced, 0);
+  });
+});

@@ -1,0 +1,133 @@
+// Runs too long to make in a test, fed straight to the parts that must stay bounded.
+const assert = require('node:assert/strict');
+const { emptyCounters } = require('../../build-lib/model/counters.js');
+const { EMPTY } = require('../../build-lib/model/histogram.js');
+const { CpuProfile } = require('../../build-lib/collector/run/cpu-profile.js');
+const { Timeline } = require('../../build-lib/collector/run/timeline.js');
+const { htmlOf, readPageBundle } = require('../../build-lib/report/html.js');
+const { LIMITS } = require('../../build-lib/model/run.js');
+const { assertBetween, assertNear } = require('../support/bounds.js');
+const { pageData } = require('../support/recorded.js');
+const { flameOf, frame, histogramOf, runOf, stallWith } = require('../support/runs.js');
+
+describe('the limits of a recording', () => {
+  it('hold a day of windows, with every millisecond and the peak still in them', () => {
+    const timeline = new Timeline(50);
+    const day = 86_400_000;
+    for (let elapsed = 2000; elapsed <= day; elapsed += 2000) {
+      const accounts = { ...emptyCounters(0), elapsed };
+      accounts.phases[1] = { ...EMPTY, sum: elapsed / 4 };
+      timeline.extend(accounts);
+      if (elapsed === 10_000) timeline.addStall(3000, 9000);
+      if (elapsed === day / 2) timeline.addStall(elapsed + 1, elapsed + 100);
+    }
+    const { windows } = timeline;
+    assertBetween(windows.length, LIMITS.windowsPerThread / 4, LIMITS.windowsPerThread);
+    assert.deepEqual([...windows.map(({ start }) => start), day], [0, ...windows.map(({ end }) => end)]);
+    assert.equal(
+      windows.reduce((sum, { phases }) => sum + phases[1], 0),
+      day / 4,
+    );
+    assert.equal(windows[0].longestDelay, 6000);
+    const stalled = windows.filter(({ stalls }) => stalls > 0);
+    assert.deepEqual(
+      stalled.map(({ stalls }) => stalls),
+      [1, 1],
+    );
+    assertBetween(day / 2 + 1, stalled[1].start, stalled[1].end);
+  });
+
+  it("thin an hour's profile evenly", () => {
+    const cpuProfile = new CpuProfile(0);
+    const [inQuarter, inRest] = ['quarter', 'rest'].map((name) => [
+      { ...frame(name), original: frame(name) },
+    ]);
+    for (let time = 10; time <= 3.6e6; time += 10)
+      cpuProfile.add({ time, weight: 10, state: 'running', stack: time % 1e5 < 25_000 ? inQuarter : inRest });
+    const profile = cpuProfile.result(0, 3.6e6, []);
+    assertBetween(profile.samples.length, LIMITS.samplesPerThread / 2, LIMITS.samplesPerThread);
+    const [quarter, ...copies] = profile.nodes.filter(
+      ({ callFrame }) => callFrame.functionName === 'quarter',
+    );
+    assert.equal(copies.length, 0);
+    assertNear(quarter.hitCount / profile.samples.length, 0.25, 0.001);
+  });
+
+  it('keep the page under 5 MB, whatever the names, and say what it leaves out', () => {
+    const stalls = Array.from({ length: LIMITS.stalls }, (_, index) => {
+      const stack = Array.from({ length: 64 }, (_, line) => frame('<'.repeat(20) + index, 'ä.js', line));
+      return stallWith({ caller: stack[0], stack });
+    });
+    const window = {
+      phases: Array(8).fill(1.234),
+      longestDelay: 1.234,
+      meanDelay: 0.123,
+      stalls: 0,
+      gcTime: 1.234,
+      pool: { delay: 1.234, dnsDelay: 1.234 },
+    };
+    const timeline = Array.from({ length: 200 }, (_, index) => ({
+      ...window,
+      start: index * 50,
+      end: index * 50 + 50,
+    }));
+    const long = (index) => '<'.repeat(1000) + index;
+    const busyFlame = flameOf([
+      frame('all'),
+      0,
+      ...Array.from({ length: 50 }, (_, index) => [frame(long(index)), 1]),
+    ]);
+    const routes = Array.from({ length: 50 }, (_, index) => ({ route: long(index), time: 1 }));
+    const threads = Array.from({ length: 600 }, (_, pid) => ({
+      pid,
+      timeline,
+      busyFlame,
+      routes,
+      stalls: pid ? [] : stalls,
+    }));
+    const html = htmlOf(runOf(threads), readPageBundle());
+    assertBetween(Buffer.byteLength(html), 1e6, 5e6);
+    const page = pageData(html);
+    assert.match(
+      page.folded.join(),
+      new RegExp(`shorter stalls.*980 lesser culprits.*${600 - page.threads.length} less busy threads`),
+    );
+  });
+});
+
+describe('a timeline', () => {
+  it('spreads a long GC pause and a long wait for the pool over the windows that they lasted', () => {
+    const timeline = new Timeline(50);
+    for (let elapsed = 100; elapsed <= 600; elapsed += 100) {
+      const counters = { ...emptyCounters(0), elapsed };
+      if (elapsed >= 400) counters.gc.major = histogramOf([250, 1]);
+      if (elapsed >= 500) counters.threadPool.delay = histogramOf([320, 1]);
+      timeline.extend(counters);
+    }
+    const { windows } = timeline;
+    assert.deepEqual(
+      windows.map(({ gcTime }) => gcTime),
+      [0, 50, 100, 100, 0, 0],
+    );
+    assert.deepEqual(
+      windows.map(({ pool }) => pool.delay),
+      [0, 320, 300, 200, 100, 0],
+    );
+    assert.ok(windows.every(({ pool }) => pool.dnsDelay === 0));
+  });
+});
+
+describe('the page', () => {
+  const worker = {
+    threadId: 1,
+    stalls: [stallWith({ threadId: 1, duration: 900, caller: frame('resize') })],
+  };
+  const firstThread = (main) => pageData(htmlOf(runOf([main, worker]), readPageBundle())).threads[0].label;
+
+  it('opens on the thread that the verdict is about, though a worker stalled for longer', () => {
+    const threadPool = { size: 4, delay: histogramOf([700, 700]), dnsDelay: EMPTY };
+    assert.equal(firstThread({ stalls: [stallWith({ caller: frame('render') })] }), 'app.js (pid 1)');
+    assert.equal(firstThread({ counters: { threadPool } }), 'app.js (pid 1)');
+    assert.equal(firstThread({}), 'app.js (pid 1, worker 1)');
+  });
+});
