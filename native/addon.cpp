@@ -70,6 +70,7 @@ Napi::Object Layout(Napi::Env env) {
   cells("timerDue", offsetof(Counters, timer_due));
   cells("clockReading", offsetof(Counters, clock_reading));
   cells("samplesTaken", offsetof(Counters, samples_taken));
+  cells("mapsForgotten", offsetof(Counters, maps_forgotten));
   cells("gcIsMeasured", offsetof(Counters, gc_is_measured));
   cells("poolSize", offsetof(Counters, pool_size));
   cells("poolWaitingSince", offsetof(Counters, pool_waiting_since));

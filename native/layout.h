@@ -97,6 +97,8 @@ struct Counters {
   double timer_due;
   double clock_reading;
   Published samples_taken;
+  // A reader adds one when it lacks a source map that was sent before, and so gets each again.
+  Published maps_forgotten;
   double gc_is_measured;
   double pool_size;                  // 0 where the pool is not measured.
   double pool_waiting_since;         // 0 unless work has been queued for a while.

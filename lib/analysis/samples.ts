@@ -41,6 +41,12 @@ export function* stackInSource(stack: readonly CodeFrame[]): Work<Frame[]> {
 /** Unpacks the samples of one thread's records, and remembers its scripts from one to the next. */
 export class SampleReader {
   readonly #scripts = new Cache<Script>(SCRIPT_CACHE_BYTES);
+  /** Has the thread send its long source maps again. */
+  readonly onMapMissing: (() => void) | undefined;
+
+  constructor(onMapMissing?: () => void) {
+    this.onMapMissing = onMapMissing;
+  }
 
   /** Samples with one stack get the same array, and equal frames the same object. */
   read(raw: RawSamples): CodeSample[] {

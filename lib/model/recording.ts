@@ -76,6 +76,15 @@ export interface CountersEntry {
   /** Null while the thread waits for work. */
   stretchStart: number | null;
   poolWork: Record<PoolWork, number>;
+  /** Records that the thread could not write, so far, and how many of them were stalls. */
+  lost?: { records: number; stalls: number };
+}
+
+/** A thread that runs but cannot be measured. */
+export interface MissingEntry {
+  type: 'missing';
+  pid: number;
+  reason: string;
 }
 
 export interface StartEntry extends StartRecord {
@@ -94,5 +103,6 @@ export type ThreadEntry =
 
 export type Entry =
   | (ThreadEntry & { /** Numbers the threads of all processes. */ thread: number })
+  | MissingEntry
   | { type: 'source'; frame: Frame; lines: SourceLine[] }
   | ({ type: 'exit' } & Pick<Run, 'duration' | 'ending'>);

@@ -13,7 +13,7 @@ export type Layout = Readonly<
       )
     | ('events' | 'eventsWaiting' | 'rowsWritten' | 'rowsRead')
     | ('timerKind' | 'timerDelay' | 'timerDue' | 'clockReading')
-    | ('samplesTaken' | 'gcIsMeasured' | 'poolSize' | 'poolWaitingSince' | 'poolWork')
+    | ('samplesTaken' | 'mapsForgotten' | 'gcIsMeasured' | 'poolSize' | 'poolWaitingSince' | 'poolWork')
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
     | ('rowLength' | 'rowKind' | 'rowIteration' | 'rowStart' | 'rowDuration' | 'rowDetail')

@@ -8,8 +8,11 @@
 
 namespace loopscope {
 
-// Who a record is written for. Each is sent a script's source map only once.
-enum Reader : int { kListener, kStream, kReaderCount };
+// Who a record is written for. A long source map is sent once for each value of `maps_forgotten`.
+struct Reader {
+  enum Kind : int { kListener, kStream, kKindCount } kind;
+  double maps_forgotten;
+};
 
 struct Script {
   int id = 0;  // 0 where only the name is known.
@@ -17,7 +20,7 @@ struct Script {
   std::string source_map_url;  // Empty if it is not known, or too long to pass on.
   int line_offset = 0;
   int column_offset = 0;
-  bool sent_to[kReaderCount] = {};
+  double sent_at[Reader::kKindCount] = {-1, -1};
 };
 
 // Both count from 1; 0 is unknown.

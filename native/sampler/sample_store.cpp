@@ -169,7 +169,7 @@ std::string SampleStore::Describe(const Stall& stall) {
   if (!stall.samples) EmptyInbox(stall.start);
   json::Object record;
   WriteSamples(
-      stall.samples.value_or(std::vector<Sample>()), kListener,
+      stall.samples.value_or(std::vector<Sample>()), {Reader::kListener, 0},
       [](const Sample&) { return nullptr; }, record);
   return record.End();
 }
@@ -203,7 +203,8 @@ void SampleStore::WriteRecord(json::Object& record, const std::vector<Sample>& s
     });
     return found == labels_.rend() ? nullptr : &found->context;
   };
-  WriteSamples(samples, kStream, context_of, record);
+  WriteSamples(samples, {Reader::kStream, settings_.counters->maps_forgotten.Get()}, context_of,
+               record);
   stream_->Write(record.End());
 }
 

@@ -28,7 +28,8 @@ class Table {
 std::string ScriptJson(Script& script, Reader reader) {
   json::Object value;
   value.Set("id", script.id).Set("url", script.url);
-  bool repeats = std::exchange(script.sent_to[reader], true);
+  bool repeats =
+      std::exchange(script.sent_at[reader.kind], reader.maps_forgotten) == reader.maps_forgotten;
   size_t length = script.source_map_url.size();
   if (length > 0 && (!repeats || length <= kLongestRepeatedUrl))
     value.Set("sourceMapUrl", script.source_map_url);

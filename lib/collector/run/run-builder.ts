@@ -49,7 +49,7 @@ export class RunBuilder {
         entry.thread,
         new RecordedThread(entry, this.#header, { ...this.#listeners, onStall }),
       );
-    } else {
+    } else if (entry.type !== 'missing') {
       this.#threads.get(entry.thread)?.add(entry);
     }
   }

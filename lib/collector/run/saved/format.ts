@@ -89,6 +89,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     phase: PHASE,
     ...all(TIME, 'iteration', 'phaseStart', 'stretchStart?'),
     poolWork: all(AMOUNT, ...POOL_WORK),
+    'lost?': all(AMOUNT, 'records', 'stalls'),
     change: {
       ...all(AMOUNT, 'start', 'elapsed', 'waitTime', 'iterations', 'events', 'eventsWaiting'),
       hasGc: FLAG,
@@ -97,6 +98,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     },
   },
   events: { first: AMOUNT, 'stall?': TIME, events: [{}] },
+  missing: { pid: AMOUNT, reason: 'string' },
   gone: { time: TIME },
   source: { frame: FRAME, lines: [{ line: AMOUNT, text: 'string' }] },
   exit: { duration: AMOUNT, ending: { 'code?': 'number', 'signal?': 'string' } },
@@ -131,7 +133,8 @@ export function checkedEntry(line: object): SavedEntry | undefined {
   const entry = line as SavedEntry;
   if (!Object.hasOwn(ENTRIES, entry.type)) return undefined;
   check(entry, ENTRIES[entry.type], '');
-  if (entry.type !== 'source' && entry.type !== 'exit') check(entry.thread, AMOUNT, 'thread');
+  if (entry.type !== 'source' && entry.type !== 'exit' && entry.type !== 'missing')
+    check(entry.thread, AMOUNT, 'thread');
   if (entry.type === 'stall' || entry.type === 'hang')
     check(entry.phases, lengthOf(PHASES.length, PHASES.length), 'phases');
   if (entry.type === 'stall' || entry.type === 'hang' || entry.type === 'profile') {
