@@ -31,7 +31,7 @@ function stallers({ directory }: Run, faults: CulpritTotal[]): string[] {
 
 function busiestFunctions({ threads, directory }: Run): string[] {
   return threads
-    .flatMap(({ threadId, busyFlame }) => (threadId === 0 ? topFunctions(busyFlame) : []))
+    .flatMap(({ threadId, busyTree }) => (threadId === 0 ? topFunctions(busyTree) : []))
     .sort((a, b) => b.time - a.time)
     .map((each) => `${blameOf(each, directory)}: busy for ${formatDuration(each.time)}`);
 }

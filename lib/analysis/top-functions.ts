@@ -1,7 +1,7 @@
+import { byFunction, type CallNode, LEAST_TIME, selfTimeOf } from '../model/call-tree.js';
 import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
 import { functionKey } from '../model/names.js';
 import { sum } from '../model/numbers.js';
-import type { FlameNode } from '../model/run.js';
 
 /** `blameOf` words it. */
 export interface TopFunction {
@@ -13,18 +13,19 @@ export interface TopFunction {
 }
 
 /**
- * Divides a flame graph's time among functions, most first. As with stalls, time in Node or in a
+ * Divides a call tree's time among functions, most first. As with stalls, time in Node or in a
  * library counts for the innermost function of the user's own.
  */
-export function topFunctions(flame: FlameNode): TopFunction[] {
+export function topFunctions(tree: CallNode): TopFunction[] {
   const groups = new Map<string, Map<string, TopFunction>>();
 
-  function visit({ frame, time, children }: FlameNode, outer: Frame | null, library: Frame | null): void {
+  function visit(node: CallNode, outer: Frame | null, library: Frame | null): void {
+    const { frame, children } = node;
     const caller = isOwnFrame(frame) ? frame : outer;
     const innermost = isApplicationFrame(frame) ? frame : library;
     for (const child of children) visit(child, caller, innermost);
-    const selfTime = time - sum(children, (child) => child.time);
-    if (selfTime < 0.001) return;
+    const selfTime = selfTimeOf(node);
+    if (selfTime < LEAST_TIME) return;
     const culprit = innermost ?? frame;
     const [groupKey, key] = [caller ?? culprit, culprit].map(functionKey);
     const group = groups.get(groupKey) ?? new Map<string, TopFunction>();
@@ -32,7 +33,7 @@ export function topFunctions(flame: FlameNode): TopFunction[] {
     groups.set(groupKey, group);
   }
 
-  for (const child of flame.children) visit(child, null, null);
+  for (const child of byFunction(tree).children) visit(child, null, null);
   const byTime = (a: TopFunction, b: TopFunction): number => b.time - a.time;
   return Array.from(groups.values(), (group) => {
     const parts = [...group.values()].sort(byTime);

@@ -19,6 +19,7 @@ import { getSystemErrorMap } from 'node:util';
 import { RECORDING_FILE } from '../collector/run/saved/format.js';
 import { RECORDING_START } from '../collector/run/saved/writer.js';
 import type { Run, ThreadResult } from '../model/run.js';
+import { cpuProfileOf } from '../report/cpu-profile.js';
 import { htmlOf, readPageBundle } from '../report/html.js';
 import { summaryOf } from '../report/summary-json.js';
 import { traceOf } from '../report/trace.js';
@@ -124,9 +125,12 @@ export class OutFolder {
       put(TRACE, signedJson(traceOf(run)));
       const profiles = new Map<ThreadResult, string>();
       for (const thread of run.threads) {
-        const { pid, threadId, profile } = thread;
-        if (profile)
-          profiles.set(thread, put(`pid-${pid}-thread-${threadId}.cpuprofile`, signedJson(profile)));
+        const { pid, threadId, sampleOrder } = thread;
+        if (sampleOrder)
+          profiles.set(
+            thread,
+            put(`pid-${pid}-thread-${threadId}.cpuprofile`, signedJson(cpuProfileOf(thread, sampleOrder))),
+          );
       }
       put(SUMMARY, signedJson(summaryOf(run, profiles)));
 

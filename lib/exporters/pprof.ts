@@ -1,25 +1,36 @@
 import { gzipSync } from 'node:zlib';
 import { Location, Function as PprofFunction, Profile, Sample, StringTable } from 'pprof-format';
+import { type CallNode, forEachStack } from '../model/call-tree.js';
 import type { Frame } from '../model/frame.js';
+import { FrameTable } from '../model/frame-table.js';
 
 const NANOSECONDS_PER_MS = 1e6;
 
-/** Where busy time went. It survives JSON. */
-export interface BusyProfile {
-  frames: Frame[];
-  /** A stack is a list of indexes into `frames`, innermost first. */
-  samples: { stack: number[]; duration: number; labels: Record<string, string> }[];
-}
-
 const nanoseconds = (ms: number): number => Math.round(ms * NANOSECONDS_PER_MS);
 
-/** One gzipped profile for them all, which cover the last `duration` milliseconds. */
-export function encodePprof(profiles: readonly BusyProfile[], duration: number): Buffer {
+/** One gzipped profile of trees that cover the last `duration` milliseconds. `read` words each stack. */
+export function encodePprof<F extends Frame>(
+  trees: readonly CallNode<F>[],
+  duration: number,
+  read: (stack: F[]) => { stack: Frame[]; labels: Record<string, string> },
+): Buffer {
   const strings = new StringTable();
-  const functions = new Map<string, PprofFunction>();
-  const locations: Location[] = [];
+  const frames = new FrameTable();
+  const samples: Sample[] = [];
+  for (const tree of trees) {
+    forEachStack(tree, (stored, time) => {
+      const { stack, labels } = read(stored);
+      const label = Object.entries(labels).map(([key, text]) => ({
+        key: strings.dedup(key),
+        str: strings.dedup(text),
+      }));
+      const locationId = frames.indexes(stack).map((index) => index + 1);
+      samples.push(new Sample({ locationId, value: [nanoseconds(time)], label }));
+    });
+  }
 
-  function addLocation({ function: given, file, line, column }: Frame): number {
+  const functions = new Map<string, PprofFunction>();
+  const locations = frames.frames.map(({ function: given, file, line, column }, index) => {
     // pprof groups by name, and would make one function of all the anonymous ones.
     const name = given || `(anonymous ${file.split(/[\\/]/).at(-1)}:${line})`;
     const key = `${name}\0${file}`;
@@ -27,24 +38,7 @@ export function encodePprof(profiles: readonly BusyProfile[], duration: number):
       functions.get(key) ??
       new PprofFunction({ id: functions.size + 1, name: strings.dedup(name), filename: strings.dedup(file) });
     functions.set(key, known);
-    const id = locations.length + 1;
-    locations.push(new Location({ id, line: [{ functionId: known.id, line, column }] }));
-    return id;
-  }
-
-  const samples = profiles.flatMap((profile) => {
-    const ids = profile.frames.map(addLocation);
-    return profile.samples.map(
-      ({ stack, duration, labels }) =>
-        new Sample({
-          locationId: stack.map((frame) => ids[frame]),
-          value: [nanoseconds(duration)],
-          label: Object.entries(labels).map(([key, text]) => ({
-            key: strings.dedup(key),
-            str: strings.dedup(text),
-          })),
-        }),
-    );
+    return new Location({ id: index + 1, line: [{ functionId: known.id, line, column }] });
   });
   const busy = { type: strings.dedup('busy'), unit: strings.dedup('nanoseconds') };
   const profile = new Profile({

@@ -1,18 +1,24 @@
 import type { Frame } from './frame.js';
 
+const keyOf = (frame: Frame): string => `${frame.line}:${frame.column}:${frame.file}\0${frame.function}`;
+
 /** Stores each distinct frame once, so that a stack can be a list of numbers. */
-export class FrameTable {
-  readonly frames: Frame[] = [];
+export class FrameTable<F extends Frame = Frame> {
+  readonly frames: F[] = [];
   readonly #indexes = new Map<string, number>();
 
-  index(frame: Frame): number {
-    const key = `${frame.line}:${frame.column}:${frame.file}\0${frame.function}`;
+  find(frame: F): number | undefined {
+    return this.#indexes.get(keyOf(frame));
+  }
+
+  index(frame: F): number {
+    const key = keyOf(frame);
     const index = this.#indexes.get(key) ?? this.frames.push(frame) - 1;
     this.#indexes.set(key, index);
     return index;
   }
 
-  indexes(stack: readonly Frame[]): number[] {
+  indexes(stack: readonly F[]): number[] {
     return stack.map((frame) => this.index(frame));
   }
 }

@@ -1,5 +1,5 @@
 // What a recorded run comes to. Every report is a function of this.
-import type { Profiler } from 'node:inspector';
+import type { CallNode } from './call-tree.js';
 import type { PoolLane } from './counters.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import type { Frame } from './frame.js';
@@ -16,6 +16,8 @@ export const LIMITS = {
   windowsPerThread: 2000,
   samplesPerThread: 500_000,
   routesPerCulprit: 100,
+  /** For each of a thread's two call trees. */
+  treeBytes: 32 * 1024 * 1024,
 } as const;
 
 /** What to put right: a cause, or a pattern that calls for advice of its own. */
@@ -65,11 +67,12 @@ export interface ThreadResult extends ThreadName {
   events: (PhaseEvent | TimerEvent)[];
   /** Iterations that are in the totals but not among the events. */
   foldedIterations: number;
-  profile: Profiler.Profile | null;
+  /** Only with `--profile`. */
+  sampleOrder: SampleOrder | null;
   /** The time in all its stalls, by stack. */
-  stallFlame: FlameNode;
+  stallTree: CallNode;
   /** All its busy time, by stack. */
-  busyFlame: FlameNode;
+  busyTree: CallNode;
   /** Its busy time by `METHOD route`, most first. */
   routes: { route: string; time: number }[];
   /** What the thread pool's threads were seen doing while work queued, by share of the sightings. */
@@ -112,12 +115,14 @@ export interface CulpritFacts
   advice: string;
 }
 
-export interface FlameNode {
-  /** Time without a stack has a frame with no file, named in brackets. */
-  frame: Frame;
-  /** Its children's included. */
-  time: number;
-  children: FlameNode[];
+/** Which node of a thread's `busyTree` ran when. */
+export interface SampleOrder {
+  /** The `uv_hrtime` of the thread's zero, in milliseconds. */
+  origin: number;
+  start: number;
+  slotMs: number;
+  /** Null where there is no sample. */
+  slots: (CallNode | null)[];
 }
 
 export interface Run {

@@ -1,8 +1,10 @@
 // Chooses what of a run goes into report.html.
 
 import { blamedFrame, isFault } from '../analysis/diagnosis.js';
+import { isModuleLoader } from '../analysis/loading.js';
 import { topFunctions } from '../analysis/top-functions.js';
 import { byConcern, byUrgency, fullSubjectOf, type Verdict, verdictOn } from '../analysis/verdict.js';
+import { byFunction, type CallNode, placeholder } from '../model/call-tree.js';
 import { byName, GC_KINDS, POOL_LANES } from '../model/counters.js';
 import type { Distribution } from '../model/distribution.js';
 import { formatCount, formatDuration, printable } from '../model/format.js';
@@ -13,7 +15,6 @@ import { rounded, sum } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import {
   type CulpritTotal,
-  type FlameNode,
   LIMITS,
   type Run,
   type StallRecord,
@@ -52,7 +53,8 @@ interface Selection {
   table: FrameTable;
   windowsEach: number;
   stalls: Set<StallRecord>;
-  flameNodes: Set<FlameNode>;
+  flames: Map<CallNode, CallNode>;
+  flameNodes: Set<CallNode>;
 }
 
 function shown(text: string): string {
@@ -114,7 +116,15 @@ function timelineOf(
   };
 }
 
-function flameOf({ frame, time, children }: FlameNode, selection: Selection): PageFlame {
+/** Each `require` is half a dozen of Node's frames, which would bury the rest. */
+function withLoaderFolded({ frame, time, children }: CallNode): CallNode {
+  if (!isModuleLoader(frame)) return { frame, time, children: children.map(withLoaderFolded) };
+  const callees = (node: CallNode): CallNode[] =>
+    isModuleLoader(node.frame) ? node.children.flatMap(callees) : [withLoaderFolded(node)];
+  return { frame: placeholder('(module loader)'), time, children: children.flatMap(callees) };
+}
+
+function flameOf({ frame, time, children }: CallNode, selection: Selection): PageFlame {
   return {
     frame: selection.table.index(frame),
     value: rounded(time),
@@ -151,9 +161,9 @@ function threadOf(thread: ThreadResult, selection: Selection): PageThread {
         time: gc[kind].sum,
         longest: gc[kind].max,
       })).filter(({ count }) => count > 0),
-    stallFlame: flameOf(thread.stallFlame, selection),
-    busyFlame: flameOf(thread.busyFlame, selection),
-    functions: topFunctions(thread.busyFlame)
+    stallFlame: flameOf(selection.flames.get(thread.stallTree) as CallNode, selection),
+    busyFlame: flameOf(selection.flames.get(thread.busyTree) as CallNode, selection),
+    functions: topFunctions(thread.busyTree)
       .slice(0, MOST.functions)
       .map((top) => ({ name: shown(blameOf(top, directory) ?? ''), time: rounded(top.time) })),
     routes: routesOf(thread.routes),
@@ -209,8 +219,8 @@ function longestStalls(threads: readonly ThreadResult[], most: number): Set<Stal
 }
 
 /** No node outweighs its parent, so those of each graph form a tree. */
-function heaviestNodes(threads: readonly ThreadResult[], most: number): Set<FlameNode> {
-  const nodes = threads.flatMap(({ stallFlame, busyFlame }) => [stallFlame, busyFlame]);
+function heaviestNodes(flames: Iterable<CallNode>, most: number): Set<CallNode> {
+  const nodes = [...flames];
   for (const node of nodes) for (const child of node.children) nodes.push(child);
   return new Set(nodes.sort((a, b) => b.time - a.time).slice(0, most));
 }
@@ -258,12 +268,15 @@ export function pageDataOf(run: Run, detail: number): PageData {
   const table = new FrameTable();
   const verdict = verdictOn(run);
   const threads = inOrderShown(run, verdict).slice(0, most('threads'));
+  const trees = threads.flatMap(({ stallTree, busyTree }) => [stallTree, busyTree]);
+  const flames = new Map(trees.map((tree) => [tree, byFunction(withLoaderFolded(tree))]));
   const selection: Selection = {
     directory,
     table,
     windowsEach: Math.ceil(most('windows') / threads.length),
     stalls: longestStalls(threads, most('stalls')),
-    flameNodes: heaviestNodes(threads, most('flameNodes')),
+    flames,
+    flameNodes: heaviestNodes(flames.values(), most('flameNodes')),
   };
   const page = {
     threads: threads.map((thread) => threadOf(thread, selection)),

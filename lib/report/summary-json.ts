@@ -69,7 +69,7 @@ function summarizeThread(thread: ThreadResult, profile: string | null): object {
       waitAtExit: thread.poolWaitAtExit,
     },
     gcTime: gcTimeOf(snapshot),
-    topFunctions: topFunctions(thread.busyFlame).slice(0, TOP_LISTED),
+    topFunctions: topFunctions(thread.busyTree).slice(0, TOP_LISTED),
     routes: thread.routes.slice(0, TOP_LISTED),
     folded: { iterations: foldedIterations, stalls: snapshot.stalls - stalls.length },
     profile,

@@ -82,7 +82,7 @@ function isBusy({ snapshot, blocked, stalls }: ThreadResult): boolean {
 }
 
 function describeBusyTime(
-  { busyFlame, routes, snapshot }: ThreadResult,
+  { busyTree, routes, snapshot }: ThreadResult,
   directory: string,
   paint: Paint,
 ): string[] {
@@ -96,7 +96,7 @@ function describeBusyTime(
   return [
     ...list(
       'function',
-      topFunctions(busyFlame).map((each) => ({ name: blameOf(each, directory), time: each.time })),
+      topFunctions(busyTree).map((each) => ({ name: blameOf(each, directory), time: each.time })),
     ),
     ...list(
       'route',

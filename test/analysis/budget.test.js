@@ -8,7 +8,7 @@ const caller = frame('exportOrders');
 const breaches = (budget, ...threads) => breachesOf(runOf(threads), parseBudget(budget));
 const busyThread = {
   counters: { waitTime: 1000 },
-  busyFlame: flameOf([frame('all'), 0, [caller, 6000], [frame('render'), 3000]]),
+  busyTree: flameOf([frame('all'), 0, [caller, 6000], [frame('render'), 3000]]),
   routes: [{ route: 'GET /orders', time: 6000 }],
 };
 

@@ -115,7 +115,7 @@ describe('a comparison', () => {
   it('names the function and the route behind a loop that got busier without a stall', () => {
     const busy = (time) => ({
       counters: { waitTime: 9000 - time },
-      busyFlame: flameOf([frame('all'), 0, [frame('steady'), 1000], [frame('render'), time]]),
+      busyTree: flameOf([frame('all'), 0, [frame('steady'), 1000], [frame('render'), time]]),
       routes: [{ route: 'GET /page', time }],
     });
     const comparison = compare(busy(1000), busy(4000));

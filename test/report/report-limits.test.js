@@ -2,7 +2,12 @@
 const assert = require('node:assert/strict');
 const { emptyCounters } = require('../../build-lib/model/counters.js');
 const { EMPTY } = require('../../build-lib/model/histogram.js');
-const { CpuProfile } = require('../../build-lib/collector/run/cpu-profile.js');
+const { gunzipSync } = require('node:zlib');
+const { Profile } = require('pprof-format');
+const { RecentProfile } = require('../../build-lib/collector/recent-profile.js');
+const { SampleSlots } = require('../../build-lib/collector/run/sample-slots.js');
+const { CallTree } = require('../../build-lib/model/call-tree.js');
+const { cpuProfileOf } = require('../../build-lib/report/cpu-profile.js');
 const { Timeline } = require('../../build-lib/collector/run/timeline.js');
 const { htmlOf, readPageBundle } = require('../../build-lib/report/html.js');
 const { LIMITS } = require('../../build-lib/model/run.js');
@@ -38,13 +43,10 @@ describe('the limits of a recording', () => {
   });
 
   it("thin an hour's profile evenly", () => {
-    const cpuProfile = new CpuProfile(0);
-    const [inQuarter, inRest] = ['quarter', 'rest'].map((name) => [
-      { ...frame(name), original: frame(name) },
-    ]);
+    const [tree, slots] = [new CallTree('all', Infinity), new SampleSlots(0, 0)];
     for (let time = 10; time <= 3.6e6; time += 10)
-      cpuProfile.add({ time, weight: 10, state: 'running', stack: time % 1e5 < 25_000 ? inQuarter : inRest });
-    const profile = cpuProfile.result(0, 3.6e6, []);
+      slots.add(tree.add([frame(time % 1e5 < 25_000 ? 'quarter' : 'rest')], 10), time, 10);
+    const profile = cpuProfileOf({ busyTree: tree.root, stalls: [] }, slots.endingAt(3.6e6));
     assertBetween(profile.samples.length, LIMITS.samplesPerThread / 2, LIMITS.samplesPerThread);
     const [quarter, ...copies] = profile.nodes.filter(
       ({ callFrame }) => callFrame.functionName === 'quarter',
@@ -72,7 +74,7 @@ describe('the limits of a recording', () => {
       end: index * 50 + 50,
     }));
     const long = (index) => '<'.repeat(1000) + index;
-    const busyFlame = flameOf([
+    const busyTree = flameOf([
       frame('all'),
       0,
       ...Array.from({ length: 50 }, (_, index) => [frame(long(index)), 1]),
@@ -81,7 +83,7 @@ describe('the limits of a recording', () => {
     const threads = Array.from({ length: 600 }, (_, pid) => ({
       pid,
       timeline,
-      busyFlame,
+      busyTree,
       routes,
       stalls: pid ? [] : stalls,
     }));
@@ -92,6 +94,55 @@ describe('the limits of a recording', () => {
       page.folded.join(),
       new RegExp(`shorter stalls.*980 lesser culprits.*${600 - page.threads.length} less busy threads`),
     );
+  });
+});
+
+describe('the recent profile', () => {
+  const decoded = (recent) => {
+    const {
+      sample,
+      location,
+      function: functions,
+      stringTable,
+    } = Profile.decode(gunzipSync(recent.toPprof()));
+    const text = (index) => stringTable.strings[index];
+    return sample.map(({ locationId, value, label }) => ({
+      stack: locationId.map((id) => text(functions[location[id - 1].line[0].functionId - 1].name)),
+      ms: Number(value[0]) / 1e6,
+      labels: Object.fromEntries(label.map(({ key, str }) => [text(key), text(str)])),
+    }));
+  };
+  const main = { process: 'main', thread_id: '0' };
+
+  it('labels each stack with its process, thread and route', () => {
+    const recent = new RecentProfile(() => 0);
+    const stack = [frame('inner', 'node:x'), frame('outer', 'node:x')];
+    const context = { store: { method: 'GET', route: '/a' } };
+    const worker = { process: 'worker-1', thread_id: '2' };
+    recent.add(main, [
+      { stack, weight: 3, state: 'running', context },
+      { stack, weight: 4, state: 'running', context },
+    ]);
+    recent.add(worker, [{ stack, weight: 5, state: 'gc' }]);
+    assert.deepEqual(decoded(recent), [
+      { stack: ['inner', 'outer'], ms: 7, labels: { ...main, route: 'GET /a' } },
+      { stack: ['(garbage collector)', 'inner', 'outer'], ms: 5, labels: worker },
+    ]);
+  });
+
+  it('keeps five minutes, in bounded memory and with no time lost', () => {
+    let now = 0;
+    const recent = new RecentProfile(() => now);
+    for (; now < 600_000; now += 5)
+      recent.add(main, [{ stack: [frame(`f${now}`, 'node:generated')], weight: 5, state: 'running' }]);
+    now--;
+    const samples = decoded(recent);
+    assert.equal(
+      samples.reduce((sum, { ms }) => sum + ms, 0),
+      300_000,
+    );
+    assertBetween(samples.length, 5000, 25_000);
+    assert.ok(samples.every(({ labels }) => labels.process === 'main'));
   });
 });
 

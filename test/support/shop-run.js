@@ -100,8 +100,8 @@ function mainThread() {
       },
     })),
     stalls: MAIN_STALLS,
-    stallFlame: flameOf([frame('all stalls', 'node:'), 0, ...inStalls]),
-    busyFlame: flameOf([
+    stallTree: flameOf([frame('all stalls', 'node:'), 0, ...inStalls]),
+    busyTree: flameOf([
       frame('all busy time', 'node:'),
       0,
       ...inStalls,
@@ -123,8 +123,8 @@ function workerThread() {
     script: '/app/thumbnails.js',
     name: 'thumbnails',
     stalls,
-    stallFlame: flameOf([frame('all stalls', 'node:'), 0, [resize, 300]]),
-    busyFlame: flameOf([frame('all busy time', 'node:'), 0, [resize, 300]]),
+    stallTree: flameOf([frame('all stalls', 'node:'), 0, [resize, 300]]),
+    busyTree: flameOf([frame('all busy time', 'node:'), 0, [resize, 300]]),
   };
 }
 

@@ -1,7 +1,6 @@
 import type { Socket } from 'node:net';
 import { seconds } from '../../exporters/metrics/catalogue.js';
 import type { ThreadMetrics } from '../../exporters/metrics/reader.js';
-import type { BusyProfile } from '../../exporters/pprof.js';
 import {
   type ProcessIdentity,
   type Question,
@@ -10,6 +9,7 @@ import {
   send,
   type ThreadReport,
 } from './protocol.js';
+import type { BusyProfile } from './recent-profile.js';
 import type { Registry } from './registry.js';
 
 /** How long a request waits for a member. A profile may need source maps to be read. */

@@ -2,7 +2,7 @@
 // serves it, and the others are members, each with a local socket to it. They send lines of JSON.
 import type { Socket } from 'node:net';
 import type { ThreadMetrics } from '../../exporters/metrics/reader.js';
-import type { BusyProfile } from '../../exporters/pprof.js';
+import type { BusyProfile } from './recent-profile.js';
 
 const MOST_LINE_CHARACTERS = 16 * 1024 * 1024;
 

@@ -1,7 +1,13 @@
 import { type CodeFrame, type CodeSample, inSource } from '../../analysis/samples.js';
-import type { BusyProfile } from '../../exporters/pprof.js';
+import type { Frame } from '../../model/frame.js';
 import { routeOf } from '../../model/names.js';
 import { runNow } from '../../source-maps/work.js';
+
+export interface BusyProfile {
+  frames: Frame[];
+  /** A stack is a list of indexes into `frames`, innermost first. */
+  samples: { stack: number[]; duration: number; labels: Record<string, string> }[];
+}
 
 const SLICE_MS = 60_000;
 export const PROFILE_MS = 5 * SLICE_MS;

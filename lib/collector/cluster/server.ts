@@ -5,13 +5,13 @@ import { type AddressInfo, createServer, type Server } from 'node:net';
 import { DEFAULT_BUCKETS } from '../../exporters/metrics/catalogue.js';
 import { CONTENT_TYPE, exposition } from '../../exporters/metrics/exposition.js';
 import { gaugeFamily, LAG_FAMILIES, ownFamilies } from '../../exporters/metrics/families.js';
-import type { BusyProfile } from '../../exporters/pprof.js';
+import { CallTree, placeholder } from '../../model/call-tree.js';
 import type { Settings } from '../register/protocol.js';
 import { ConnectionLimit } from './connection-limit.js';
 import { createHttpServer, isLocal, type Request, type Response } from './http.js';
 import { Member } from './member.js';
 import type { Endpoint, ProcessIdentity } from './protocol.js';
-import { PROFILE_MS, type RecentProfile } from './recent-profile.js';
+import { type BusyProfile, PROFILE_MS, type RecentProfile } from './recent-profile.js';
 import { Registry } from './registry.js';
 
 const MOST_MEMBERS = 256;
@@ -104,7 +104,14 @@ export class ClusterServer {
     ];
     // Loaded only now, because it and node:zlib take memory.
     const { encodePprof } = require('../../exporters/pprof.js') as typeof import('../../exporters/pprof.js');
-    const body = encodePprof(profiles.flat(), Math.min(PROFILE_MS, process.uptime() * 1000));
+    const tree = new CallTree('busy', Infinity);
+    for (const { frames, samples } of profiles.flat())
+      for (const { stack, duration, labels } of samples)
+        tree.add([...stack.map((index) => frames[index]), placeholder(JSON.stringify(labels))], duration);
+    const body = encodePprof([tree.root], Math.min(PROFILE_MS, process.uptime() * 1000), (stack) => ({
+      stack: stack.slice(0, -1),
+      labels: JSON.parse(stack[stack.length - 1].function),
+    }));
     return { status: '200 OK', type: 'application/octet-stream', body };
   }
 }

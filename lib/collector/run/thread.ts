@@ -2,20 +2,26 @@ import { diagnosisOf } from '../../analysis/diagnosis.js';
 import { hangNoticeOf } from '../../analysis/hang.js';
 import { type CodeSample, weighSamples } from '../../analysis/samples.js';
 import { analyseStall, factsOf } from '../../analysis/stall.js';
+import { CallTree, placeholder } from '../../model/call-tree.js';
 import type { PhaseEvent } from '../../model/events.js';
 import { finish } from '../../model/histogram.js';
 import { sum } from '../../model/numbers.js';
 import { PHASES } from '../../model/phases.js';
 import type { CauseTimes, EndRecord, RawStall } from '../../model/record.js';
 import type { CountersEntry, Header, StartEntry, ThreadEntry } from '../../model/recording.js';
-import type { Progress, StallRecord, ThreadName, ThreadResult } from '../../model/run.js';
+import {
+  LIMITS,
+  type Progress,
+  type StallRecord,
+  type ThreadName,
+  type ThreadResult,
+} from '../../model/run.js';
 import { Snapshot } from '../../model/snapshot.js';
 import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
 import { BusyTime } from './busy-time.js';
-import { CpuProfile } from './cpu-profile.js';
-import { Flame } from './flame.js';
 import { KeptEvents } from './kept-events.js';
 import { samplesOf } from './originals.js';
+import { SampleSlots } from './sample-slots.js';
 import { Timeline } from './timeline.js';
 
 const LONG_HANG_MS = 2000;
@@ -63,9 +69,9 @@ export class RecordedThread {
   readonly #listeners: ThreadListeners;
   readonly #timeline: Timeline;
   readonly #events = new KeptEvents();
-  readonly #stallFlame = new Flame('all stalls');
+  readonly #stallTree = new CallTree('all stalls', LIMITS.treeBytes);
   readonly #busyTime = new BusyTime();
-  readonly #profile: CpuProfile | undefined;
+  readonly #slots: SampleSlots | undefined;
   #latest: CountersEntry | undefined;
   #stalls = 0;
   #blocked = 0;
@@ -81,7 +87,7 @@ export class RecordedThread {
     this.#header = header;
     this.#listeners = listeners;
     this.#timeline = new Timeline(header.threshold);
-    this.#profile = header.profiled ? new CpuProfile(info.start) : undefined;
+    this.#slots = header.profiled ? new SampleSlots(info.origin, info.start) : undefined;
   }
 
   add(entry: ThreadEntry): void {
@@ -180,7 +186,7 @@ export class RecordedThread {
     return {
       ...this.#name,
       ...this.#busyTime.result(snapshot.busyTime),
-      stallFlame: this.#stallFlame.root,
+      stallTree: this.#stallTree.root,
       poolWork: sharesOf(poolWork),
       poolWaitAtExit: waitedForPool ? Math.max(0, (this.#goneAt ?? end) - end) : 0,
       node: this.#info.node,
@@ -191,14 +197,14 @@ export class RecordedThread {
       timeline: this.#timeline.windows,
       events,
       foldedIterations: Math.max(0, snapshot.iterations - polled.size),
-      profile: this.#profile?.result(this.#info.origin, end, stalls) ?? null,
+      sampleOrder: this.#slots?.endingAt(end) ?? null,
     };
   }
 
   #addBusyTime(samples: CodeSample[]): void {
     for (const sample of samples) {
-      this.#busyTime.add(sample);
-      this.#profile?.add(sample);
+      const node = this.#busyTime.add(sample);
+      this.#slots?.add(node, sample.time, sample.weight);
     }
   }
 
@@ -227,9 +233,10 @@ export class RecordedThread {
 
     // Whatever ran while time was taken from the process is not to blame.
     const blameless = facts.culprit === null && (diagnosis === 'descheduled' || diagnosis === 'suspended');
-    const total = this.#stallFlame.root.time + raw.duration;
-    if (!blameless) for (const { stack, duration } of analysed.samples) this.#stallFlame.add(stack, duration);
-    this.#stallFlame.fillUpTo(total, blameless ? diagnosis : undefined);
+    const parts = blameless ? [{ stack: [], duration: raw.duration }] : analysed.samples;
+    const nameless = [placeholder(`(${blameless ? diagnosis : 'no stack'})`)];
+    for (const { stack, duration } of parts)
+      this.#stallTree.add(stack.length > 0 ? stack : nameless, duration);
 
     this.#stalls++;
     if (!isSuspendedWait(raw)) this.#blocked += raw.duration;
