@@ -23,6 +23,7 @@
         "native/sampler/sampler.cpp",
         "native/sampler/stall.cpp",
         "native/sampler/watchdog.cpp",
+        "native/v8/inline_maps.cpp",
         "native/v8/isolate_fields.cpp",
         "native/v8/source_positions.cpp",
         "native/v8/stack_walker.cpp",

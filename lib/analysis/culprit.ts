@@ -1,7 +1,6 @@
 import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
 import { highest } from '../model/numbers.js';
-import type { Work } from '../source-maps/work.js';
-import { type CodeFrame, type CodeSample, inSource, weightOf } from './samples.js';
+import { type CodeFrame, type CodeSample, weightOf } from './samples.js';
 
 export interface Suspect {
   /** One for each sample that has the function. */
@@ -78,13 +77,8 @@ function atHottestPlace<Item extends { sample: CodeSample }>(
   return heaviest(atLine, (item) => frameOf(item)?.column, weightOfSighting);
 }
 
-/** Only its source says whether a bundle's frame is the user's, so this reads source maps. */
-function* ownFrameFrom(stack: readonly CodeFrame[], start: number): Work<CodeFrame | undefined> {
-  for (const frame of stack.slice(start)) {
-    if (isOwnFrame(frame) && isOwnFrame(yield* inSource(frame))) return frame;
-  }
-  return undefined;
-}
+/** Only its source says whether a bundle's frame is the user's. */
+const isOwnInSource = (frame: CodeFrame): boolean => isOwnFrame(frame) && isOwnFrame(frame.original);
 
 export interface Blamed {
   culprit: Frame;
@@ -93,17 +87,25 @@ export interface Blamed {
   samples: CodeSample[];
 }
 
-export function* placeSuspect({ sightings }: Suspect): Work<Blamed> {
-  const withCallers: (Sighting & { caller?: CodeFrame })[] = [];
-  for (const sighting of sightings) {
-    withCallers.push({ ...sighting, caller: yield* ownFrameFrom(sighting.sample.stack, sighting.index) });
-  }
+/** All whose originals `placeSuspect` may ask for. */
+export function framesToPlace({ sightings }: Suspect): CodeFrame[] {
+  return sightings.flatMap(({ sample: { stack }, index }) => [
+    stack[index],
+    ...stack.slice(index).filter(isOwnFrame),
+  ]);
+}
+
+export function placeSuspect({ sightings }: Suspect): Blamed {
+  const withCallers = sightings.map((sighting) => ({
+    ...sighting,
+    caller: sighting.sample.stack.slice(sighting.index).find(isOwnInSource),
+  }));
   const fromCaller = atHottestPlace(withCallers, ({ caller }) => caller);
   const found = atHottestPlace(fromCaller, ({ sample, index }) => sample.stack[index]);
   const [{ sample, index, caller }] = found;
   return {
-    culprit: yield* inSource(sample.stack[index]),
-    caller: caller ? yield* inSource(caller) : null,
+    culprit: sample.stack[index].original,
+    caller: caller?.original ?? null,
     samples: found.map((each) => each.sample),
   };
 }

@@ -7,11 +7,10 @@ import { largest } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import type { RawStall } from '../model/record.js';
 import type { Cause, Stall, StallFacts, StallKind } from '../model/stall.js';
-import { runLater, runNow, type Work } from '../source-maps/work.js';
 import { divideByCause, unwatchedTime } from './causes.js';
-import { findSuspect, heaviest, placeSuspect, type Suspect } from './culprit.js';
+import { findSuspect, framesToPlace, heaviest, placeSuspect, type Suspect } from './culprit.js';
 import { isLoadingAtStartUp } from './loading.js';
-import { type CodeSample, stackInSource, weighSamples, weightOf } from './samples.js';
+import { type CodeFrame, type CodeSample, stackInSource, weighSamples, weightOf } from './samples.js';
 
 // A program whose loop has been idle for this long has started.
 const START_UP_WAIT_MS = 5000;
@@ -85,8 +84,8 @@ function judge(
   return { kind: 'block', suspect: suspectIn(isMostlyExcused ? telling : ofLongest) };
 }
 
-function* blame(suspect: Suspect | null): Work<Blame> {
-  return suspect ? yield* placeSuspect(suspect) : { culprit: null, caller: null, samples: [] };
+function blame(suspect: Suspect | null): Blame {
+  return suspect ? placeSuspect(suspect) : { culprit: null, caller: null, samples: [] };
 }
 
 /** Samples that do not know theirs have no say. */
@@ -114,7 +113,7 @@ function describe(stall: StallFacts): string {
     .join(' ');
 }
 
-const blameLater = new WeakMap<object, () => Promise<Blame>>();
+const suspectsOf = new WeakMap<object, () => (Suspect | null)[]>();
 
 const printing = {
   /** The user's own store may be circular, as a request is. */
@@ -145,7 +144,7 @@ export function analyseStall<Context>(raw: RawStall, source: StallSource): Stall
   const cause = largest(causes);
   const samples = once(() => weighSamples(source.samples(), raw, causes));
   const judgement = once(() => judge(raw, causes, samples(), source.threshold));
-  const blamed = once(() => runNow(blame(judgement().suspect)));
+  const blamed = once(() => blame(judgement().suspect));
   const guilty = once(() => judgement().suspect?.sightings.map(({ sample }) => sample));
 
   const lazy = {
@@ -153,8 +152,7 @@ export function analyseStall<Context>(raw: RawStall, source: StallSource): Stall
     culprit: () => blamed().culprit,
     caller: () => blamed().caller,
     exact: () => Boolean(judgement().suspect?.hasMajority) && !samples().some(({ late }) => late),
-    stack: () =>
-      runNow(stackInSource(heaviest(blamed().samples, ({ stack }) => stack, weigh)[0]?.stack ?? [])),
+    stack: () => stackInSource(heaviest(blamed().samples, ({ stack }) => stack, weigh)[0]?.stack ?? []),
     waitsIn: () => {
       const asleep = cause === 'sync-wait' ? samples().filter(({ systemCall }) => systemCall) : [];
       return heaviest(asleep, ({ systemCall }) => systemCall, weigh)[0]?.systemCall ?? null;
@@ -164,7 +162,7 @@ export function analyseStall<Context>(raw: RawStall, source: StallSource): Stall
         time,
         duration: weight,
         late,
-        stack: runNow(stackInSource(stack)),
+        stack: stackInSource(stack),
       })),
   };
   const stall = Object.assign(Object.create(printing), {
@@ -186,14 +184,17 @@ export function analyseStall<Context>(raw: RawStall, source: StallSource): Stall
     Object.defineProperty(stall, name, { enumerable: true, get: once<unknown>(make) });
   const context = once(() => contextOf(guilty() ?? []));
   if (source.hasContexts) Object.defineProperty(stall, 'context', { enumerable: true, get: context });
-  blameLater.set(stall, () => runLater(blame(judgement().suspect)));
+  suspectsOf.set(stall, () => [judgement().suspect]);
   return stall;
 }
 
-/** The culprit and the caller, without ever holding the loop for long over a source map. */
-export async function culpritLater(stall: Stall): Promise<Pick<StallFacts, 'culprit' | 'caller'>> {
-  const { culprit, caller } = (await blameLater.get(stall)?.()) ?? stall;
-  return { culprit, caller };
+/** Once these frames have their originals, reading the stall's culprit and caller needs no source map. */
+export function framesToBlame(stall: Stall): Set<CodeFrame> {
+  return new Set(
+    suspectsOf
+      .get(stall)?.()
+      .flatMap((suspect) => (suspect ? framesToPlace(suspect) : [])),
+  );
 }
 
 /** As plain data, without its samples. */

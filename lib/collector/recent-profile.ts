@@ -1,7 +1,7 @@
-import { type CodeFrame, type CodeSample, stackInSource } from '../analysis/samples.js';
+import type { CodeSample } from '../analysis/samples.js';
 import { CallTree, GARBAGE_COLLECTOR, placeholder } from '../model/call-tree.js';
+import type { Frame } from '../model/frame.js';
 import { routeOf } from '../model/names.js';
-import { runNow } from '../source-maps/work.js';
 
 const SLICE_MS = 60_000;
 const PROFILE_MS = 5 * SLICE_MS;
@@ -9,7 +9,7 @@ const SLICE_BYTES = 2 * 1024 * 1024;
 const NATIVE = placeholder('(native code)');
 
 /** A sample's labels are the outermost frame of its stack, so one limit bounds both. */
-type LabelledFrame = CodeFrame & { labels?: Record<string, string> };
+type LabelledFrame = Frame & { original?: Frame; labels?: Record<string, string> };
 
 /** Where an application's busy time went in the last five minutes, in bounded memory. */
 export class RecentProfile {
@@ -46,7 +46,7 @@ export class RecentProfile {
       this.#recent().map(({ tree }) => tree.root),
       Math.min(PROFILE_MS, this.#now() - this.#start),
       (stack) => ({
-        stack: runNow(stackInSource(stack.filter(({ labels }) => !labels))),
+        stack: stack.filter(({ labels }) => !labels).map((frame) => frame.original ?? frame),
         labels: stack.at(-1)?.labels ?? {},
       }),
     );

@@ -11,6 +11,8 @@ export interface Frame {
   column: number;
 }
 
+export type Position = Pick<Frame, 'line' | 'column'>;
+
 export const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/;
 
 const ownDirectory = codeDirectory + sep;

@@ -15,6 +15,8 @@ export interface RawScript {
   url: string;
   /** Empty if there is none. A long one comes only with the first record that has the script. */
   sourceMapUrl?: string;
+  /** Stands for a long `sourceMapUrl`, in every record. Equal texts have equal ids, in any process. */
+  sourceMapId?: string;
 }
 
 /** Positions count from 1, and are 0 where they are not known. The last two are the function's. */

@@ -1,8 +1,9 @@
 // Makes the stalls that listeners get.
-import { type CodeSample, SampleReader } from '../analysis/samples.js';
+import type { CodeSample } from '../analysis/samples.js';
 import { analyseStall } from '../analysis/stall.js';
 import type { RawStall } from '../model/record.js';
 import type { Stall } from '../model/stall.js';
+import { SampleReader } from '../source-maps/sample-reader.js';
 import type { ContextNote } from './contexts.js';
 import { currentThreadId } from './thread-id.js';
 

@@ -1,7 +1,7 @@
 // Turns an entry of a map's `sources` into a file's path.
 import { dirname, isAbsolute, normalize, resolve } from 'node:path';
 import { pathOf } from '../model/frame.js';
-import { fileSize, mayPass } from './source-files.js';
+import { mayPass, statFile } from './source-files.js';
 import type { Work } from './work.js';
 
 const SCHEME = /^[a-z][\w+.-]+:/i;
@@ -14,7 +14,7 @@ function* findAbove(bundle: string, source: string): Work<string | undefined> {
     const candidate = resolve(dirname(child), source);
     if (candidate === bundle) continue;
     try {
-      yield* fileSize(candidate);
+      yield* statFile(candidate);
       return candidate;
     } catch (error) {
       if (mayPass(error)) throw error;

@@ -3,7 +3,7 @@
 import { isAbsolute } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { pathOf } from '../model/frame.js';
-import { allocate, fileSize, readRange, readWhole } from './source-files.js';
+import { allocate, readRange, readWhole, statFile } from './source-files.js';
 import type { Work } from './work.js';
 
 /** For a map's file, or for a script with its map inline. */
@@ -18,10 +18,13 @@ const DATA_HEADER_BYTES = 256;
 const MARKER = 'sourceMappingURL=';
 const LINK_COMMENT = /\/[/*][#@]\s*sourceMappingURL=([^"`\\]+)$/;
 
-export interface MapText {
-  json: Buffer;
+export interface FoundMap {
+  /** Equal for all scripts with this very map. Undefined if that cannot be told without reading it. */
+  identity?: string;
   /** What the map's relative sources are relative to. */
   base: URL;
+  /** Reads its JSON. */
+  json: Work<Buffer>;
 }
 
 /** A Buffer is a data: URL too long to be a string on the heap. */
@@ -64,8 +67,16 @@ function* afterLastMarker(code: Buffer): Work<Buffer | undefined> {
   return undefined;
 }
 
-/** The URL in the file's closing comments. One that code follows may be part of a string. */
-function* linkOnDisk(path: string, size: number): Work<Link | undefined> {
+function* longUrlEndingAt(path: string, end: number): Work<Buffer> {
+  const url = yield* afterLastMarker((yield* readWhole(path, MAX_MAP_BYTES)).subarray(0, end));
+  return yield* decodeDataUrl(url ?? '');
+}
+
+/**
+ * The URL in the file's closing comments, or where one that is longer than the file's tail seems to
+ * end. A URL that code follows may be part of a string.
+ */
+function* linkOnDisk(path: string, size: number): Work<string | number | undefined> {
   const tailStart = Math.max(0, size - TAIL_BYTES);
   const tail = (yield* readRange(path, tailStart, size)).toString('latin1');
   const lines = tail.split('\n');
@@ -76,30 +87,38 @@ function* linkOnDisk(path: string, size: number): Work<Link | undefined> {
   if (url) return Buffer.from(url, 'latin1').toString();
 
   const mayEndLongUrl = index === 0 && tailStart > 0 && !/["`;{}]/.test(line.slice(DATA_HEADER_BYTES));
-  if (!mayEndLongUrl) return undefined;
-  return yield* afterLastMarker((yield* readWhole(path, MAX_MAP_BYTES)).subarray(0, tailStart + line.length));
+  return mayEndLongUrl ? tailStart + line.length : undefined;
 }
 
-function* follow(link: Link, script: URL): Work<MapText> {
-  if (typeof link !== 'string' || link.startsWith('data:')) {
-    return { json: yield* decodeDataUrl(link), base: script };
-  }
+function* follow(link: string, script: URL, inlineIdentity?: string): Work<FoundMap> {
+  if (link.startsWith('data:')) return { identity: inlineIdentity, base: script, json: decodeDataUrl(link) };
   const base = new URL(link, script);
-  return { json: yield* readWhole(fileURLToPath(base), MAX_MAP_BYTES), base };
+  const path = fileURLToPath(base);
+  return { identity: (yield* statFile(path)).version, base, json: readWhole(path, MAX_MAP_BYTES) };
+}
+
+function* encode(payload: object): Work<Buffer> {
+  yield;
+  return Buffer.from(JSON.stringify({ ...payload, sourcesContent: null }));
 }
 
 /** Throws if a file cannot be read. Without `sourceMapUrl`, the script's file and then Node are asked. */
-export function* readMap(file: string, sourceMapUrl: string | undefined): Work<MapText | undefined> {
+export function* findMap(
+  file: string,
+  sourceMapUrl?: string,
+  sourceMapId?: string,
+): Work<FoundMap | undefined> {
   const path = pathOf(file);
   const script = pathToFileURL(path);
-  if (sourceMapUrl) return yield* follow(sourceMapUrl, script);
+  if (sourceMapUrl) return yield* follow(sourceMapUrl, script, sourceMapId);
   if (!isAbsolute(path)) return undefined;
-  const size = yield* fileSize(path);
+  const { size, version } = yield* statFile(path);
   const link = yield* linkOnDisk(path, size);
-  if (link) return yield* follow(link, script);
+  if (typeof link === 'string') return yield* follow(link, script, version);
+  if (link) return { identity: version, base: script, json: longUrlEndingAt(path, link) };
 
   // A loader such as tsx compiles in memory, and leaves its map with Node.
   const { findSourceMap } = require('node:module') as typeof import('node:module');
   const payload = size <= MAX_SCRIPT_BYTES_FOR_NODE ? findSourceMap(file)?.payload : undefined;
-  return payload && { json: Buffer.from(JSON.stringify({ ...payload, sourcesContent: null })), base: script };
+  return payload && { base: script, json: encode(payload) };
 }

@@ -23,14 +23,17 @@ export function allocate(bytes: number): Buffer {
     : Buffer.allocUnsafeSlow(bytes);
 }
 
-/** Throws for anything but a regular file: a pipe or a device could block the reader. */
-export function* fileSize(path: string): Work<number> {
+/**
+ * `version` differs once the file has been written again. Throws for anything but a regular file: a
+ * pipe or a device could block the reader.
+ */
+export function* statFile(path: string): Work<{ size: number; version: string }> {
   const stats = yield* io<BigIntStats>({
     now: () => statSync(path, STAT_OPTIONS),
     later: () => fs.promises.stat(path, STAT_OPTIONS),
   });
   if (!stats.isFile()) throw new Error(`${path} is not a regular file`);
-  return Number(stats.size);
+  return { size: Number(stats.size), version: [path, stats.ino, stats.size, stats.ctimeNs].join() };
 }
 
 export function* readRange(path: string, start: number, end: number): Work<Buffer> {
@@ -57,7 +60,7 @@ export function* readRange(path: string, start: number, end: number): Work<Buffe
 }
 
 export function* readWhole(path: string, maxBytes: number): Work<Buffer> {
-  const size = yield* fileSize(path);
+  const { size } = yield* statFile(path);
   if (size > maxBytes) throw new Error(`${path} is larger than ${maxBytes} bytes`);
   return yield* readRange(path, 0, size);
 }

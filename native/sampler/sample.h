@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,10 +15,19 @@ struct Reader {
   double maps_forgotten;
 };
 
+// A source map URL that is too long to repeat in every record.
+struct InlineMap {
+  std::string id;  // Equal for equal texts, in any process.
+  std::weak_ptr<const std::string> url;
+};
+
 struct Script {
   int id = 0;  // 0 where only the name is known.
   std::string url;
-  std::string source_map_url;  // Empty if it is not known, or too long to pass on.
+  std::string source_map_url;  // Empty if it is long, or not known.
+  std::optional<InlineMap> inline_map;
+  // A reader needed the inline map after it had been let go, so the script must be read again.
+  bool map_is_wanted = false;
   int line_offset = 0;
   int column_offset = 0;
   double sent_at[Reader::kKindCount] = {-1, -1};

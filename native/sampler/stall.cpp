@@ -5,9 +5,6 @@
 namespace loopscope {
 namespace {
 
-// A longer one is sent only with the first record that has the script.
-constexpr size_t kLongestRepeatedUrl = 256;
-
 // A list that holds each distinct item once.
 template <typename Key>
 class Table {
@@ -28,11 +25,17 @@ class Table {
 std::string ScriptJson(Script& script, Reader reader) {
   json::Object value;
   value.Set("id", script.id).Set("url", script.url);
-  bool repeats =
-      std::exchange(script.sent_at[reader.kind], reader.maps_forgotten) == reader.maps_forgotten;
-  size_t length = script.source_map_url.size();
-  if (length > 0 && (!repeats || length <= kLongestRepeatedUrl))
-    value.Set("sourceMapUrl", script.source_map_url);
+  if (!script.source_map_url.empty()) value.Set("sourceMapUrl", script.source_map_url);
+  if (!script.inline_map) return value.End();
+
+  value.Set("sourceMapId", script.inline_map->id);
+  if (script.sent_at[reader.kind] == reader.maps_forgotten) return value.End();
+  if (auto url = script.inline_map->url.lock()) {
+    value.Set("sourceMapUrl", *url);
+    script.sent_at[reader.kind] = reader.maps_forgotten;
+  } else {
+    script.map_is_wanted = true;
+  }
   return value.End();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "recording/json.h"
+#include "v8/inline_maps.h"
 
 namespace loopscope {
 namespace {
@@ -11,9 +12,11 @@ using v8::Layout;
 using v8::Tagged;
 
 constexpr size_t kMostFrames = 8192;
-constexpr size_t kMostScriptBytes = 16 << 20;
+// The threads share the first. With less than the second, a large bundle's lines would not fit.
+constexpr size_t kMostScriptBytes = 16 << 20, kLeastShareBytes = 2 << 20;
 constexpr size_t kEntryBytes = 256;
 constexpr int kLongestName = 1024;
+constexpr size_t kLongestRepeatedUrl = 256;
 constexpr int kLongestSourceMapUrl = 1 << 20;
 constexpr int kSearchStep = 64 << 10;
 
@@ -79,7 +82,7 @@ Stack Symbolizer::Symbolize(const RawStack& raw) {
   latest_frames_.clear();
   latest_scripts_.clear();
   latest_names_.clear();
-  if (script_bytes_ > kMostScriptBytes) {
+  if (script_bytes_ > std::max(kMostScriptBytes / symbolizers_, kLeastShareBytes)) {
     scripts_.clear();
     frames_.clear();
     script_bytes_ = 0;
@@ -92,6 +95,11 @@ Stack Symbolizer::Symbolize(const RawStack& raw) {
     uintptr_t other_pc = index == 0 ? raw.return_address : 0;
     Tagged offset = v8::IsSmallInteger(frame.bytecode_offset) ? frame.bytecode_offset : 1;
     auto [known, is_new] = frames_.try_emplace({frame.shared_info, frame.pc, other_pc, offset});
+    if (std::any_of(known->second.begin(), known->second.end(),
+                    [](const auto& each) { return each->script->map_is_wanted; })) {
+      known->second.clear();
+      is_new = true;
+    }
     bool is_whole = true;
     if (is_new && v8::TypeOf(frame.shared_info) == Layout().shared_info_type) {
       for (const SourcePosition& position : tables_.Find(frame, other_pc)) {
@@ -149,7 +157,7 @@ Symbolizer::KnownScript& Symbolizer::Know(Tagged script) {
   auto field = [&](int offset) { return v8::Field(script, offset); };
   int id = v8::IntegerOf(field(Layout().script_id));
   KnownScript& known = scripts_[id];
-  if (known.script) return known;
+  if (known.script && !known.script->map_is_wanted) return known;
 
   latest_scripts_.push_back(id);
   known.script = std::make_shared<Script>();
@@ -164,7 +172,12 @@ Symbolizer::KnownScript& Symbolizer::Know(Tagged script) {
   known.script->url = json::Quote(url);
   Tagged map_url = field(Layout().script_source_map_url);
   if (v8::StringLength(map_url) <= kLongestSourceMapUrl) {
-    known.script->source_map_url = json::Quote(TextOf(map_url, kLongestSourceMapUrl));
+    std::string quoted = json::Quote(TextOf(map_url, kLongestSourceMapUrl));
+    if (quoted.size() > kLongestRepeatedUrl) {
+      known.script->inline_map = KeepInlineMap(std::move(quoted));
+    } else {
+      known.script->source_map_url = std::move(quoted);
+    }
   }
   script_bytes_ += kEntryBytes + known.script->url.size() + known.script->source_map_url.size();
   return known;

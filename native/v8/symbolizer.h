@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <tuple>
 
@@ -12,7 +13,9 @@ namespace loopscope {
 // must discard the result, and have it forgotten, if a collection moved objects meanwhile.
 class Symbolizer {
  public:
-  explicit Symbolizer(PositionTables tables) : tables_(tables) {}
+  explicit Symbolizer(PositionTables tables) : tables_(tables) { symbolizers_++; }
+  ~Symbolizer() { symbolizers_--; }
+  Symbolizer(const Symbolizer&) = delete;
 
   Stack Symbolize(const RawStack& raw);
 
@@ -36,6 +39,8 @@ class Symbolizer {
                                        bool& is_whole);
   KnownScript& Know(v8::Tagged script);
   Position Locate(KnownScript& known, v8::Tagged script, int offset);
+
+  static inline std::atomic<size_t> symbolizers_{0};
 
   PositionTables tables_;
   std::map<FrameKey, Stack> frames_;

@@ -267,6 +267,74 @@ describe('the map URL that V8 gives for a script', () => {
   });
 });
 
+describe('the maps of several threads', () => {
+  const { SampleReader } = require('../../build-lib/source-maps/sample-reader.js');
+  const originalIn = (reader, script) =>
+    reader.read({
+      scripts: [{ id: 7, ...script }],
+      frames: [['', 0, 1, 1, 0, 0]],
+      stacks: [[0]],
+      contexts: [],
+      samples: [{ serial: 1, time: 0, weight: 1, state: 'running', stack: 0 }],
+    })[0].stack[0].original;
+
+  it('are asked for again when one is missing, and then serve every reader', () => {
+    const folder = folderWith({});
+    const script = { url: path.join(folder, 'a.js'), sourceMapId: folder };
+    let asked = 0;
+    const [first, second] = [1, 2].map(() => new SampleReader(() => asked++));
+    assert.deepEqual([originalIn(first, script), asked], [frameAt(script.url), 1]);
+    const sent = { ...script, sourceMapUrl: dataUrl(mapTo('a.ts', 6)) };
+    assert.deepEqual(originalIn(first, sent), frameAt(path.join(folder, 'a.ts'), 6));
+    const elsewhere = { ...script, url: path.join(folder, 'copy/a.js') };
+    assert.deepEqual(originalIn(second, elsewhere), frameAt(path.join(folder, 'copy/a.ts'), 6));
+    assert.equal(asked, 1);
+  });
+
+  it('are told apart when a later process has a rebuilt file', () => {
+    const folder = folderWith({ 'a.map': JSON.stringify(mapTo('a.ts', 3)) });
+    const script = { url: path.join(folder, 'a.js'), sourceMapUrl: 'a.map' };
+    assert.equal(originalIn(new SampleReader(), script).line, 3);
+    fs.writeFileSync(path.join(folder, 'a.map'), JSON.stringify(mapTo('a.ts', 400)));
+    assert.equal(originalIn(new SampleReader(), script).line, 400);
+  });
+
+  it('are held and parsed once, if they are the same', async () => {
+    const map = { ...mapTo('a.ts', 2), names: ['n'.repeat(700_000)] };
+    const folder = folderWith({ 'a.map': JSON.stringify(map), url: dataUrl(map) });
+    const { lines, bytes } = await inChild(
+      ({ input: { module, folder } }) => {
+        const { SampleReader } = require(module);
+        const used = () => [gc(), gc(), process.memoryUsage()].map((m) => m?.heapUsed + m?.arrayBuffers)[2];
+        const linesOfThread = () => {
+          const url = `${folder}/a.js`;
+          const inline = require('node:fs').readFileSync(`${folder}/url`, 'latin1');
+          const [{ stack }] = new SampleReader().read({
+            scripts: [
+              { id: 1, url, sourceMapUrl: 'a.map' },
+              { id: 2, url, sourceMapUrl: inline, sourceMapId: 'same' },
+            ],
+            frames: [0, 1].map((script) => ['', script, 1, 1, 0, 0]),
+            stacks: [[0, 1]],
+            contexts: [],
+            samples: [{ stack: 0 }],
+          });
+          return stack.map(({ original }) => original.line);
+        };
+        linesOfThread();
+        const before = used();
+        return { lines: Array.from({ length: 10 }, linesOfThread).flat(), bytes: used() - before };
+      },
+      {
+        input: { module: require.resolve('../../build-lib/source-maps/sample-reader.js'), folder },
+        flags: ['--expose-gc'],
+      },
+    );
+    assert.deepEqual(lines, Array(20).fill(2));
+    assert.ok(bytes < 2 * MB, `${bytes} bytes for ten more threads`);
+  });
+});
+
 describe('the name of a minified function', () => {
   /** The frame on entry to `work`, with the position that V8 gives the function. */
   function entryOf(work, file) {

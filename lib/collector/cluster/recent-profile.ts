@@ -1,7 +1,6 @@
-import { type CodeFrame, type CodeSample, inSource } from '../../analysis/samples.js';
+import type { CodeFrame, CodeSample } from '../../analysis/samples.js';
 import type { Frame } from '../../model/frame.js';
 import { routeOf } from '../../model/names.js';
-import { runNow } from '../../source-maps/work.js';
 
 export interface BusyProfile {
   frames: Frame[];
@@ -21,6 +20,7 @@ const placeholder = (name: string): CodeFrame => ({
   line: 0,
   column: 0,
   placed: false,
+  original: { function: name, file: '', line: 0, column: 0 },
 });
 const GC = placeholder('(garbage collector)');
 const NATIVE = placeholder('(native code)');
@@ -51,7 +51,7 @@ class Slice {
 
   toProfile(): BusyProfile {
     return {
-      frames: Array.from(this.#frames.values(), ({ frame }) => runNow(inSource(frame))),
+      frames: Array.from(this.#frames.values(), ({ frame }) => frame.original),
       samples: Array.from(this.#durations, ([key, duration]) => {
         const [threadId, route, stack] = JSON.parse(key);
         const labels = { ...(threadId !== null && { thread_id: String(threadId) }), ...(route && { route }) };

@@ -1,4 +1,4 @@
-import { type CodeSample, SampleReader } from '../../analysis/samples.js';
+import type { CodeSample } from '../../analysis/samples.js';
 import { analyseStall } from '../../analysis/stall.js';
 import type { Log } from '../../exporters/log-line.js';
 import { DEFAULT_BUCKETS, seconds } from '../../exporters/metrics/catalogue.js';
@@ -9,6 +9,7 @@ import type { EndedStallRecord, HangRecord, ProfileRecord } from '../../model/re
 import { Snapshot } from '../../model/snapshot.js';
 import type { RequestContext } from '../../model/stall.js';
 import type { SharedMemory } from '../../monitor/shared-memory.js';
+import { SampleReader } from '../../source-maps/sample-reader.js';
 import { IncidentLog } from './incidents.js';
 import type { Settings, ThreadStart } from './protocol.js';
 

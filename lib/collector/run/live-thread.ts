@@ -1,9 +1,9 @@
 import { rmSync } from 'node:fs';
-import { SampleReader } from '../../analysis/samples.js';
 import { hrtime } from '../../model/clock.js';
 import { type EndRecord, RECORDS_VERSION, type StartRecord } from '../../model/record.js';
 import type { LogLine, ThreadEntry } from '../../model/recording.js';
 import { LIMITS } from '../../model/run.js';
+import { SampleReader } from '../../source-maps/sample-reader.js';
 import { LogReader } from './log-reader.js';
 import { MemoryReader } from './memory-reader.js';
 import { withOriginals } from './originals.js';

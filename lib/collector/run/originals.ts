@@ -1,9 +1,9 @@
 // Source maps are read once, as a record arrives. All that follows works from the recording alone.
-import { type CodeFrame, type CodeSample, inSource, SampleReader } from '../../analysis/samples.js';
+import type { CodeFrame, CodeSample } from '../../analysis/samples.js';
 import { type Frame, pathOf } from '../../model/frame.js';
 import type { RawSamples } from '../../model/record.js';
 import type { Originals } from '../../model/recording.js';
-import { runNow } from '../../source-maps/work.js';
+import { SampleReader } from '../../source-maps/sample-reader.js';
 
 function framesByIndex(raw: RawSamples, samples: CodeSample[]): Map<number, CodeFrame> {
   const frames = new Map<number, CodeFrame>();
@@ -13,7 +13,7 @@ function framesByIndex(raw: RawSamples, samples: CodeSample[]): Map<number, Code
   return frames;
 }
 
-function unmapped({ function: name, file, line, column }: CodeFrame): Frame {
+function unmapped({ function: name, file, line, column }: Frame): Frame {
   return { function: name, file: pathOf(file), line, column };
 }
 
@@ -21,7 +21,7 @@ function unmapped({ function: name, file, line, column }: CodeFrame): Frame {
 export function withOriginals<Raw extends RawSamples>(raw: Raw, reader: SampleReader): Raw & Originals {
   const originals: Originals['originals'] = {};
   for (const [index, frame] of framesByIndex(raw, reader.read(raw))) {
-    const [original, plain] = [runNow(inSource(frame)), unmapped(frame)];
+    const [original, plain] = [frame.original, unmapped(frame)];
     if ((Object.keys(plain) as (keyof Frame)[]).some((key) => plain[key] !== original[key]))
       originals[index] = original;
   }
@@ -30,10 +30,7 @@ export function withOriginals<Raw extends RawSamples>(raw: Raw, reader: SampleRe
 
 /** Every frame has its `original`, so that nothing will look for a file. */
 export function samplesOf(raw: RawSamples & Originals): CodeSample[] {
-  const samples = new SampleReader().read(raw);
-  for (const [index, frame] of framesByIndex(raw, samples))
-    frame.original = raw.originals[index] ?? unmapped(frame);
-  return samples;
+  return new SampleReader().read(raw, (frame, index) => raw.originals[index] ?? unmapped(frame));
 }
 
-export const originalOf = (frame: CodeFrame): Frame => frame.original as Frame;
+export const originalOf = (frame: CodeFrame): Frame => frame.original;

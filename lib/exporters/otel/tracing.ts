@@ -3,13 +3,14 @@
 import type { EventEmitter } from 'node:events';
 import process from 'node:process';
 import type { Attributes, Span, Tracer } from '@opentelemetry/api';
-import { culpritLater } from '../../analysis/stall.js';
+import { framesToBlame } from '../../analysis/stall.js';
 import type { Blame } from '../../model/names.js';
 import { kStopping, Monitor } from '../../monitor/monitor.js';
 import { Probe } from '../../monitor/probe.js';
 import { onLoopExit } from '../../monitor/process-exit.js';
 import type { RequestStore } from '../../monitor/requests/open-requests.js';
 import { type RequestSource, requestContext } from '../../monitor/requests/requests.js';
+import { mapInSlices } from '../../source-maps/sample-reader.js';
 import { loadApi } from './api.js';
 import { type StartedSpan, startSpan, type TracedStall } from './spans.js';
 
@@ -77,9 +78,10 @@ export function traceStalls(
     pending.set(stall, started);
     if (Reflect.get(process, '_exiting')) endAll();
     else
-      culpritLater(stall)
-        .catch(() => NO_BLAME)
-        .then((blame) => end(stall, blame));
+      mapInSlices(framesToBlame(stall)).then(
+        () => end(stall, stall),
+        () => end(stall, NO_BLAME),
+      );
   }
 
   const source = requestContext();
