@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <cmath>
 #include <list>
 #include <utility>
@@ -25,7 +24,6 @@ constexpr double kIntervalShareOfWait = 0.02;
 // A prober that is this late was stopped with the whole process. A CPU limit holds it back for
 // less.
 constexpr double kSuspendedAfterMs = 500;
-constexpr unsigned kDefaultSize = 4, kLargestSize = 1024;
 
 double Now() { return static_cast<double>(uv_hrtime()) / 1e6; }
 
@@ -47,21 +45,13 @@ struct Shared {
 };
 Shared& shared = *new Shared;
 
-// As libuv reads it when the pool starts.
-unsigned ConfiguredSize() {
-  char text[16];
-  size_t length = sizeof text;
-  if (uv_os_getenv("UV_THREADPOOL_SIZE", text, &length) != 0) return kDefaultSize;
-  unsigned size = 0;
-  std::from_chars(text, text + length, size);
-  return std::clamp(size, 1u, kLargestSize);
-}
-
 // Lives on its own thread, and frees itself once it is stopped and its work has come back. Its
 // lists are guarded by the shared mutex.
 class Prober {
  public:
   static Prober* Start() {
+    // Our lookups make the pool's threads allocate, which takes as much address space as new ones.
+    if (!platform::HasRoomForThreads(1 + static_cast<int>(shared.size))) return nullptr;
     auto* prober = new Prober;
     if (platform::RunDetached([](void* self) { static_cast<Prober*>(self)->Run(); }, prober))
       return prober;
@@ -264,10 +254,12 @@ class Prober {
 
 // With the mutex held.
 void Update() {
-  if (!shared.in_use || shared.size == 0) shared.size = ConfiguredSize();
-  for (const Member& member : shared.members) member.counters->pool_size = shared.size;
+  if (!shared.in_use || shared.size == 0) shared.size = platform::ThreadPoolSize();
   if (shared.in_use && shared.prober == nullptr && !shared.members.empty())
     shared.prober = Prober::Start();
+  // A size of 0 says that the pool is not measured.
+  unsigned size = shared.in_use && shared.prober == nullptr ? 0 : shared.size;
+  for (const Member& member : shared.members) member.counters->pool_size = size;
 }
 
 }  // namespace

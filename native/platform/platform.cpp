@@ -1,5 +1,8 @@
 #include "platform/platform.h"
 
+#include <algorithm>
+#include <charconv>
+
 #ifndef _WIN32
 #include <fcntl.h>
 #include <pthread.h>
@@ -30,12 +33,22 @@ int Duplicate([[maybe_unused]] int fd) {
 #endif
 }
 
-bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument) {
-  uv_thread_options_t options{UV_THREAD_HAS_STACK_SIZE, 256 * 1024};
-  return uv_thread_create_ex(thread, &options, work, argument) == 0;
+}  // namespace
+
+unsigned ThreadPoolSize() {
+  constexpr unsigned kDefaultSize = 4, kLargestSize = 1024;
+  char text[16];
+  size_t length = sizeof text;
+  if (uv_os_getenv("UV_THREADPOOL_SIZE", text, &length) != 0) return kDefaultSize;
+  unsigned size = 0;
+  std::from_chars(text, text + length, size);
+  return std::clamp(size, 1u, kLargestSize);
 }
 
-}  // namespace
+bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument) {
+  uv_thread_options_t options{UV_THREAD_HAS_STACK_SIZE, 256 * 1024};
+  return HasRoomForThreads(1) && uv_thread_create_ex(thread, &options, work, argument) == 0;
+}
 
 File::File(int fd, Ownership ownership) : fd_(fd), ownership_(ownership) {
   uv_stat_t status;

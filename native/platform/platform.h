@@ -1,5 +1,5 @@
 // Everything that differs by operating system, compiler or CPU, apart from libuv's own structures.
-// What only Linux can do is in platform_linux.cpp, and elsewhere reports that it is unavailable.
+// What only Linux can do is in linux_*.cpp, and elsewhere reports that it is unavailable.
 #pragma once
 
 #include <uv.h>
@@ -52,7 +52,15 @@ void* FindSymbol(const char* name);
 void* MapFile(int fd, size_t bytes, bool writable);
 void UnmapFile(void* memory, size_t bytes);
 
-// Runs `work` on a thread that nobody waits for.
+// As libuv would read it from the environment, if its pool started now.
+unsigned ThreadPoolSize();
+
+// Whether the limits on tasks and address space allow this many more threads, and still leave the
+// host a reserve: libuv aborts if it cannot start its pool. True where it cannot be told.
+bool HasRoomForThreads(int count);
+
+// Both start a thread with a small stack, if there is room for it. Nobody waits for a detached one.
+bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument);
 bool RunDetached(void (*work)(void*), void* argument);
 
 // A descriptor, and the file that it first stood for. The host can close any descriptor and get its
@@ -123,7 +131,7 @@ class ThreadState {
   [[maybe_unused]] mutable std::atomic<double> run_queue_time_{0};
 };
 
-// Milliseconds for which a CPU limit has held back the process's cgroup; 0 if it has none.
+// Milliseconds for which CPU limits have held back the process's cgroup, since the first call.
 double ThrottledTime();
 
 struct Registers {

@@ -39,7 +39,7 @@ Watchdog::Watchdog(napi_env env, Hooks& hooks, const std::optional<ReadableIsola
   if (hooks.isolate() != nullptr) interrupts_.emplace(env, hooks, sampler_ ? nullptr : &store_);
   Configure(std::move(settings));
   auto run = [](void* self) { static_cast<Watchdog*>(self)->Run(); };
-  thread_started_ = uv_thread_create(&thread_, run, this) == 0;
+  thread_started_ = platform::StartThread(&thread_, run, this);
 }
 
 Watchdog::~Watchdog() {
@@ -70,6 +70,9 @@ void Watchdog::OpenStream(std::unique_ptr<RecordStream> stream, const StreamSett
 }
 
 void Watchdog::Wake() {
+  // There was no room for the thread, so the loop writes its own records.
+  if (!thread_started_)
+    return store_.Collect(hooks_.writer().stretch_start(), hooks_.clock().Exact());
   Lock lock(mutex_);
   woken_ = true;
   changed_.Notify();

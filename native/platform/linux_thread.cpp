@@ -1,43 +1,18 @@
-#include "platform/platform.h"
+// One thread's clocks, state and CPU timer.
+#include "platform/linux_files.h"
 
-#if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__))
+#ifdef LOOPSCOPE_LINUX
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <ucontext.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <charconv>
-#include <string>
 
-// Timers and process_vm_readv go through syscall(), and numbers through from_chars, because the
-// usual functions would tie a prebuild to the glibc that built it.
 namespace loopscope::platform {
 namespace {
-
-int Open(const char* path) { return open(path, O_RDONLY | O_CLOEXEC); }
-
-template <size_t kSize>
-std::string_view ReadText(const File& file, char (&buffer)[kSize]) {
-  ssize_t length = file.is_open() ? pread(file.fd(), buffer, kSize, 0) : 0;
-  return {buffer, static_cast<size_t>(std::max<ssize_t>(length, 0))};
-}
-
-// The number that follows the first `label` in `text`, or 0.
-uint64_t NumberAfter(std::string_view label, std::string_view text, int base = 10) {
-  uint64_t number = 0;
-  size_t at = text.find(label);
-  if (at != text.npos) {
-    std::from_chars(text.data() + at + label.size(), text.data() + text.size(), number, base);
-  }
-  return number;
-}
 
 const char* SystemCallName(long number) {
   static constexpr std::pair<long, const char*> kNames[] = {
@@ -80,45 +55,6 @@ const char* SystemCallName(long number) {
     if (known == number) return name;
   }
   return nullptr;
-}
-
-// The cpu.stat of the process's cgroup, if that has a limit. A container has its own at the root.
-int OpenCpuStat() {
-  char buffer[4096];
-  std::string_view groups = ReadText(File(Open("/proc/self/cgroup"), File::kOwned), buffer);
-  for (auto [label, root] : {std::pair{":cpu,cpuacct:", "/sys/fs/cgroup/cpu"},
-                             {":cpu:", "/sys/fs/cgroup/cpu"},
-                             {"0::", "/sys/fs/cgroup"}}) {
-    size_t at = groups.find(label);
-    if (at == groups.npos) continue;
-    std::string group(
-        groups.substr(at, groups.find('\n', at) - at).substr(std::string_view(label).size()));
-    // The limit may be a parent's.
-    for (;; group.resize(group.rfind('/'))) {
-      std::string path = root + group + "/cpu.stat";
-      char text[512];
-      if (NumberAfter("nr_periods ", ReadText(File(Open(path.c_str()), File::kOwned), text)) > 0) {
-        return Open(path.c_str());
-      }
-      if (group.find('/') == group.npos) return -1;
-    }
-  }
-  return -1;
-}
-
-long ReadOwnMemory(const iovec* target, const iovec* sources, size_t count) {
-  static const pid_t process = getpid();
-  return syscall(SYS_process_vm_readv, process, target, 1, sources, count, 0);
-}
-
-// Open only where process_vm_readv is refused, as by an old seccomp profile or an emulator.
-int MemoryFile() {
-  static const int fd = [] {
-    char source = 0, target;
-    iovec from{&source, 1}, to{&target, 1};
-    return ReadOwnMemory(&to, &from, 1) == 1 ? -1 : Open("/proc/self/mem");
-  }();
-  return fd;
 }
 
 Registers RegistersOf(const mcontext_t& machine) {
@@ -206,37 +142,8 @@ class PosixCpuTimer final : public CpuTimer {
 
 // The kernel checks the counter across cores and stops keeping time by it if it misbehaves.
 bool CpuCounterIsSafe() {
-  char buffer[32];
-  File source(Open("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
-              File::kOwned);
-  std::string_view name = ReadText(source, buffer);
+  std::string name = ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource");
   return CpuCounter() != 0 && (name == "tsc\n" || name == "arch_sys_counter\n");
-}
-
-bool ReadMemory(uintptr_t address, void* target, size_t bytes) {
-  iovec from{reinterpret_cast<void*>(address), bytes}, to{target, bytes};
-  long read = MemoryFile() < 0 ? ReadOwnMemory(&to, &from, 1)
-                               : syscall(SYS_pread64, MemoryFile(), target, bytes, address);
-  return read == static_cast<long>(bytes);
-}
-
-void ReadWords(uintptr_t* addresses, size_t count) {
-  constexpr size_t kBatch = 32;
-  while (count > 0) {
-    size_t batch = std::min(count, kBatch);
-    iovec sources[kBatch], target{addresses, batch * sizeof *addresses};
-    for (size_t index = 0; index < batch; index++) {
-      sources[index] = {reinterpret_cast<void*>(addresses[index]), sizeof *addresses};
-    }
-    // The kernel stops at the first address that it cannot read.
-    size_t done = MemoryFile() < 0 ? std::max(ReadOwnMemory(&target, sources, batch), 0L) / 8 : 0;
-    if (done < batch) {
-      addresses[done] = Read<uintptr_t>(reinterpret_cast<uintptr_t>(sources[done].iov_base));
-      done++;
-    }
-    addresses += done;
-    count -= done;
-  }
 }
 
 ThreadState::ThreadState(Detail detail)
@@ -278,14 +185,6 @@ ThreadState::Activity ThreadState::CurrentActivity() const {
   return {stat[name_end + 2] == 'R', stat[name_end + 2] != 'R'};
 }
 
-double ThrottledTime() {
-  static const File& stat = *new File(OpenCpuStat(), File::kOwned);
-  char buffer[512];
-  std::string_view text = ReadText(stat, buffer);
-  return static_cast<double>(NumberAfter("throttled_usec ", text)) / 1e3 +
-         static_cast<double>(NumberAfter("throttled_time ", text)) / 1e6;
-}
-
 std::unique_ptr<CpuTimer> CpuTimer::Create(Callback callback, void* data) {
   auto timer = std::make_unique<PosixCpuTimer>(callback, data);
   bool can_read = Read<void*>(reinterpret_cast<uintptr_t>(&data)) == data;
@@ -296,13 +195,9 @@ std::unique_ptr<CpuTimer> CpuTimer::Create(Callback callback, void* data) {
 
 #else
 
-#include <algorithm>
-
 namespace loopscope::platform {
 
 bool CpuCounterIsSafe() { return false; }
-bool ReadMemory(uintptr_t, void*, size_t) { return false; }
-void ReadWords(uintptr_t* addresses, size_t count) { std::fill_n(addresses, count, 0); }
 
 ThreadState::ThreadState(Detail)
     : id_(0), schedstat_(-1, File::kOwned), syscall_(-1, File::kOwned), stat_(-1, File::kOwned) {}
@@ -310,7 +205,6 @@ double ThreadState::CpuTime() const { return 0; }
 double ThreadState::RunQueueTime() const { return 0; }
 ThreadState::Activity ThreadState::CurrentActivity() const { return {}; }
 
-double ThrottledTime() { return 0; }
 std::unique_ptr<CpuTimer> CpuTimer::Create(Callback, void*) { return nullptr; }
 
 }  // namespace loopscope::platform

@@ -1,0 +1,75 @@
+// Reads the process's own memory through the kernel, so that a wrong address is only an error.
+#include <algorithm>
+
+#include "platform/linux_files.h"
+
+#ifdef LOOPSCOPE_LINUX
+
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+namespace loopscope::platform {
+namespace {
+
+long ReadOwnMemory(const iovec* target, const iovec* sources, size_t count) {
+  static const pid_t process = getpid();
+  return syscall(SYS_process_vm_readv, process, target, 1, sources, count, 0);
+}
+
+// A seccomp filter may kill the process for process_vm_readv, and cannot be asked beforehand. An
+// emulator may refuse the call.
+bool MayReadOwnMemory() {
+  if (FindNumber("\nSeccomp:\t", ReadFile("/proc/thread-self/status")) != 0u) return false;
+  char source = 0, target;
+  iovec from{&source, 1}, to{&target, 1};
+  return ReadOwnMemory(&to, &from, 1) == 1;
+}
+
+// Empty where process_vm_readv serves instead. Negative if the file cannot be opened either.
+std::optional<int> MemoryFile() {
+  static const std::optional<int> fd =
+      MayReadOwnMemory() ? std::nullopt : std::optional(Open("/proc/self/mem"));
+  return fd;
+}
+
+}  // namespace
+
+bool ReadMemory(uintptr_t address, void* target, size_t bytes) {
+  iovec from{reinterpret_cast<void*>(address), bytes}, to{target, bytes};
+  std::optional<int> file = MemoryFile();
+  long read =
+      file ? syscall(SYS_pread64, *file, target, bytes, address) : ReadOwnMemory(&to, &from, 1);
+  return read == static_cast<long>(bytes);
+}
+
+void ReadWords(uintptr_t* addresses, size_t count) {
+  constexpr size_t kBatch = 32;
+  while (count > 0) {
+    size_t batch = std::min(count, kBatch);
+    iovec sources[kBatch], target{addresses, batch * sizeof *addresses};
+    for (size_t index = 0; index < batch; index++) {
+      sources[index] = {reinterpret_cast<void*>(addresses[index]), sizeof *addresses};
+    }
+    // The kernel stops at the first address that it cannot read.
+    size_t done = MemoryFile() ? 0 : std::max(ReadOwnMemory(&target, sources, batch), 0L) / 8;
+    if (done < batch) {
+      addresses[done] = Read<uintptr_t>(reinterpret_cast<uintptr_t>(sources[done].iov_base));
+      done++;
+    }
+    addresses += done;
+    count -= done;
+  }
+}
+
+}  // namespace loopscope::platform
+
+#else
+
+namespace loopscope::platform {
+
+bool ReadMemory(uintptr_t, void*, size_t) { return false; }
+void ReadWords(uintptr_t* addresses, size_t count) { std::fill_n(addresses, count, 0); }
+
+}  // namespace loopscope::platform
+
+#endif
