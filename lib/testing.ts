@@ -1,5 +1,6 @@
 import { AssertionError } from 'node:assert';
 import { performance } from 'node:perf_hooks';
+import { ownTimeOf } from './analysis/diagnosis.js';
 import { monitor, type Stall } from './index.js';
 import { checkDuration, checkKeys, invalidArgument } from './model/errors.js';
 
@@ -11,11 +12,6 @@ export interface NoStallOptions {
 }
 
 const STALLS_LISTED = 5;
-
-/** The code under test is not to blame for time before it began, or that the machine took away. */
-function ownTime({ start, duration, causes }: Stall, began: number): number {
-  return duration - Math.max(0, began - start) - causes.descheduled - causes.suspended;
-}
 
 /**
  * Runs `fn` and resolves to its result. If it blocks the loop for `threshold` or longer, rejects
@@ -36,7 +32,9 @@ export async function assertNoStall<Result>(
   let result: Awaited<Result>;
   try {
     loop.on('stall', (stall) => {
-      if (ownTime(stall, began) >= threshold && stall.kind !== 'expected') stalls.push(stall);
+      // The code under test is not to blame for time before it began.
+      const ownTime = ownTimeOf(stall) - Math.max(0, began - stall.start);
+      if (ownTime >= threshold && stall.kind !== 'expected') stalls.push(stall);
     });
     began = performance.now();
     result = await fn();

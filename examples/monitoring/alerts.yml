@@ -42,7 +42,7 @@ groups:
           severity: warning
         annotations:
           summary: "A loop on {{ $labels.instance }} is kept off the CPU {{ $value | humanizePercentage }} of the time"
-          description: "The code is not to blame. Look at CPU limits and at what else runs on the machine."
+          description: "Look at CPU limits and at what else runs on the machine. The code may block by itself as well: see loopscope_stalled_seconds_total for the other causes, and the log lines of type stall."
 
       - alert: RouteBlocksEventLoop
         expr: sum by (job, instance, route) (rate(loopscope_stalled_by_route_seconds_total[5m])) > 0.05

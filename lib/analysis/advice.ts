@@ -1,27 +1,7 @@
 import { formatShare } from '../model/format.js';
 import type { PoolWork } from '../model/record.js';
-import type { Diagnosis, StallRecord } from '../model/run.js';
-import { isThrottled } from './diagnosis.js';
-
-const ADVICE: Record<Diagnosis, string> = {
-  cpu: 'This code computes for too long in one go. Do less of it or cache the result, move it to a worker thread, or split it up and await setImmediate from node:timers/promises between the parts.',
-  'sync-wait':
-    'The thread slept inside a synchronous call, such as a …Sync function or Atomics.wait. Use the asynchronous form, so that the loop can go on while it waits.',
-  gc: 'The garbage collector took most of this time. Allocate less here, keep fewer objects alive, or stream large data. If the heap is near its limit, raise --max-old-space-size.',
-  starvation:
-    'A chain of promises or process.nextTick callbacks kept the loop from turning: awaiting something that is ready does not yield to it. End the chain, or await setImmediate from node:timers/promises now and then.',
-  descheduled:
-    'The thread was ready to run, but other threads and processes had the CPU. Look at the load on the host and at the CPU limit of the container before changing any code.',
-  suspended:
-    'The whole process was stopped, by a signal, a debugger, a paused container or a sleeping machine. No code is to blame.',
-  loading:
-    'Node was finding, reading and compiling modules. That is usual at start-up. To shorten it, bundle the program or load rarely used modules later; while serving, avoid it by loading them at the start.',
-  overload:
-    'Many short callbacks ran back to back, and no single one is to blame: work came in faster than one thread could do it. Add capacity with more processes or instances, shed load with loopscope/pressure, or make each callback cheaper.',
-  expected: 'The program declared this block with loop.expect().',
-  unknown:
-    'The thread was kept from its loop, but whether it computed or waited could not be measured. Make the call asynchronous, split the work up, or move it to a worker thread.',
-};
+import type { StallRecord } from '../model/summary.js';
+import { DIAGNOSES, isThrottled } from './diagnosis.js';
 
 const ENDLESS =
   'It never returned to the loop. Look for a loop whose condition cannot change, a regular expression that backtracks, or a synchronous call that waits for ever.';
@@ -45,13 +25,14 @@ function synchronousCall({ stack }: StallRecord): string | undefined {
 function remedy(stall: StallRecord): string {
   const { diagnosis, unfinished, stack, threadId, waitsIn } = stall;
   if (diagnosis === 'descheduled' && isThrottled(stall)) return THROTTLED;
-  if (diagnosis !== 'cpu' && diagnosis !== 'sync-wait' && diagnosis !== 'unknown') return ADVICE[diagnosis];
+  if (diagnosis !== 'cpu' && diagnosis !== 'sync-wait' && diagnosis !== 'unknown')
+    return DIAGNOSES[diagnosis].advice;
   const call = synchronousCall(stall);
   const waited = waitsIn ? ` It waited in the system call ${waitsIn}.` : '';
   if (call) return `${call} ${SYNCHRONOUS_WORK}${waited}`;
   if (unfinished && threadId !== 0) return TERMINATED + waited;
   if (unfinished) return (stack.length > 0 ? ENDLESS : ENDLESS_WITHOUT_STACK) + waited;
-  return diagnosis === 'cpu' && threadId !== 0 ? IN_WORKER : ADVICE[diagnosis] + waited;
+  return diagnosis === 'cpu' && threadId !== 0 ? IN_WORKER : DIAGNOSES[diagnosis].advice + waited;
 }
 
 export function adviceFor(stall: StallRecord): string {
@@ -67,6 +48,9 @@ export function adviceFor(stall: StallRecord): string {
 
 export const CAPACITY_ADVICE =
   'Make the functions that take the most time cheaper, or add capacity with more processes or instances.';
+
+export const MISSING_ADVICE =
+  'Records are dropped when there is no room for them. Free space in the temporary folder and in /dev/shm, and run again.';
 
 export const GC_ADVICE =
   'Allocate less in the functions that take the most time, and keep fewer objects alive. If the collections are mostly minor, raise --max-semi-space-size; if the heap is near its limit, raise --max-old-space-size.';

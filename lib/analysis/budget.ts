@@ -1,20 +1,21 @@
 // Limits on a run's figures, and what is behind each one that is over.
 import type { Distribution } from '../model/distribution.js';
-import { formatDuration } from '../model/format.js';
+import { formatDuration, printable } from '../model/format.js';
 import { type Breach, FORMATS, SUSPECTS_NAMED, type Unit } from '../model/gates.js';
-import { blameOf, sharesOf } from '../model/names.js';
+import { describeMissing } from '../model/missing.js';
+import { sharesOf } from '../model/names.js';
 import { sum } from '../model/numbers.js';
-import type { CulpritTotal, Run } from '../model/run.js';
-import { isFault } from './diagnosis.js';
+import type { Culprit, Summary } from '../model/summary.js';
+import { isFault, isProgramsFault } from './diagnosis.js';
 import { type Figures, figuresOf } from './figures.js';
-import { topFunctions } from './top-functions.js';
-import { blamedTime, byUrgency, describeSum, fullSubjectOf } from './verdict.js';
+import { blamedTime, byUrgency } from './ranking.js';
+import { describeSum } from './verdict.js';
 
 export interface Figure {
   unit: Unit;
   /** Null if it was not measured. */
-  read(figures: Figures, faults: CulpritTotal[]): number | null;
-  suspects(run: Run, faults: CulpritTotal[]): string[];
+  read(figures: Figures, run: Summary): number | null;
+  suspects(run: Summary): string[];
 }
 
 export interface Limit {
@@ -23,32 +24,36 @@ export interface Limit {
   most: number;
 }
 
-function stallers({ directory }: Run, faults: CulpritTotal[]): string[] {
-  return faults.map(
-    (each) => `${fullSubjectOf(each.typical, directory)}: ${describeSum(blamedTime(each), each.count)}`,
-  );
+function describeCulprits(culprits: Culprit[]): string[] {
+  return byUrgency(culprits).map((each) => `${each.name}: ${describeSum(blamedTime(each), each.count)}`);
 }
 
-function busiestFunctions({ threads, directory }: Run): string[] {
+const stallers = ({ culprits }: Summary): string[] => describeCulprits(culprits.filter(isProgramsFault));
+
+function busiestFunctions({ threads }: Summary): string[] {
   return threads
-    .flatMap(({ threadId, busyTree }) => (threadId === 0 ? topFunctions(busyTree) : []))
+    .flatMap(({ threadId, topFunctions }) => (threadId === 0 ? topFunctions : []))
     .sort((a, b) => b.time - a.time)
-    .map((each) => `${blameOf(each, directory)}: busy for ${formatDuration(each.time)}`);
+    .map(({ name, time }) => `${name}: busy for ${formatDuration(time)}`);
 }
 
-function delayers(run: Run, faults: CulpritTotal[]): string[] {
-  const ofMainLoops = faults.filter(({ typical }) => typical.threadId === 0);
-  return ofMainLoops.length > 0 ? stallers(run, ofMainLoops) : busiestFunctions(run);
+function delayers(run: Summary): string[] {
+  const ofMainLoops = run.culprits.filter((culprit) => isFault(culprit) && !culprit.inWorker);
+  return ofMainLoops.length > 0 ? describeCulprits(ofMainLoops) : busiestFunctions(run);
 }
 
-function poolFillers({ threads }: Run): string[] {
-  const work = new Set(threads.map(({ poolWork }) => sharesOf(poolWork)).filter(Boolean));
-  return Array.from(work, (shares) => `the thread pool was taken by ${shares}`);
+export function poolFillers({ threads }: Summary): string[] {
+  const work = new Set(threads.map(({ threadPool }) => sharesOf(threadPool?.work ?? {})).filter(Boolean));
+  return Array.from(work, (shares) => printable(`the thread pool was taken by ${shares}`));
+}
+
+function ofFaults(unit: Unit, field: 'count' | 'time'): Figure {
+  return { unit, read: (_, { threads }) => sum(threads, ({ faults }) => faults[field]), suspects: stallers };
 }
 
 const PLAIN_FIGURES = new Map<string, Figure>([
-  ['stalls', { unit: 'count', read: (_, faults) => sum(faults, ({ count }) => count), suspects: stallers }],
-  ['stallTime', { unit: 'duration', read: (_, faults) => sum(faults, blamedTime), suspects: stallers }],
+  ['stalls', ofFaults('count', 'count')],
+  ['stallTime', ofFaults('duration', 'time')],
   [
     'utilization',
     {
@@ -83,18 +88,21 @@ export function figureNamed(name: string): Figure | undefined {
   return { unit: 'duration', read, suspects };
 }
 
-/** A figure that was not measured is a breach too: a gate must not pass for lack of data. */
-export function breachesOf(run: Run, budget: readonly Limit[]): Breach[] {
+/** Whatever was not measured is a breach too: a gate must not pass for lack of data. */
+export function breachesOf(run: Summary, budget: readonly Limit[]): Breach[] {
   const figures = figuresOf(run.threads, ({ duration, causes }) => duration - causes.suspended);
-  const faults = byUrgency(run.culprits).filter(({ typical }) => isFault(typical));
-  return budget.flatMap(({ name, figure, most }) => {
-    const value = run.threads.length > 0 ? figure.read(figures, faults) : null;
+  const gaps = describeMissing(run.missing);
+  const over = budget.flatMap(({ name, figure, most }) => {
+    const value = run.threads.length > 0 ? figure.read(figures, run) : null;
     if (value === null) return { problem: `${name} was not measured`, suspects: [] };
     if (value <= most) return [];
     const format = FORMATS[figure.unit];
     return {
       problem: `${name} is ${format(value)}, over its limit of ${format(most)}`,
-      suspects: figure.suspects(run, faults).slice(0, SUSPECTS_NAMED),
+      suspects: figure.suspects(run).slice(0, SUSPECTS_NAMED),
     };
   });
+  return gaps.length > 0
+    ? [...over, { problem: 'no limit can be kept with data missing', suspects: gaps }]
+    : over;
 }

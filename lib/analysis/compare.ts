@@ -1,10 +1,14 @@
 // Sets two runs side by side. docs/compare.md states the rules.
-import type { Change, Comparison, Row, RunHeading, StallTotals } from '../model/comparison.js';
+
+import type { Change, Comparison, Row, RunHeading } from '../model/comparison.js';
 import type { Distribution } from '../model/distribution.js';
 import { formatDuration } from '../model/format.js';
 import { type Breach, FORMATS, SUSPECTS_NAMED } from '../model/gates.js';
+import { describeMissing } from '../model/missing.js';
 import { sum } from '../model/numbers.js';
-import { type Figures, figuresOf, type MeasuredThread } from './figures.js';
+import type { StallTotals, Summary } from '../model/summary.js';
+import { poolFillers } from './budget.js';
+import { type Figures, figuresOf } from './figures.js';
 import {
   chanceTimeOf,
   countTrend,
@@ -17,7 +21,8 @@ import {
   totalTrend,
   trendOf,
 } from './noise.js';
-import { describeSum } from './verdict.js';
+import { NO_TALLY, type Tallies, type Tally, talliesOf } from './tallies.js';
+import { describeSum, isFailure } from './verdict.js';
 
 const P99_TAIL = 0.01;
 /** The least change in busy time that matters: both this long, and this share of the run. */
@@ -25,25 +30,6 @@ const BUSY_FLOOR = { ms: 100, shareOfRun: 0.1 };
 const GC_FLOOR = { ms: 100, shareOfRun: 0.05 };
 /** Busy time by route comes from samples. */
 const ROUTE_FLOOR = { ms: 250, shareOfRun: 0.05 };
-
-export interface Tally extends StallTotals {
-  name: string;
-  /** `time` without what chance may have added. */
-  ownTime: number;
-  busyTime: number;
-}
-
-/** What a comparison needs of a run. The keys of its tallies are the same in every run of a program. */
-export interface ComparedRun extends Omit<RunHeading, 'descheduled'> {
-  threshold: number;
-  threads: MeasuredThread[];
-  /** What the thread pool was taken by, if that is known. */
-  poolWork: string;
-  callers: Map<string, Tally>;
-  routes: Map<string, Tally>;
-  /** By busy time. */
-  functions: Map<string, Tally>;
-}
 
 interface Span {
   elapsed: number;
@@ -56,8 +42,6 @@ interface Scales extends Noise {
   before: Span;
   after: Span;
 }
-
-export const NO_TALLY: Tally = { name: '', count: 0, time: 0, ownTime: 0, busyTime: 0 };
 
 const changeOf = (trend: Trend): Change => (['better', 'same', 'worse'] as const)[trend + 1];
 const isRegression = ({ change }: { change: Change }): boolean => change === 'worse' || change === 'new';
@@ -151,13 +135,13 @@ function allStalls(callers: Row<StallTotals>[], { lengthRatio }: Scales): Row<St
   return { name: 'stalls', before, after, change: changeOf(trend as Trend) };
 }
 
-function descheduledShareOf({ threads }: ComparedRun): number {
+function descheduledShareOf({ threads }: Summary): number {
   const stalls = threads.flatMap((thread) => thread.stalls);
   const time = sum(stalls, ({ duration }) => duration);
   return time && sum(stalls, ({ causes }) => causes.descheduled) / time;
 }
 
-function measuredFiguresOf(run: ComparedRun): Measure<Figures> {
+function measuredFiguresOf(run: Summary): Measure<Figures> {
   const own = figuresOf(run.threads, ({ duration, causes, diagnosis }) =>
     diagnosis === 'descheduled' ? 0 : duration - causes.suspended - chanceTimeOf(causes),
   );
@@ -229,7 +213,7 @@ function wentFrom<Value>(
 }
 
 /** The functions whose share of the run grew most. */
-function grownFunctions(before: ComparedRun, after: ComparedRun, { lengthRatio }: Scales): string[] {
+function grownFunctions([before, after]: Tallies[], { lengthRatio }: Scales): string[] {
   return Array.from(after.functions, ([key, { name, busyTime }]) => {
     const earlier = before.functions.get(key)?.busyTime ?? 0;
     const row = {
@@ -245,13 +229,16 @@ function grownFunctions(before: ComparedRun, after: ComparedRun, { lengthRatio }
     .map(({ row }) => wentFrom(row, (time) => formatDuration(time ?? 0)));
 }
 
-function regressionsOf(rows: Omit<Comparison, 'regressions'>, grown: string[], poolWork: string): Breach[] {
+function regressionsOf(rows: Omit<Comparison, 'regressions'>, grown: string[], fillers: string[]): Breach[] {
   const stallers = rows.callers
     .filter(isRegression)
     .map((row) => `the stalls of ${wentFrom(row, describeStallTotals)}`);
   const suspects = (stallers.length > 0 ? stallers : grown).slice(0, SUSPECTS_NAMED);
-  const fillers = poolWork ? [`the thread pool was taken by ${poolWork}`] : [];
+  const gaps = Object.entries({ earlier: rows.before.missing, later: rows.after.missing });
   return [
+    ...gaps.flatMap(([which, missing]) =>
+      missing.length > 0 ? { problem: `the ${which} run is incomplete`, suspects: missing } : [],
+    ),
     ...(rows.after.failed && !rows.before.failed ? [{ problem: 'the later run failed', suspects: [] }] : []),
     ...rows.figures.filter(isRegression).map((row) => ({
       problem: wentFrom(row, (value) => FORMATS[row.unit](value ?? 0)),
@@ -265,7 +252,7 @@ function regressionsOf(rows: Omit<Comparison, 'regressions'>, grown: string[], p
   ];
 }
 
-function spanOf({ threads, threshold }: ComparedRun, { elapsed }: Figures): Span {
+function spanOf({ threads, threshold }: Summary, { elapsed }: Figures): Span {
   const ofHost = threads
     .flatMap(({ stalls }) => stalls)
     .filter(({ diagnosis }) => diagnosis === 'descheduled');
@@ -276,12 +263,18 @@ function spanOf({ threads, threshold }: ComparedRun, { elapsed }: Figures): Span
   };
 }
 
-function headingOf(run: ComparedRun): RunHeading {
-  const { command, duration, failed } = run;
-  return { command, duration, failed, descheduled: descheduledShareOf(run) };
+function headingOf(run: Summary): RunHeading {
+  const { command, duration, ending, missing } = run;
+  return {
+    command,
+    duration,
+    failed: isFailure(ending),
+    missing: describeMissing(missing),
+    descheduled: descheduledShareOf(run),
+  };
 }
 
-export function compareRuns(before: ComparedRun, after: ComparedRun, tolerance: number): Comparison {
+export function compareRuns(before: Summary, after: Summary, tolerance: number): Comparison {
   const figures = [before, after].map(measuredFiguresOf);
   const [early, late] = [before, after].map((run, index) => spanOf(run, figures[index][1]));
   const scales = {
@@ -291,8 +284,9 @@ export function compareRuns(before: ComparedRun, after: ComparedRun, tolerance: 
     after: late,
     lengthRatio: late.elapsed / early.elapsed,
   };
+  const tallies = [before, after].map(talliesOf);
   const callers = rowsOf(
-    [before.callers, after.callers],
+    tallies.map((each) => each.callers),
     (a, b) => stallChange(a, b, scales),
     ({ count, time }) => ({ count, time }),
   );
@@ -303,10 +297,10 @@ export function compareRuns(before: ComparedRun, after: ComparedRun, tolerance: 
     stalls: allStalls(callers, scales),
     callers,
     routes: rowsOf(
-      [before.routes, after.routes],
+      tallies.map((each) => each.routes),
       (a, b) => routeChange(a, b, scales),
       ({ count, time, busyTime }) => ({ count, time, busyTime }),
     ),
   };
-  return { ...rows, regressions: regressionsOf(rows, grownFunctions(before, after, scales), after.poolWork) };
+  return { ...rows, regressions: regressionsOf(rows, grownFunctions(tallies, scales), poolFillers(after)) };
 }

@@ -3,21 +3,13 @@ import type { Bins } from '../model/bins.js';
 import { DelayDistribution } from '../model/delay.js';
 import { CountedDistribution, type Distribution } from '../model/distribution.js';
 import { sum } from '../model/numbers.js';
-import type { StallRecord } from '../model/run.js';
 import { Snapshot, type ThreadPool } from '../model/snapshot.js';
+import type { StallRecord, ThreadSummary } from '../model/summary.js';
 import { isFault } from './diagnosis.js';
 
 /** How far a stall's duration may be from the stretch that a histogram has for it. */
 const SAME_STRETCH = 0.05;
 const WAIT_STEPS = 100;
-
-export type CountedStall = Pick<StallRecord, 'duration' | 'diagnosis' | 'causes' | 'phases'>;
-
-export interface MeasuredThread {
-  threadId: number;
-  snapshot: Snapshot;
-  stalls: readonly CountedStall[];
-}
 
 export interface Figures {
   elapsed: number;
@@ -65,7 +57,7 @@ export function finalPoolOf({ threadPool }: Snapshot): ThreadPool | null {
 }
 
 /** The main script counts for nothing either, or a start-up just under the threshold would be the worse one. */
-function correctionsOf({ snapshot, stalls }: MeasuredThread, counted: (stall: CountedStall) => number) {
+function correctionsOf({ snapshot, stalls }: ThreadSummary, counted: (stall: StallRecord) => number) {
   const startUp = stalls.some(({ phases }) => phases.main > 0) ? [] : [snapshot.phases.main.sum];
   return [
     ...startUp.map((measured) => ({ measured, counted: 0 })),
@@ -75,8 +67,8 @@ function correctionsOf({ snapshot, stalls }: MeasuredThread, counted: (stall: Co
 
 /** As if stalls that are no fault had never been, and the others had lasted `counted(stall)`. */
 export function figuresOf(
-  threads: readonly MeasuredThread[],
-  counted: (stall: CountedStall) => number,
+  threads: readonly ThreadSummary[],
+  counted: (stall: StallRecord) => number,
 ): Figures {
   const mains = threads.filter(({ threadId }) => threadId === 0);
   const merged = Snapshot.merge(mains.map(({ snapshot }) => snapshot));

@@ -1,98 +1,78 @@
-// A run in a few sentences. docs/profiling.md states the rules.
-import { basename } from 'node:path';
+// A run in a few sentences, from one table of findings. docs/profiling.md has the same table in words.
 import type { Distribution } from '../model/distribution.js';
-import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
-import { blameOf, routeOf, scriptName, sharesOf } from '../model/names.js';
+import { formatCount, formatDuration, formatShare } from '../model/format.js';
+import { describeMissing } from '../model/missing.js';
+import { isSameThread, scriptName, sharesOf, threadIds } from '../model/names.js';
 import { highest, largest, sum } from '../model/numbers.js';
 import type { PoolWork } from '../model/record.js';
-import type { CulpritTotal, Diagnosis, Run, StallRecord, ThreadResult } from '../model/run.js';
-import { adviceFor, CAPACITY_ADVICE, GC_ADVICE, poolAdvice } from './advice.js';
-import { blamedFrame, blamesCode, FINAL_HANG_MS, isFault, isThrottled } from './diagnosis.js';
-import { finalPoolOf, gcTimeOf } from './figures.js';
+import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
+import type { Diagnosis, Summary, ThreadId, Verdict } from '../model/summary.js';
+import { CAPACITY_ADVICE, GC_ADVICE, MISSING_ADVICE, poolAdvice } from './advice.js';
+import { blamedFrame, isFault } from './diagnosis.js';
+import { finalPoolOf } from './figures.js';
+import { blamedTime, byUrgency, isFinalHang, isMainLoopFault } from './ranking.js';
 
 const SATURATED = { utilization: 0.85, leastMs: 1000 };
 const GC_BOUND = { shareOfBusy: 0.25, shareOfRun: 0.05, leastMs: 200 };
 /** How a person or a supervisor ends a server, and the exit codes that shells and npm make of them. */
 const ORDINARY_ENDINGS = [null, 0, 'SIGINT', 'SIGTERM', 'SIGHUP', 130, 143, 129];
 
-/** What to name where there is no code to. */
-export const SUBJECTS: Partial<Record<Diagnosis, string>> = {
-  loading: 'Loading modules',
-  overload: 'Many short callbacks',
-  descheduled: 'A busy host',
-  suspended: 'A pause of the process',
-  gc: 'Garbage collection',
-};
+type Measured = Omit<Run, 'verdict'>;
 
-interface Finding {
-  status:
-    | 'hung'
-    | 'blocked'
-    | 'overloaded'
-    | 'pool-saturated'
-    | 'gc-bound'
-    | 'saturated'
-    | 'failed'
-    | 'healthy'
-    | 'unmeasured';
-  headline: string;
-  detail: string;
-  advice: string | null;
+interface Finding extends Pick<Verdict, 'headline' | 'detail' | 'advice'> {
+  thread?: ThreadId;
+  /** How long it afflicted the run. */
+  time?: number;
 }
 
-export interface Verdict extends Finding {
-  /** Whatever else was found, a sentence or a few for each. */
-  notes: string[];
+type Find = (run: Measured) => Finding | undefined;
+
+/** The lowest rank that is found is the verdict, and within a rank the one that lasted longest. */
+const FINDINGS: { rank: number; status: Verdict['status']; find: Find }[] = [
+  { rank: 0, status: 'unmeasured', find: unmeasured },
+  { rank: 1, status: 'failed', find: failed },
+  { rank: 2, status: 'hung', find: hung },
+  { rank: 3, status: 'blocked', find: inCulprits('main loops', 'blocks', blocked) },
+  { rank: 3, status: 'overloaded', find: inCulprits('main loops', 'overload', overloaded) },
+  { rank: 3, status: 'pool-saturated', find: inWorstThread(poolSaturated) },
+  { rank: 3, status: 'gc-bound', find: inWorstThread(gcBound) },
+  { rank: 4, status: 'saturated', find: inWorstThread(saturated) },
+  { rank: 5, status: 'blocked', find: inCulprits('workers and the host', 'blocks', blocked) },
+  { rank: 5, status: 'overloaded', find: inCulprits('workers and the host', 'overload', overloaded) },
+  { rank: 6, status: 'incomplete', find: incomplete },
+];
+
+/** `describe` gets at least one culprit, the worst first. */
+function inCulprits(
+  where: 'main loops' | 'workers and the host',
+  what: 'blocks' | 'overload',
+  describe: (culprits: CulpritTotal[], run: Measured) => Finding,
+): Find {
+  return (run) => {
+    const hang = finalHangOf(run);
+    const culprits = byUrgency(run.culprits)
+      .filter((culprit) => isFault(culprit) && culprit !== hang)
+      .filter((culprit) => isMainLoopFault(culprit) === (where === 'main loops'))
+      .filter(({ diagnosis }) => (diagnosis === 'overload') === (what === 'overload'));
+    if (culprits.length === 0) return undefined;
+    return { ...describe(culprits, run), thread: culprits[0].threads[0], time: sum(culprits, blamedTime) };
+  };
 }
 
-/** `time` is how long it afflicted the run. */
-type TimedFinding = Finding & { time: number };
-
-/** Without the time for which the whole process was paused. */
-export function blamedTime({ total, causes }: Pick<CulpritTotal, 'total' | 'causes'>): number {
-  return total - causes.suspended;
+function inWorstThread(find: (thread: ThreadResult, run: Measured) => Finding | undefined): Find {
+  return (run) =>
+    run.threads
+      .flatMap((thread) => {
+        const finding = find(thread, run);
+        return finding ? { ...finding, thread } : [];
+      })
+      .sort(longestFirst)[0];
 }
 
-/** Ctrl-C can also land in an ordinary stall, one that would have ended like the others. */
-function isFinalHang({ worst }: CulpritTotal, culprits: readonly CulpritTotal[]): boolean {
-  const outlasts = ({ worst: other }: CulpritTotal): boolean =>
-    other.unfinished || !isFault(other) || other.duration < worst.duration;
-  const stuck = worst.unfinished && isFault(worst) && blamesCode(worst);
-  return stuck && (worst.duration >= FINAL_HANG_MS || culprits.every(outlasts));
-}
+const longestFirst = (a: Finding, b: Finding): number => (b.time ?? 0) - (a.time ?? 0);
 
-/** A worker may be there to block, and a busy host is not the program's doing. */
-function isMainLoopFault({ typical }: CulpritTotal): boolean {
-  return isFault(typical) && typical.threadId === 0 && typical.diagnosis !== 'descheduled';
-}
-
-/** A final hang, the faults of main loops, other faults, then the rest; within each, by time. */
-export function byUrgency(culprits: readonly CulpritTotal[]): CulpritTotal[] {
-  const urgency = (culprit: CulpritTotal): number =>
-    isFinalHang(culprit, culprits) ? 3 : Number(isMainLoopFault(culprit)) + Number(isFault(culprit.typical));
-  return culprits.toSorted((a, b) => urgency(b) - urgency(a) || blamedTime(b) - blamedTime(a));
-}
-
-/** The thread that most needs a look comes first. */
-export function byConcern(threads: readonly ThreadResult[]): ThreadResult[] {
-  return threads.toSorted((a, b) => b.blocked - a.blocked || b.snapshot.busyTime - a.snapshot.busyTime);
-}
-
-/** Who or what to name for a stall, in a word or a few. */
-export function subjectOf(stall: StallRecord, nameless?: string): string {
-  const { diagnosis, phase, context } = stall;
-  const frame = blamedFrame(stall);
-  if (frame)
-    return printable(
-      frame.function || routeOf(context) || nameless || `${basename(frame.file)}:${frame.line}`,
-    );
-  if (diagnosis === 'descheduled' && isThrottled(stall)) return "The container's CPU limit";
-  return SUBJECTS[diagnosis] ?? `Code in the ${phase} phase`;
-}
-
-/** The same in full, with its place and the library that it called. */
-export function fullSubjectOf(stall: StallRecord, directory: string): string {
-  return (blamesCode(stall) && blameOf(stall, directory)) || subjectOf(stall);
+function finalHangOf({ culprits }: Measured): CulpritTotal | undefined {
+  return byUrgency(culprits).find((culprit) => isFinalHang(culprit, culprits));
 }
 
 /** A sum, worded so that nobody takes it for one stall. */
@@ -107,56 +87,82 @@ function describeTotal(culprits: readonly CulpritTotal[], timeOf = blamedTime): 
   );
 }
 
-function loopOf({ threadId }: Pick<StallRecord, 'threadId'>): string {
-  return threadId === 0 ? 'the event loop' : "a worker's event loop";
+/** As in `job.js (pid 7, worker 1 "resize")`. Empty for the main thread of a run's only process. */
+function nameOf(id: ThreadId, { threads, directory }: Measured): string {
+  const thread = threads.find((each) => isSameThread(each, id));
+  if (!thread || (id.threadId === 0 && threads.every(({ pid }) => pid === id.pid))) return '';
+  return `${scriptName(thread, directory)} (${threadIds(thread)})`;
 }
 
-function workerNameOf({ threadId, start }: StallRecord, { threads }: Run): string {
-  const ranIt = (thread: ThreadResult): boolean =>
-    thread.threadId === threadId && thread.stalls.some((stall) => stall.start === start);
-  return printable(threads.find(ranIt)?.name ?? '');
+function loopOf([first, ...others]: readonly ThreadId[], run: Measured): string {
+  const name = nameOf(first, run);
+  if (others.length > 0)
+    return `the event loops of ${name} and ${formatCount(others.length, 'other thread')}`;
+  return name ? `the event loop of ${name}` : 'the event loop';
 }
 
-function hung({ worst }: CulpritTotal, run: Run): Finding {
-  const name = workerNameOf(worst, run);
-  const worker = name ? `The worker "${name}"` : 'A worker';
-  const where = blameOf(worst, run.directory) ?? `the ${worst.phase} phase`;
-  const livesOn = run.ending.code === null && run.ending.signal === null;
+const placeOf = (culprit: CulpritTotal): string =>
+  blamedFrame(culprit) ? culprit.name : `the ${culprit.phase} phase`;
+
+function unmeasured({ threads, missing }: Measured): Finding | undefined {
+  if (threads.length > 0) return undefined;
   return {
-    status: 'hung',
-    headline: `${worst.threadId === 0 ? 'The program' : worker} was stuck in ${where} when ${livesOn ? 'the recording' : 'it'} ended`,
-    detail: `Its event loop had not turned for ${formatDuration(worst.duration)}. No timer, request or signal handler could run in that time.`,
-    advice: adviceFor(worst),
+    headline: 'Nothing was measured',
+    detail:
+      describeMissing(missing).join(' ') || 'The command started no Node program, or cleared NODE_OPTIONS.',
+    advice: null,
   };
 }
 
-/** `culprits` has the worst first. */
-function blocked(culprits: CulpritTotal[], run: Run): TimedFinding | undefined {
-  if (culprits.length === 0) return undefined;
-  const [first, ...others] = culprits;
-  const { worst, typical, count } = first;
-  const name = workerNameOf(worst, run);
-  const where = name && `, in the worker "${name}"`;
+export function isFailure({ code, signal }: Summary['ending']): boolean {
+  return !ORDINARY_ENDINGS.includes(signal ?? code);
+}
+
+function failed({ ending, duration, culprits }: Measured): Finding | undefined {
+  if (!isFailure(ending)) return undefined;
+  const { code, signal } = ending;
+  const last = byUrgency(culprits).find(({ unfinished, inWorker }) => unfinished && !inWorker);
+  const where = last
+    ? ` Its event loop had been held in ${placeOf(last)} for ${formatDuration(last.longest)}.`
+    : '';
+  return {
+    headline: `The program ${signal ? `was killed by ${signal}` : `failed with exit code ${code}`}`,
+    detail: `It ended after ${formatDuration(duration)}, so the figures may say little about how it runs when it works.${where}`,
+    advice: null,
+    thread: last?.threads[0],
+  };
+}
+
+function hung(run: Measured): Finding | undefined {
+  const hang = finalHangOf(run);
+  if (!hang) return undefined;
+  const [thread] = hang.threads;
+  const livesOn = run.ending.code === null && run.ending.signal === null;
+  return {
+    headline: `${nameOf(thread, run) || 'The program'} was stuck in ${placeOf(hang)} when ${livesOn ? 'the recording' : 'it'} ended`,
+    detail: `Its event loop had not turned for ${formatDuration(hang.longest)}. No timer, request or signal handler could run in that time.`,
+    advice: hang.advice,
+    thread,
+  };
+}
+
+function blocked([first, ...others]: CulpritTotal[], run: Measured): Finding {
+  const { name, threads, worst, count, advice } = first;
   const longest = formatDuration(worst.duration - worst.causes.suspended);
   const rest = others.length > 0 ? ` Other blocks took ${describeTotal(others)}.` : '';
   return {
-    status: 'blocked',
-    headline: `${fullSubjectOf(typical, run.directory)} blocked ${loopOf(typical)} for ${describeTotal([first])}`,
-    detail: `Timers and I/O had to wait for ${count === 1 ? 'all of that time' : `up to ${longest}`}${where}.${rest}`,
-    advice: adviceFor(typical),
-    time: sum(culprits, blamedTime),
+    headline: `${name} blocked ${loopOf(threads, run)} for ${describeTotal([first])}`,
+    detail: `Timers and I/O had to wait for ${count === 1 ? 'all of that time' : `up to ${longest}`}.${rest}`,
+    advice,
   };
 }
 
-function overloaded(culprits: CulpritTotal[]): TimedFinding | undefined {
-  if (culprits.length === 0) return undefined;
-  const [{ worst }] = culprits;
+function overloaded(culprits: CulpritTotal[], run: Measured): Finding {
+  const [{ worst, threads, advice }] = culprits;
   return {
-    status: 'overloaded',
-    headline: `More work came in than ${loopOf(worst)} could keep up with`,
+    headline: `More work came in than ${loopOf(threads, run)} could keep up with`,
     detail: `Short callbacks ran back to back for ${describeTotal(culprits)}. Events had to wait for up to ${formatDuration(worst.duration)}, behind ${formatCount(worst.callbacks, 'callback')} of at most ${formatDuration(worst.longestCallback)} each.`,
-    advice: adviceFor(worst),
-    time: sum(culprits, blamedTime),
+    advice,
   };
 }
 
@@ -165,15 +171,16 @@ function timeAbove(limit: number, lane: Distribution): number {
   return lane.count - lane.countUpTo(limit);
 }
 
-function poolSaturated({ snapshot, poolWork }: ThreadResult, threshold: number): TimedFinding | undefined {
-  const pool = finalPoolOf(snapshot);
-  if (!pool) return undefined;
+function poolSaturated(thread: ThreadResult, run: Measured): Finding | undefined {
+  const { threshold } = run;
+  const pool = finalPoolOf(thread.snapshot);
+  if (!pool || !thread.threadPool) return undefined;
   const { size, delay, dnsDelay } = pool;
   const lane = [delay, dnsDelay].find((each) => timeAbove(threshold, each) >= threshold);
   if (!lane) return undefined;
   const time = timeAbove(threshold, lane);
-  const shares = sharesOf(poolWork);
-  const work = shares ? largest(poolWork as Record<PoolWork, number>) : undefined;
+  const shares = sharesOf(thread.threadPool.work);
+  const work = shares ? largest(thread.threadPool.work as Record<PoolWork, number>) : undefined;
   const [who, why] =
     lane === delay
       ? [
@@ -184,113 +191,70 @@ function poolSaturated({ snapshot, poolWork }: ThreadResult, threshold: number):
           'dns.lookup calls',
           `They may use only half of its ${formatCount(size, 'thread')}, which were taken`,
         ];
+  const process = nameOf({ pid: thread.pid, threadId: 0 }, run);
   return {
-    status: 'pool-saturated',
-    headline: `Work waited up to ${formatDuration(lane.max)} for the thread pool`,
+    headline: `Work waited up to ${formatDuration(lane.max)} for the thread pool${process && ` of ${process}`}`,
     detail: `${why}${shares && ` by ${shares}`}. For ${formatDuration(time)} of the run, ${who} had to queue for more than ${threshold} ms.`,
     advice: poolAdvice(size, lane === delay ? work : 'dns'),
     time,
   };
 }
 
-function gcBound(thread: ThreadResult): TimedFinding | undefined {
-  const { gc, busyTime, elapsed } = thread.snapshot;
-  const time = gcTimeOf(thread.snapshot) ?? 0;
+function gcBound(thread: ThreadResult, run: Measured): Finding | undefined {
+  const { busyTime, elapsed } = thread.snapshot;
+  const [time, kinds] = [thread.gcTime ?? 0, thread.gcPauses ?? []];
   const { leastMs, shareOfBusy, shareOfRun } = GC_BOUND;
-  if (!gc || time < Math.max(leastMs, busyTime * shareOfBusy, elapsed * shareOfRun)) return undefined;
-  const kinds = Object.entries(gc);
-  const pauses = formatCount(
-    sum(kinds, ([, { count }]) => count),
-    'pause',
-  );
-  const longest = formatDuration(highest(kinds, ([, { max }]) => max));
-  const shares = sharesOf(Object.fromEntries(kinds.map(([kind, each]) => [kind, each.sum])));
+  if (time < Math.max(leastMs, busyTime * shareOfBusy, elapsed * shareOfRun)) return undefined;
+  const pauses = sum(kinds, ({ count }) => count);
+  const longest = formatDuration(highest(kinds, (each) => each.longest));
+  const shares = sharesOf(Object.fromEntries(kinds.map((each) => [each.kind, each.time])));
   return {
-    status: 'gc-bound',
-    headline: `Garbage collection took ${formatShare(Math.min(1, time / busyTime))} of the time that ${loopOf(thread)} was busy`,
-    detail: `That is ${formatDuration(time)} over ${pauses} (${shares}), of which the longest took ${longest}.`,
+    headline: `Garbage collection took ${formatShare(Math.min(1, time / busyTime))} of the time that ${loopOf([thread], run)} was busy`,
+    detail: `That is ${formatDuration(time)} over ${formatCount(pauses, 'pause')} (${shares}), of which the longest took ${longest}.`,
     advice: GC_ADVICE,
     time,
   };
 }
 
-function saturated(thread: ThreadResult, { directory }: Run): TimedFinding | undefined {
+function saturated(thread: ThreadResult, run: Measured): Finding | undefined {
   const { busyTime, elapsed, utilization } = thread.snapshot;
   const time = busyTime - thread.blocked;
   if (time < Math.max(SATURATED.leastMs, SATURATED.utilization * (elapsed - thread.blocked)))
     return undefined;
   return {
-    status: 'saturated',
-    headline: `${thread.threadId === 0 ? 'The' : "A worker's"} event loop had little time to spare`,
-    detail: `${scriptName(thread, directory)} was busy for ${formatShare(utilization)} of the time, so more work would queue.`,
+    headline: `${loopOf([thread], run).replace('the', 'The')} had little time to spare`,
+    detail: `${scriptName(thread, run.directory)} was busy for ${formatShare(utilization)} of the time, so more work would queue.`,
     advice: CAPACITY_ADVICE,
     time,
   };
 }
 
-export function isFailure({ code, signal }: Run['ending']): boolean {
-  return !ORDINARY_ENDINGS.includes(signal ?? code);
-}
-
-function failed({ ending, duration }: Run): Finding | undefined {
-  if (!isFailure(ending)) return undefined;
-  const { code, signal } = ending;
+function incomplete({ missing, threads }: Measured): Finding | undefined {
+  const gaps = describeMissing(missing);
+  if (gaps.length === 0 || threads.length === 0) return undefined;
   return {
-    status: 'failed',
-    headline: `The program ${signal ? `was killed by ${signal}` : `failed with exit code ${code}`}`,
-    detail: `It ended after ${formatDuration(duration)}, so the figures may say little about how it runs when it works.`,
-    advice: null,
+    headline: 'Part of the run was not measured',
+    detail: gaps.join(' '),
+    advice: missing.records > 0 ? MISSING_ADVICE : null,
   };
 }
 
-function healthy({ threads, threshold, culprits }: Run, hasNotes: boolean): Finding {
-  const delay = formatDuration(highest(threads, ({ snapshot }) => snapshot.delay.max));
-  const quiet =
-    culprits.length > 0
-      ? `Nothing blocked it unexpectedly for ${threshold} ms or more.`
-      : `There was no stall of ${threshold} ms or more, and nothing had to wait longer than ${delay}.`;
-  const elsewhere =
-    ' If the program is slow, it is waiting for something else, such as a database or the network.';
+function healthy({ threads, threshold, culprits }: Measured): Finding {
+  const delay = formatDuration(highest(threads, (thread) => thread.delay.max));
   return {
-    status: 'healthy',
     headline: 'The event loop was healthy',
-    detail: hasNotes ? quiet : quiet + elsewhere,
+    detail:
+      culprits.length > 0
+        ? `Nothing blocked it unexpectedly for ${threshold} ms or more.`
+        : `There was no stall of ${threshold} ms or more, and nothing had to wait longer than ${delay}.`,
     advice: null,
   };
-}
-
-function byTime(findings: (TimedFinding | undefined)[]): TimedFinding[] {
-  return findings.filter((finding) => finding !== undefined).sort((a, b) => b.time - a.time);
-}
-
-/** Everything that is wrong, the most pressing first. */
-function findingsOf(run: Run): Finding[] {
-  const culprits = byUrgency(run.culprits).filter(({ typical }) => isFault(typical));
-  const hang = culprits.find((culprit) => isFinalHang(culprit, culprits));
-  const rest = culprits.filter((culprit) => culprit !== hang);
-  const overloads = rest.filter(({ typical }) => typical.diagnosis === 'overload');
-  const blocks = rest.filter((culprit) => !overloads.includes(culprit));
-  const lesser = (culprit: CulpritTotal): boolean => !isMainLoopFault(culprit);
-  const worstThread = (find: (thread: ThreadResult) => TimedFinding | undefined): TimedFinding | undefined =>
-    byTime(run.threads.map(find))[0];
-  return [
-    hang && hung(hang, run),
-    ...byTime([
-      blocked(blocks.filter(isMainLoopFault), run),
-      overloaded(overloads.filter(isMainLoopFault)),
-      worstThread((thread) => poolSaturated(thread, run.threshold)),
-      worstThread(gcBound),
-    ]),
-    worstThread((thread) => saturated(thread, run)),
-    ...byTime([blocked(blocks.filter(lesser), run), overloaded(overloads.filter(lesser))]),
-    failed(run),
-  ].filter((finding) => finding !== undefined);
 }
 
 /** What took time but counts against nobody. */
-function remarksOn({ culprits, threads, threshold }: Run): string[] {
+function remarksOn({ culprits, threads, threshold }: Measured): string[] {
   const remark = (diagnosis: Diagnosis, words: (total: string) => string): string[] => {
-    const matching = culprits.filter(({ typical }) => typical.diagnosis === diagnosis);
+    const matching = culprits.filter((culprit) => culprit.diagnosis === diagnosis);
     return matching.length > 0 ? [words(describeTotal(matching, ({ total }) => total))] : [];
   };
   const paused = sum(culprits, ({ causes }) => causes.suspended);
@@ -309,19 +273,21 @@ function remarksOn({ culprits, threads, threshold }: Run): string[] {
   ];
 }
 
-export function verdictOn(run: Run): Verdict {
-  if (run.threads.length === 0) {
-    return {
-      status: 'unmeasured',
-      headline: 'Nothing was measured',
-      detail: 'The command started no Node program, or cleared NODE_OPTIONS.',
-      advice: null,
-      notes: [],
-    };
-  }
-  const remarks = remarksOn(run);
-  const [{ status, headline, detail, advice } = healthy(run, remarks.length > 0), ...others] =
-    findingsOf(run);
-  const notes = others.map((other) => `${other.headline}.`);
-  return { status, headline, detail, advice, notes: [...notes, ...remarks] };
+export function verdictOn(run: Measured): Verdict {
+  const [first = { status: 'healthy' as const, ...healthy(run) }, ...others] = FINDINGS.flatMap(
+    ({ find, ...row }) => {
+      const finding = find(run);
+      return finding ? { ...row, ...finding } : [];
+    },
+  ).sort((a, b) => a.rank - b.rank || longestFirst(a, b));
+  const { status, headline, detail, advice, thread } = first;
+  const notes = others.map((other) => (other.status === 'incomplete' ? other.detail : `${other.headline}.`));
+  return {
+    status,
+    headline,
+    detail,
+    advice,
+    thread: thread ? { pid: thread.pid, threadId: thread.threadId } : null,
+    notes: [...notes, ...remarksOn(run)],
+  };
 }

@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { type ComparedRun, compareRuns } from '../analysis/compare.js';
+import { compareRuns } from '../analysis/compare.js';
+import type { Summary } from '../model/summary.js';
 import { describeComparison, markdownOf } from '../report/comparison-text.js';
 import { readSummary } from '../report/summary-reader.js';
 import { paintFor } from './terminal.js';
@@ -24,7 +25,7 @@ Example:
 
 const MOST_MEGABYTES = 256;
 
-function readRun(path: string): ComparedRun {
+function readRun(path: string): Summary {
   let file = path;
   try {
     if (statSync(path).isDirectory()) file = join(path, 'summary.json');

@@ -17,7 +17,7 @@ export const CONCLUDING_FLAGS = {
 } as const;
 
 export const GATES_HELP = `  --budget LIMITS  Exit with code 1 if a figure is over its limit, as in delay.p99=50,stalls=0
-  --fail-on-stall  Exit with code 1 if there was a stall, other than an expected one or loading`;
+  --fail-on-stall  Exit with code 1 if the program stalled, other than as expected or by loading`;
 
 export interface Conclusion {
   out: OutFolder | undefined;
@@ -51,8 +51,7 @@ export function conclude(run: Run, { out, budget, failOnStall }: Conclusion): nu
   const paint = paintFor(process.stderr);
   process.stderr.write(describeRun(run, paint));
   const written = out === undefined || writeFiles(out, run, paint);
-  // A command that starts no Node program has no stall, though it keeps no budget.
-  const noStalls = failOnStall && run.threads.length > 0 ? parseBudget('stalls=0') : [];
+  const noStalls = failOnStall ? parseBudget('stalls=0') : [];
   const limits = [...noStalls, ...budget];
   if (limits.length === 0) return written ? 0 : 1;
   const breaches = breachesOf(run, limits);

@@ -21,7 +21,7 @@ import { RECORDING_START } from '../collector/run/saved/writer.js';
 import type { Run, ThreadResult } from '../model/run.js';
 import { cpuProfileOf } from '../report/cpu-profile.js';
 import { htmlOf, readPageBundle } from '../report/html.js';
-import { summaryOf } from '../report/summary-json.js';
+import { summaryJsonOf } from '../report/summary-json.js';
 import { traceOf } from '../report/trace.js';
 import { UsageError } from './usage.js';
 
@@ -132,7 +132,7 @@ export class OutFolder {
             put(`pid-${pid}-thread-${threadId}.cpuprofile`, signedJson(cpuProfileOf(thread, sampleOrder))),
           );
       }
-      put(SUMMARY, signedJson(summaryOf(run, profiles)));
+      put(SUMMARY, signedJson(summaryJsonOf(run, profiles)));
 
       for (const name of readdirSync(this.#path)) {
         const path = join(this.#path, name);

@@ -1,5 +1,6 @@
 // What `loopscope compare` finds. Its JSON is this, as docs/compare.md describes.
 import type { Breach, Unit } from './gates.js';
+import type { StallTotals } from './summary.js';
 
 export type Change = 'better' | 'worse' | 'new' | 'gone' | 'same' | 'unmeasured';
 
@@ -10,15 +11,12 @@ export interface Row<Value> {
   change: Change;
 }
 
-export interface StallTotals {
-  count: number;
-  time: number;
-}
-
 export interface RunHeading {
   command: string[];
   duration: number;
   failed: boolean;
+  /** What is not in its figures, in sentences. */
+  missing: string[];
   /** The share of its stalls' time that was spent waiting for a CPU. */
   descheduled: number;
 }

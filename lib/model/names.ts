@@ -3,7 +3,7 @@ import { isAbsolute, relative } from 'node:path';
 import { formatFrame, printable } from './format.js';
 import type { Frame } from './frame.js';
 import { sum } from './numbers.js';
-import type { ThreadName } from './run.js';
+import type { ThreadId, ThreadName } from './summary.js';
 
 /** Relative to `directory`, for a file under it. */
 export function shortPath(file: string, directory: string = process.cwd()): string {
@@ -18,6 +18,9 @@ export function shortFrame(frame: Frame, directory: string): string {
 export function scriptName({ script }: ThreadName, directory: string): string {
   return printable(shortPath(script, directory)) || 'node';
 }
+
+export const isSameThread = (a: ThreadId, b: ThreadId | null): boolean =>
+  a.pid === b?.pid && a.threadId === b.threadId;
 
 export function threadIds({
   pid,

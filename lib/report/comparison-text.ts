@@ -58,7 +58,9 @@ function tablesOf({ figures, stalls, callers, routes }: Comparison): Table[] {
   ].filter(({ rows }) => rows.length > 0);
 }
 
-function headlineOf({ regressions, figures, callers, routes }: Comparison): string {
+function headlineOf({ before, after, regressions, figures, callers, routes }: Comparison): string {
+  if (before.missing.length + after.missing.length > 0)
+    return 'Data is missing, so a regression cannot be ruled out';
   if (regressions.length > 0) return formatCount(regressions.length, 'regression');
   const improved = [...figures, ...callers, ...routes].some(
     ({ change }) => change === 'better' || change === 'gone',

@@ -1,7 +1,6 @@
 // The few lines that show a run in progress.
 
 import { isFault } from '../analysis/diagnosis.js';
-import { fullSubjectOf } from '../analysis/verdict.js';
 import { formatCount, formatDuration, formatShare } from '../model/format.js';
 import { scriptName, threadIds } from '../model/names.js';
 import { PHASES } from '../model/phases.js';
@@ -57,16 +56,15 @@ function describeLoop(thread: Thread, { threshold, paint }: LiveSettings): strin
   ];
 }
 
-function describeStalls({ latestStalls }: Progress, { directory, threshold, paint }: LiveSettings): string[] {
+function describeStalls({ latestStalls }: Progress, { threshold, paint }: LiveSettings): string[] {
   if (latestStalls.length === 0)
     return [row('stalls', paint('green', `none of ${threshold} ms or more`), paint)];
   return latestStalls.map((stall, index) => {
-    const { at, duration, diagnosis, phase } = stall;
-    const who = fullSubjectOf(stall, directory);
+    const { at, duration, diagnosis, phase, name } = stall;
     const why = paint('dim', `${diagnosis} in ${phase}, at ${formatDuration(at)}`);
     return row(
       index === 0 ? 'stalls' : '',
-      `${paint(isFault(stall) ? 'red' : 'dim', formatDuration(duration).padEnd(8))} ${who}   ${why}`,
+      `${paint(isFault(stall) ? 'red' : 'dim', formatDuration(duration).padEnd(8))} ${name}   ${why}`,
       paint,
     );
   });

@@ -1,61 +1,46 @@
-// Reads every version of summary.json, as far as a comparison needs it.
-import { win32 } from 'node:path';
-import { type ComparedRun, NO_TALLY, type Tally } from '../analysis/compare.js';
-import { blamesCode, isFault } from '../analysis/diagnosis.js';
-import type { CountedStall } from '../analysis/figures.js';
-import { chanceTimeOf } from '../analysis/noise.js';
-import type { TopFunction } from '../analysis/top-functions.js';
-import { isFailure, SUBJECTS } from '../analysis/verdict.js';
+// Reads every version of summary.json. What an earlier loopscope did not write is made of what it did.
+import { Culprits } from '../analysis/culprit-totals.js';
+import { DIAGNOSES } from '../analysis/diagnosis.js';
+import { faultsAmong, stallRecordOf } from '../analysis/stall-record.js';
+import { threadFiguresOf } from '../analysis/thread-figures.js';
 import { mustBe, withCode } from '../model/errors.js';
-import { printable } from '../model/format.js';
 import { type Frame, isOwnFrame } from '../model/frame.js';
-import { type Blame, blameOf, packageOf, sharesOf } from '../model/names.js';
-import type { CulpritFacts, Run, ThreadResult } from '../model/run.js';
-import { check, type Shape } from '../model/shape.js';
+import { NOTHING_MISSING } from '../model/missing.js';
+import { blameOf } from '../model/names.js';
+import { sum } from '../model/numbers.js';
+import { check, oneOf, type Shape } from '../model/shape.js';
 import { Snapshot } from '../model/snapshot.js';
+import type { Culprit, SourceLine, StallRecord, Summary, ThreadSummary } from '../model/summary.js';
 import { SUMMARY_FORMAT, SUMMARY_VERSION } from './summary-json.js';
 
 const CODE = 'ERR_LOOPSCOPE_INVALID_ARGUMENT';
 
-type Group = Blame & Pick<CulpritFacts, 'count' | 'total' | 'causes' | 'diagnosis' | 'inWorker' | 'routes'>;
-
-interface StoredThread {
-  threadId: number;
-  snapshot: unknown;
-  stalls: (CountedStall & { culprit: Frame | null; stack: Frame[] })[];
-  topFunctions?: TopFunction[];
-  routes?: ThreadResult['routes'];
-  threadPool?: { work: ThreadResult['poolWork'] } | null;
-}
-
-interface Stored extends Pick<Run, 'command' | 'directory' | 'duration' | 'threshold'> {
+/** The file. Any field that the shapes below do not demand may be absent. */
+type Stored = Omit<Summary, 'startedAt' | 'ending'> & {
+  format: string;
   version: number;
-  exit: Run['ending'];
-  culprits: Group[];
-  threads: StoredThread[];
-}
+  startedAt: string;
+  exit: Summary['ending'];
+};
 
 const FRAME: Shape = { function: 'string', file: 'string', line: 'number' };
 const CAUSES: Shape = { gc: 'number', descheduled: 'number', suspended: 'number' };
+const DIAGNOSIS = oneOf(...Object.keys(DIAGNOSES));
 const ROUTE = { route: 'string', time: 'number' } as const;
+const BLAME = { 'caller?': FRAME, 'culprit?': FRAME };
 const EVERY_VERSION: Shape = {
   command: ['string'],
   directory: 'string',
   duration: 'number',
   threshold: 'number',
   exit: { 'code?': 'number', 'signal?': 'string' },
+  'missing?': { records: 'number', stalls: 'number', threads: [{ pid: 'number', reason: 'string' }] },
+  culprits: [{ 'culprit?': FRAME, 'source?': 'string' }],
   threads: [
     {
       threadId: 'number',
       stalls: [
-        {
-          duration: 'number',
-          diagnosis: 'string',
-          causes: CAUSES,
-          phases: {},
-          'culprit?': FRAME,
-          stack: [FRAME],
-        },
+        { ...BLAME, duration: 'number', diagnosis: DIAGNOSIS, causes: CAUSES, phases: {}, stack: [FRAME] },
       ],
       'topFunctions?': [{ 'caller?': FRAME, culprit: FRAME, time: 'number' }],
       'routes?': [ROUTE],
@@ -66,12 +51,12 @@ const EVERY_VERSION: Shape = {
 const FROM_VERSION_2: Shape = {
   culprits: [
     {
-      'caller?': FRAME,
-      'culprit?': FRAME,
+      ...BLAME,
+      'name?': 'string',
       count: 'number',
       total: 'number',
       causes: CAUSES,
-      diagnosis: 'string',
+      diagnosis: DIAGNOSIS,
       routes: [{ ...ROUTE, count: 'number' }],
     },
   ],
@@ -93,97 +78,81 @@ function checked(value: unknown): Stored {
   return value as Stored;
 }
 
-/** Version 1 grouped by culprit alone, but its stalls have the stacks that the callers are in. */
-function groupsOfVersion1({ threads }: Stored): Group[] {
-  return threads.flatMap(({ threadId, stalls }) =>
-    stalls.map(({ culprit, stack, duration, causes, diagnosis }) => {
-      const at = stack.findIndex(({ file, line }) => file === culprit?.file && line === culprit.line);
-      const caller = (at >= 0 && stack.slice(at).find(isOwnFrame)) || null;
-      return {
-        caller,
-        culprit,
-        count: 1,
-        total: duration,
-        causes,
-        diagnosis,
-        inWorker: threadId !== 0,
-        routes: [],
-      };
+/** `stored`, with `made` for each field that it lacks. */
+const completed = <Value>(stored: Value, made: Partial<Value>): Value => ({ ...made, ...stored });
+
+/** Version 1 had no callers, but its stalls have the stacks that they are in. */
+function readStall(stored: StallRecord, summary: Stored): StallRecord {
+  const { culprit, stack, duration, diagnosis } = stored;
+  const at = stack.findIndex(({ file, line }) => file === culprit?.file && line === culprit.line);
+  const facts = completed(stored, {
+    caller: (at >= 0 && stack.slice(at).find(isOwnFrame)) || null,
+    kind: diagnosis === 'loading' ? diagnosis : 'block',
+    callbacks: 1,
+    longestCallback: duration,
+    throttled: 0,
+    waitsIn: null,
+  });
+  return completed(facts, stallRecordOf(facts, summary));
+}
+
+function readThread(stored: ThreadSummary, summary: Stored): ThreadSummary {
+  const stalls = stored.stalls.map((stall) => readStall(stall, summary));
+  const thread = completed(stored, {
+    name: '',
+    blocked: sum(stalls, ({ duration }) => duration),
+    faults: faultsAmong(stalls, summary.threshold),
+  });
+  return {
+    ...thread,
+    ...threadFiguresOf(Snapshot.fromJSON(stored.snapshot), stored.threadPool ?? { work: {}, waitAtExit: 0 }),
+    stalls,
+    routes: stored.routes ?? [],
+    topFunctions: (stored.topFunctions ?? []).map((each) =>
+      completed(each, { name: blameOf(each, summary.directory) as string }),
+    ),
+  };
+}
+
+/** Version 1 added up stalls by their culprit alone, so they are added up again, with its source lines. */
+function culpritsOfVersion1(summary: Stored, threads: ThreadSummary[]): Culprit[] {
+  const totals = new Culprits();
+  for (const { pid, stalls } of threads) for (const stall of stalls) totals.add(stall, pid);
+  const sourceOf = ({ file, line }: Frame): SourceLine[] => {
+    const text = summary.culprits.find(
+      ({ culprit }) => culprit?.file === file && culprit.line === line,
+    )?.source;
+    return text ? [{ line, text }] : [];
+  };
+  return totals.worstFirst(sourceOf).map(({ worst, excerpt, ...culprit }) => culprit);
+}
+
+function readCulprits(summary: Stored, threads: ThreadSummary[]): Culprit[] {
+  if (summary.version < 2) return culpritsOfVersion1(summary, threads);
+  return summary.culprits.map((culprit) =>
+    completed(culprit, {
+      name: blameOf(culprit, summary.directory) ?? DIAGNOSES[culprit.diagnosis].subject ?? 'Unknown code',
+      threads: [],
+      waitsIn: null,
     }),
   );
 }
 
-/**
- * What stays the same through an edit, and in another checkout: a function's name and its file within
- * the project. The anonymous functions of a file are one, and so are the functions of a library.
- */
-function lastingKey({ caller, culprit }: Blame, directory: string): string | null {
-  const frame = caller ?? culprit;
-  if (!frame) return null;
-  // Windows' rules take both kinds of slash, so runs from two systems compare.
-  const file = win32.isAbsolute(frame.file) ? win32.relative(directory, frame.file) : frame.file;
-  return packageOf(frame.file) ?? `${file}\0${frame.function}`;
-}
-
-/** The first to be added under a key names it. */
-function addTo(tallies: Map<string, Tally>, key: string, added: Partial<Tally> & { name: string }): void {
-  const tally = tallies.get(key) ?? { ...NO_TALLY, name: added.name };
-  for (const field of ['count', 'time', 'ownTime', 'busyTime'] as const) tally[field] += added[field] ?? 0;
-  tallies.set(key, tally);
-}
-
-function talliesOf(summary: Stored): Pick<ComparedRun, 'callers' | 'routes' | 'functions'> {
-  const { directory, threads, version } = summary;
-  const [callers, routes, functions] = [new Map(), new Map(), new Map()];
-  for (const group of version >= 2 ? summary.culprits : groupsOfVersion1(summary)) {
-    const { count, total, causes, diagnosis, inWorker } = group;
-    if (!isFault(group) || diagnosis === 'descheduled') continue;
-    const blame = blamesCode(group) ? group : { caller: null, culprit: null };
-    const name = blameOf(blame, directory) ?? SUBJECTS[diagnosis] ?? 'Unknown code';
-    const where = inWorker ? ' in a worker' : '';
-    const time = total - causes.suspended;
-    const ownTime = time - chanceTimeOf(causes);
-    addTo(callers, (lastingKey(blame, directory) ?? name) + where, {
-      name: name + where,
-      count,
-      time,
-      ownTime,
-    });
-    for (const each of group.routes) {
-      const share = each.time / total;
-      addTo(routes, each.route, {
-        name: printable(each.route),
-        count: each.count,
-        time: time * share,
-        ownTime: ownTime * share,
-      });
-    }
-  }
-  for (const thread of threads) {
-    for (const { route, time } of thread.routes ?? [])
-      addTo(routes, route, { name: printable(route), busyTime: time });
-    for (const each of (thread.threadId === 0 && thread.topFunctions) || [])
-      addTo(functions, lastingKey(each, directory) as string, {
-        name: blameOf(each, directory) as string,
-        busyTime: each.time,
-      });
-  }
-  return { callers, routes, functions };
-}
-
 /** Throws an error with a code for a value that is no usable summary. */
-export function readSummary(value: unknown): ComparedRun {
-  const summary = checked(value);
-  const { command, duration, threshold, exit, threads } = summary;
+export function readSummary(value: unknown): Summary {
+  const stored = checked(value);
+  const { command, directory, startedAt, duration, exit, threshold, missing, verdict } = stored;
+  const threads = stored.threads.map((thread) => readThread(thread, stored));
   return {
     command,
+    directory,
+    startedAt: Date.parse(startedAt),
     duration,
+    ending: { code: exit.code ?? null, signal: exit.signal ?? null },
     threshold,
-    failed: isFailure(exit),
-    threads: threads.map((thread) => ({ ...thread, snapshot: Snapshot.fromJSON(thread.snapshot) })),
-    poolWork: printable(
-      threads.map(({ threadPool }) => sharesOf(threadPool?.work ?? {})).find(Boolean) ?? '',
-    ),
-    ...talliesOf(summary),
+    missing: missing ?? NOTHING_MISSING,
+    verdict: completed(verdict, { advice: null, thread: null, notes: [] }),
+    culprits: readCulprits(stored, threads),
+    threads,
   };
 }

@@ -1,16 +1,21 @@
 // The account of a run for a terminal.
 import { basename } from 'node:path';
-import { isFault } from '../analysis/diagnosis.js';
-import { finalPoolOf, gcTimeOf } from '../analysis/figures.js';
-import { topFunctions } from '../analysis/top-functions.js';
-import { byConcern, byUrgency, describeSum, fullSubjectOf, verdictOn } from '../analysis/verdict.js';
-import { formatCount, formatDuration, formatPercentiles, formatShare, printable } from '../model/format.js';
+import { blamedFrame, isFault } from '../analysis/diagnosis.js';
+import { byConcern, byUrgency } from '../analysis/ranking.js';
+import { describeSum } from '../analysis/verdict.js';
+import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import type { Breach } from '../model/gates.js';
-import { blameOf, scriptName, sharesOf, shortFrame, threadIds } from '../model/names.js';
+import { isSameThread, scriptName, sharesOf, shortFrame, threadIds } from '../model/names.js';
 import { highest, sum } from '../model/numbers.js';
 import { PHASES } from '../model/phases.js';
-import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
 import type { HangNotice } from '../model/stall.js';
+import {
+  type Culprit,
+  PERCENTILES,
+  type Spread,
+  type Summary,
+  type ThreadSummary,
+} from '../model/summary.js';
 import type { Paint } from './paint.js';
 
 const BAR_WIDTH = 30;
@@ -26,8 +31,11 @@ function bar(share: number): string {
   return ('█'.repeat(eighths >> 3) + ' ▏▎▍▌▋▊▉'[eighths & 7].trim()).padEnd(BAR_WIDTH);
 }
 
-function describeVerdict(run: Run, paint: Paint): string[] {
-  const { status, headline, detail, advice, notes } = verdictOn(run);
+const formatSpread = (spread: Spread): string =>
+  PERCENTILES.map((name) => `${name} ${formatDuration(spread[name])}`).join('   ');
+
+function describeVerdict({ verdict }: Summary, paint: Paint): string[] {
+  const { status, headline, detail, advice, notes } = verdict;
   return [
     paint('bold', `loopscope: ${paint(status === 'healthy' ? 'green' : 'red', headline)}`),
     ...[detail, ...(advice ? [advice] : [])].map((text) => `  ${text}`),
@@ -35,18 +43,19 @@ function describeVerdict(run: Run, paint: Paint): string[] {
   ];
 }
 
-function describeCulprit(culprit: CulpritTotal, directory: string, paint: Paint): string[] {
-  const { count, total, exact, worst, typical, frame, source, causes, phases, routes } = culprit;
-  const who = paint('bold', fullSubjectOf(typical, directory));
+function describeCulprit(culprit: Culprit, paint: Paint): string[] {
+  const { count, total, longest, exact, diagnosis, waitsIn, source, causes, phases, routes } = culprit;
+  const frame = blamedFrame(culprit);
+  const who = paint('bold', culprit.name);
   const moreRoutes = routes.length > ROUTES_SHOWN ? ', …' : '';
   const facts = [
-    count > 1 && `longest ${formatDuration(worst.duration)}`,
-    worst.unfinished
-      ? `still stuck in ${worst.phase} when it ended`
+    count > 1 && `longest ${formatDuration(longest)}`,
+    culprit.unfinished
+      ? `still stuck in ${culprit.phase} when it ended`
       : `${sharesOf(causes)} in ${sharesOf(phases)}`,
-    (typical.diagnosis === 'expected' || typical.diagnosis === 'starvation') && typical.diagnosis,
-    typical.waitsIn && `waits in ${typical.waitsIn}`,
-    typical.threadId !== 0 && 'in a worker',
+    (diagnosis === 'expected' || diagnosis === 'starvation') && diagnosis,
+    waitsIn && `waits in ${waitsIn}`,
+    culprit.inWorker && 'in a worker',
     printable(
       routes
         .slice(0, ROUTES_SHOWN)
@@ -54,39 +63,35 @@ function describeCulprit(culprit: CulpritTotal, directory: string, paint: Paint)
         .join(', '),
     ) + moreRoutes,
   ];
-  const code = source.find(({ line }) => line === frame?.line);
   return [
-    `  ${frame && !exact ? 'In or under ' : ''}${who}: ${paint(isFault(typical) ? 'red' : 'dim', describeSum(total, count))}`,
+    `  ${frame && !exact ? 'In or under ' : ''}${who}: ${paint(isFault(culprit) ? 'red' : 'dim', describeSum(total, count))}`,
     `      ${facts.filter(Boolean).join('; ')}`,
-    ...(code ? [`      ${paint('dim', `${code.line} | ${printable(code.text.trim())}`)}`] : []),
+    ...(source === null ? [] : [`      ${paint('dim', `${frame?.line} | ${printable(source)}`)}`]),
   ];
 }
 
-function describeStalls({ culprits, threshold, directory }: Run, paint: Paint): string[] {
-  if (culprits.length === 0) return [`No stall of ${threshold} ms or more.`];
-  const count = sum(culprits, (each) => each.count);
+function describeStalls({ culprits, threads, threshold, missing }: Summary, paint: Paint): string[] {
+  const lost = missing.stalls > 0 ? `, besides ${missing.stalls} that the recording lost` : '';
+  if (culprits.length === 0) return [`No stall of ${threshold} ms or more${lost}.`];
+  const count = sum(threads, ({ snapshot }) => snapshot.stalls);
   const hidden = culprits.length - CULPRITS_SHOWN;
   return [
-    paint('bold', `${formatCount(count, 'stall')} of ${threshold} ms or more:`),
+    paint('bold', `${formatCount(count, 'stall')} of ${threshold} ms or more${lost}:`),
     ...byUrgency(culprits)
       .slice(0, CULPRITS_SHOWN)
-      .flatMap((each) => describeCulprit(each, directory, paint)),
+      .flatMap((each) => describeCulprit(each, paint)),
     ...(hidden > 0 ? [`  and ${formatCount(hidden, 'lesser culprit')}`] : []),
   ];
 }
 
 /** Whether much of its time went to work that no stall names. */
-function isBusy({ snapshot, blocked, stalls }: ThreadResult): boolean {
+function isBusy({ snapshot, blocked, stalls }: ThreadSummary): boolean {
   const least = Math.max(BUSY.leastMs, snapshot.elapsed * BUSY.shareOfRun);
   return snapshot.busyTime - blocked >= least || stalls.some(({ diagnosis }) => diagnosis === 'overload');
 }
 
-function describeBusyTime(
-  { busyTree, routes, snapshot }: ThreadResult,
-  directory: string,
-  paint: Paint,
-): string[] {
-  const list = (title: string, items: { name: string | null; time: number }[]): string[] => {
+function describeBusyTime({ topFunctions, routes, snapshot }: ThreadSummary, paint: Paint): string[] {
+  const list = (title: string, items: { name: string; time: number }[]): string[] => {
     const rows = items.slice(0, TOP_SHOWN).map(({ name, time }) => {
       const share = formatShare(Math.min(1, time / snapshot.busyTime));
       return `  ${formatDuration(time).padStart(9)} ${share.padStart(7)}  ${name}`;
@@ -94,10 +99,7 @@ function describeBusyTime(
     return rows.length > 0 ? ['', paint('bold', `  Busy time by ${title}:`), ...rows] : [];
   };
   return [
-    ...list(
-      'function',
-      topFunctions(busyTree).map((each) => ({ name: blameOf(each, directory), time: each.time })),
-    ),
+    ...list('function', topFunctions),
     ...list(
       'route',
       routes.map(({ route, time }) => ({ name: printable(route), time })),
@@ -105,50 +107,50 @@ function describeBusyTime(
   ];
 }
 
-function describeThread(thread: ThreadResult, directory: string, paint: Paint): string[] {
-  const { snapshot } = thread;
-  const { elapsed, iterations, utilization, delay, timerLateness, phases, waitTime } = snapshot;
-  const threadPool = finalPoolOf(snapshot);
+function describeThread(thread: ThreadSummary, directory: string, paint: Paint): string[] {
+  const { snapshot, delay, timerLateness, threadPool, gcTime } = thread;
+  const { elapsed, iterations, utilization, phases, waitTime } = snapshot;
   const row = (name: string, value: string): string => `  ${name.padEnd(15)}${value}`;
   const timeRow = (name: string, time: number): string => {
     const share = elapsed && time / elapsed;
     return `  ${name.padEnd(8)}${formatDuration(time).padStart(9)} ${formatShare(share).padStart(7)}  ${paint(name === 'wait' ? 'dim' : 'cyan', bar(share).trimEnd())}`.trimEnd();
   };
   const lateness = timerLateness?.count
-    ? `${formatPercentiles(timerLateness)}   ${paint('dim', formatCount(timerLateness.count, 'timer'))}`
+    ? `${formatSpread(timerLateness)}   ${paint('dim', formatCount(timerLateness.count, 'timer'))}`
     : timerLateness
       ? 'no timer ran'
       : 'not measured';
   const pool =
     threadPool?.delay.max &&
-    `${formatPercentiles(threadPool.delay)}   ${paint('dim', formatCount(threadPool.size, 'thread'))}`;
-  const gcTime = gcTimeOf(snapshot);
+    `${formatSpread(threadPool.delay)}   ${paint('dim', formatCount(threadPool.size, 'thread'))}`;
   const facts = `${threadIds(thread)}, ${formatDuration(elapsed)}, ${formatCount(iterations, 'iteration')}`;
   return [
     `${paint('bold', scriptName(thread, directory))} ${paint('dim', `(${facts})`)}`,
     row('utilization', formatShare(utilization)),
-    row('delay', formatPercentiles(delay)),
+    row('delay', formatSpread(delay)),
     row('timer lateness', lateness),
     ...(pool ? [row('thread pool', pool)] : []),
     ...(gcTime ? [row('GC', `${formatDuration(gcTime)} in all`)] : []),
     '',
     ...PHASES.map((phase) => timeRow(phase, phases[phase].sum)),
     timeRow('wait', waitTime),
-    ...(isBusy(thread) ? describeBusyTime(thread, directory, paint) : []),
+    ...(isBusy(thread) ? describeBusyTime(thread, paint) : []),
   ];
 }
 
-function foldThreads(threads: readonly ThreadResult[], noun: string): string[][] {
+function foldThreads(threads: readonly ThreadSummary[], noun: string): string[][] {
   if (threads.length === 0) return [];
   const busy = formatDuration(sum(threads, ({ snapshot }) => snapshot.busyTime));
   const delay = formatDuration(highest(threads, ({ snapshot }) => snapshot.delay.max));
   return [[`${formatCount(threads.length, noun)}: busy for ${busy} in all, longest delay ${delay}`]];
 }
 
-/** The main thread of most concern, and the others only if something happened in them. */
-function describeThreads({ threads, directory }: Run, paint: Paint): string[][] {
-  const isQuiet = (thread: ThreadResult): boolean => !thread.stalls.some(isFault) && !isBusy(thread);
-  const ranked = byConcern(threads).sort((a, b) => Number(isQuiet(a)) - Number(isQuiet(b)));
+/** The verdict's thread, the main thread of most concern, and the others only if something happened in them. */
+function describeThreads({ threads, directory, verdict }: Summary, paint: Paint): string[][] {
+  const concern = (thread: ThreadSummary): number =>
+    isSameThread(thread, verdict.thread) ? 2 : Number(thread.stalls.some(isFault) || isBusy(thread));
+  const isQuiet = (thread: ThreadSummary): boolean => concern(thread) === 0;
+  const ranked = byConcern(threads).sort((a, b) => concern(b) - concern(a));
   const first = ranked.find(({ threadId }) => threadId === 0) ?? ranked[0];
   const others = ranked.filter((thread) => thread !== first);
   const active = [first, ...others.filter((thread) => !isQuiet(thread))];
@@ -159,7 +161,7 @@ function describeThreads({ threads, directory }: Run, paint: Paint): string[][] 
   ];
 }
 
-export function describeRun(run: Run, paint: Paint): string {
+export function describeRun(run: Summary, paint: Paint): string {
   const measured = run.threads.length > 0 ? [describeStalls(run, paint), ...describeThreads(run, paint)] : [];
   return [describeVerdict(run, paint), ...measured].map((lines) => `\n${lines.join('\n')}\n`).join('');
 }

@@ -1,6 +1,6 @@
 // trace.json, in Chrome's trace event format. Its times are microseconds from the start of the run.
 
-import { subjectOf } from '../analysis/verdict.js';
+import { subjectOf } from '../analysis/stall-record.js';
 import { printable } from '../model/format.js';
 import { routeOf, scriptName, shortFrame } from '../model/names.js';
 import { highest, rounded } from '../model/numbers.js';

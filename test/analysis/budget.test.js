@@ -50,6 +50,16 @@ describe('a budget', () => {
     });
   });
 
+  it('is not spent on stalls that a busy host made of short callbacks', () => {
+    const held = (cpu) => ({
+      stalls: [stallWith({ caller, duration: cpu + 30, causes: { cpu, descheduled: 30 } })],
+    });
+    assert.deepEqual(
+      [10, 45, 55].map((cpu) => breaches('stalls=0,stallTime=0', held(cpu)).length),
+      [0, 0, 2],
+    );
+  });
+
   it("counts a worker's stalls, but not its delay", () => {
     const worker = { threadId: 1, stalls: [stallWith({ threadId: 1, caller, unfinished: true })] };
     assert.deepEqual(

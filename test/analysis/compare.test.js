@@ -2,7 +2,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { compareRuns } = require('../../build-lib/analysis/compare.js');
 const { describeComparison, markdownOf } = require('../../build-lib/report/comparison-text.js');
-const { summaryOf } = require('../../build-lib/report/summary-json.js');
+const { summaryJsonOf } = require('../../build-lib/report/summary-json.js');
 const { readSummary } = require('../../build-lib/report/summary-reader.js');
 const { cli, folderWith } = require('../support/child.js');
 const { flameOf, frame, histogramOf, runOf, stallWith } = require('../support/runs.js');
@@ -13,7 +13,7 @@ const stalls = (name, count, duration, fields) =>
   Array.from({ length: count }, () => stallWith({ caller: frame(name), duration, ...fields }));
 const lasting = (seconds, ...groups) => ({ stalls: groups.flat(), counters: { elapsed: seconds * 1000 } });
 const read = (thread, run) =>
-  readSummary(JSON.parse(JSON.stringify(summaryOf(runOf([thread], run), new Map()))));
+  readSummary(JSON.parse(JSON.stringify(summaryJsonOf(runOf([thread], run), new Map()))));
 const compare = (before, after) => compareRuns(read(before), read(after), 0.3);
 
 function changes({ stalls: all, figures, callers, routes }) {

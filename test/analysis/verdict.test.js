@@ -3,7 +3,6 @@ const { topFunctions } = require('../../build-lib/analysis/top-functions.js');
 const { verdictOn } = require('../../build-lib/analysis/verdict.js');
 const { EMPTY } = require('../../build-lib/model/histogram.js');
 const { blameOf } = require('../../build-lib/model/names.js');
-const { factsOf } = require('../../build-lib/report/summary-json.js');
 const { culpritsOf, flameOf, frame, histogramOf, runOf, stallWith } = require('../support/runs.js');
 
 const exportOrders = frame('exportOrders');
@@ -41,7 +40,7 @@ describe('blame', () => {
       ['baseClone', 'keys', 'assign'].map((name) => stallWith({ caller, culprit: lodash(name) })),
     );
     assert.deepEqual(
-      culpritsOf(stalls).map((each) => [each.frame.function, each.count]),
+      culpritsOf(stalls).map((each) => [each.caller.function, each.count]),
       [
         ['exportOrders', 3],
         ['importOrders', 3],
@@ -56,7 +55,7 @@ describe('blame', () => {
       ),
     );
     assert.deepEqual(
-      groups.map((each) => each.frame),
+      groups.map((each) => each.caller),
       [exportOrders, exportOrders, exportOrders, null, null],
     );
   });
@@ -72,7 +71,7 @@ describe('blame', () => {
       }),
       ...times(5, { caller: exportOrders, context: request('/b') }),
     ]);
-    const { causes, phases, routes, diagnosis, phase, longest, advice } = factsOf(group);
+    const { causes, phases, routes, diagnosis, phase, longest, advice } = group;
     assert.deepEqual([causes.cpu, causes['sync-wait'], phases], [500, 300, { timers: 300, poll: 500 }]);
     assert.deepEqual(routes, [
       { route: 'GET /b', count: 5, time: 500 },
@@ -94,7 +93,7 @@ describe('blame', () => {
       ],
     ]);
     assert.deepEqual(
-      topFunctions(flame).map((each) => [blameOf(each, '/app'), each.time]),
+      topFunctions(flame, '/app').map(({ name, time }) => [name, time]),
       [
         ['exportOrders (app.js:4) via lodash baseClone', 61],
         ['lodash debounced (node_modules/lodash/lodash.js:2700)', 9],
@@ -114,14 +113,19 @@ describe('the verdict', () => {
       ]),
     );
     assert.equal(headline, 'exportOrders (app.js:4) blocked the event loop for 1.50 s over 6 stalls');
-    assert.deepEqual(notes, ["exportOrders (app.js:4) blocked a worker's event loop for 3.00 s."]);
+    assert.deepEqual(notes, [
+      'exportOrders (app.js:4) blocked the event loop of app.js (pid 1, worker 1) for 3.00 s.',
+    ]);
     assert.doesNotMatch(advice, /fine/);
   });
 
   it('names a worker that was terminated in a block', () => {
     const stalls = [stallWith({ caller: exportOrders, threadId: 1, unfinished: true })];
     const { headline, advice } = verdictOn(runOf([{}, { threadId: 1, name: 'resize', stalls }]));
-    assert.equal(headline, 'The worker "resize" was stuck in exportOrders (app.js:4) when it ended');
+    assert.equal(
+      headline,
+      'app.js (pid 1, worker 1 "resize") was stuck in exportOrders (app.js:4) when it ended',
+    );
     assert.match(advice, /terminated/);
   });
 
@@ -200,9 +204,34 @@ describe('the verdict', () => {
       [status(1), status(null, 'SIGSEGV'), status(null, 'SIGINT'), status(143), status(null)],
       ['failed', 'failed', 'healthy', 'healthy', 'healthy'],
     );
-    assert.deepEqual(verdictFor([stallWith()], {}, { ending: { code: 3, signal: null } }).notes, [
-      'The program failed with exit code 3.',
-    ]);
+  });
+
+  it('leads with a crash, and says what the loop was held in', () => {
+    const stalls = [stallWith({ caller: exportOrders, duration: 3000, unfinished: true })];
+    const { headline, detail, notes } = verdictFor(stalls, {}, { ending: { code: null, signal: 'SIGABRT' } });
+    assert.equal(headline, 'The program was killed by SIGABRT');
+    assert.match(detail, /held in exportOrders \(app\.js:4\) for 3\.00 s/);
+    assert.equal(notes.length, 1);
+  });
+
+  it('names the process that it is about, where there are several', () => {
+    const child = (pid, duration) => ({
+      pid,
+      script: '/app/job.js',
+      stalls: [stallWith({ caller: exportOrders, duration })],
+    });
+    const one = verdictOn(runOf([{}, child(2, 100)]));
+    assert.match(one.headline, /blocked the event loop of job\.js \(pid 2\) for 100 ms$/);
+    const two = verdictOn(runOf([{}, child(2, 100), child(3, 200)]));
+    assert.match(two.headline, /the event loops of job\.js \(pid 3\) and 1 other thread for 300 ms/);
+    assert.deepEqual(two.thread, { pid: 3, threadId: 0 });
+  });
+
+  it('claims no cause for slowness that it did not measure', () => {
+    assert.equal(
+      verdictFor([]).detail,
+      'There was no stall of 50 ms or more, and nothing had to wait longer than 1.00 ms.',
+    );
   });
 
   it('finds a full thread pool, with what fills it', () => {

@@ -75,7 +75,7 @@ describe('loopscope run', () => {
     );
     assert.match(
       stderr,
-      /^\nloopscope: slowPart \(job\.js:2\) blocked the event loop for .*\n.*\n {2}This code computes/,
+      /^\nloopscope: slowPart \(job\.js:2\) blocked the event loop of job\.js \(pid \d+\) for .*\n.*\n {2}This code computes/,
     );
     assert.match(stderr, /^1 quiet thread: busy for .*\n$/m);
     assert.match(stderr, /job\.js \(pid \d+, worker 1/);

@@ -110,11 +110,10 @@ describe('loopscope run --out', () => {
     it("gives the page a flame graph of each thread's time in stalls", () => {
       const page = pageData(run.read('report.html'));
       assert.equal(page.threads.length, 3);
-      page.threads.forEach(({ stallFlame }, index) => {
-        const stalls = page.stalls.filter(({ thread }) => thread === index);
+      for (const { stallTree, stalls } of page.threads) {
         assert.ok(stalls.length > 0);
-        assertNear(stallFlame.value, sum(stalls.map(({ duration }) => duration)), 0.05);
-      });
+        assertNear(stallTree.time, sum(stalls.map(({ duration }) => duration)), 0.05);
+      }
     });
   });
 
@@ -161,7 +160,7 @@ describe('loopscope run --out', () => {
     assert.ok(culpritNamed(summary, HOSTILE_NAME));
     const html = read('report.html');
     assert.equal(html.match(/<\/script/gi).length, 2);
-    assert.ok(pageData(html).culprits.some(({ title }) => title.startsWith('</script><img')));
+    assert.ok(pageData(html).culprits.some(({ name }) => name.startsWith('</script><img')));
     for (const text of [stderr, html, read('trace.json'), read('summary.json')])
       assert.ok(!text.includes('\x1b'));
   });

@@ -82,7 +82,7 @@ describe('the summary of a real run', () => {
     assert.equal(code, 1);
     assert.match(
       summary.verdict.headline,
-      /^(The worker "resize"|A worker) was stuck in endless \(app\.js:2\)/,
+      /^app\.js \(pid \d+, worker 1( "resize")?\) was stuck in endless \(app\.js:2\)/,
     );
     assert.ok(stallOf(summary.threads[1], 'endless').unfinished);
   });

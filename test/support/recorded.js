@@ -25,7 +25,7 @@ function startRecording(files, flags = [], options = {}) {
 const record = (files, flags, options) => startRecording(files, flags, options).recorded();
 
 function pageData(html) {
-  return JSON.parse(/<script type="application\/json" id="data">(.*?)<\/script>/s.exec(html)[1]);
+  return JSON.parse(/<script type="application\/jsonl" id="data">.*\n(.*?)<\/script>/.exec(html)[1]);
 }
 
 /** Perfetto drops a slice that begins inside another on its track and ends outside it. */

@@ -1,6 +1,10 @@
 // Builds a Run from a few facts, for cases that no real program gives on demand.
-const { diagnosisOf } = require('../../build-lib/analysis/diagnosis.js');
-const { Culprits } = require('../../build-lib/collector/run/culprits.js');
+const { Culprits } = require('../../build-lib/analysis/culprit-totals.js');
+const { faultsAmong, stallRecordOf } = require('../../build-lib/analysis/stall-record.js');
+const { threadFiguresOf } = require('../../build-lib/analysis/thread-figures.js');
+const { topFunctions } = require('../../build-lib/analysis/top-functions.js');
+const { verdictOn } = require('../../build-lib/analysis/verdict.js');
+const { NOTHING_MISSING } = require('../../build-lib/model/missing.js');
 const { emptyCounters } = require('../../build-lib/model/counters.js');
 const { add, bucketOf, EMPTY } = require('../../build-lib/model/histogram.js');
 const { largest } = require('../../build-lib/model/numbers.js');
@@ -58,14 +62,16 @@ function stallWith({
     unfinished: false,
     ...fields,
   };
-  return { ...facts, diagnosis: diagnosisOf(facts, THRESHOLD_MS) };
+  return stallRecordOf(facts, { threshold: THRESHOLD_MS, directory: '/app' });
 }
 
-function culpritsOf(stalls) {
+function culpritsIn(threads) {
   const culprits = new Culprits();
-  for (const stall of stalls) culprits.add(stall);
+  for (const { pid, stalls } of threads) for (const stall of stalls) culprits.add(stall, pid);
   return culprits.worstFirst();
 }
+
+const culpritsOf = (stalls) => culpritsIn([{ pid: 1, stalls }]);
 
 /** `[frame, time of its own, ...children]`. */
 function flameOf([own, selfTime, ...rest]) {
@@ -74,7 +80,7 @@ function flameOf([own, selfTime, ...rest]) {
 }
 
 /** `counters` are those of its snapshot: by default 10 s, idle but for the stalls and 100 ms. */
-function threadWith({ stalls = [], counters, ...fields } = {}) {
+function threadWith({ stalls = [], counters, poolWork = {}, ...fields } = {}) {
   const blocked = stalls.reduce((total, { duration }) => total + duration, 0);
   const noFlame = flameOf([frame('all'), 0]);
   return {
@@ -84,24 +90,28 @@ function threadWith({ stalls = [], counters, ...fields } = {}) {
     name: '',
     node: 'v22.0.0',
     origin: 0,
-    snapshot: new Snapshot({
-      ...emptyCounters(0),
-      elapsed: 10_000,
-      waitTime: Math.max(0, (counters?.elapsed ?? 10_000) - 100 - blocked),
-      stalls: stalls.length,
-      busy: histogramOf([1, 100], ...stalls.map(({ duration }) => [duration, 1])),
-      ...counters,
-    }),
+    ...threadFiguresOf(
+      new Snapshot({
+        ...emptyCounters(0),
+        elapsed: 10_000,
+        waitTime: Math.max(0, (counters?.elapsed ?? 10_000) - 100 - blocked),
+        stalls: stalls.length,
+        busy: histogramOf([1, 100], ...stalls.map(({ duration }) => [duration, 1])),
+        ...counters,
+      }),
+      { work: poolWork, waitAtExit: 0 },
+    ),
     stalls,
     blocked,
     timeline: [],
     events: [],
-    foldedIterations: 0,
+    faults: faultsAmong(stalls, THRESHOLD_MS),
+    folded: { iterations: 0, stalls: 0 },
+    topFunctions: topFunctions(fields.busyTree ?? noFlame, '/app'),
     sampleOrder: null,
     stallTree: noFlame,
     busyTree: noFlame,
     routes: [],
-    poolWork: {},
     poolWaitAtExit: 0,
     ...fields,
   };
@@ -109,7 +119,7 @@ function threadWith({ stalls = [], counters, ...fields } = {}) {
 
 function runOf(threadFacts, fields) {
   const threads = threadFacts.map(threadWith);
-  return {
+  const run = {
     command: ['node', 'app.js'],
     directory: '/app',
     startedAt: 0,
@@ -118,9 +128,11 @@ function runOf(threadFacts, fields) {
     threshold: THRESHOLD_MS,
     profiled: false,
     threads,
-    culprits: culpritsOf(threads.flatMap(({ stalls }) => stalls)),
+    missing: NOTHING_MISSING,
+    culprits: culpritsIn(threads),
     ...fields,
   };
+  return { ...run, verdict: verdictOn(run) };
 }
 
 module.exports = { frame, histogramOf, stallWith, culpritsOf, flameOf, runOf };

@@ -48,7 +48,7 @@ export class BusyTime {
     const factor = root.time > busyTime ? busyTime / root.time : 1;
     scale(root, factor);
     const routes = Array.from(this.#routes, ([route, time]) => ({ route, time: time * factor }));
-    return { busyTree: root, routes: routes.sort((a, b) => b.time - a.time) };
+    return { busyTree: root, routes: routes.sort((a, b) => b.time - a.time).slice(0, LIMITS.rowsOfBusyTime) };
   }
 
   #callFrameOf(frame: CodeFrame): CallFrame {

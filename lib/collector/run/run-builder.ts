@@ -1,8 +1,11 @@
+import { addTimes } from '../../analysis/culprit-totals.js';
+import { verdictOn } from '../../analysis/verdict.js';
 import type { Frame } from '../../model/frame.js';
-import { highest } from '../../model/numbers.js';
+import { highest, sum } from '../../model/numbers.js';
 import type { Entry, Header } from '../../model/recording.js';
 import type { Progress, Run, SourceLine, StallRecord } from '../../model/run.js';
 import type { HangNotice } from '../../model/stall.js';
+import type { Missing } from '../../model/summary.js';
 import { RunStalls } from './run-stalls.js';
 import { RecordedThread } from './thread.js';
 
@@ -20,6 +23,9 @@ export class RunBuilder {
   readonly #threads = new Map<number, RecordedThread>();
   readonly #stalls = new RunStalls();
   readonly #sources = new Map<string, SourceLine[]>();
+  readonly #unmeasured: Missing['threads'] = [];
+  /** Entries of a thread whose start is not in the recording. */
+  readonly #strays = { records: 0, stalls: 0 };
   #exit: Pick<Run, 'duration' | 'ending'> | undefined;
 
   constructor(header: Header, listeners: RunListeners = {}) {
@@ -49,8 +55,12 @@ export class RunBuilder {
         entry.thread,
         new RecordedThread(entry, this.#header, { ...this.#listeners, onStall }),
       );
-    } else if (entry.type !== 'missing') {
+    } else if (entry.type === 'missing') {
+      this.#unmeasured.push({ pid: entry.pid, reason: entry.reason });
+    } else if (this.#threads.has(entry.thread)) {
       this.#threads.get(entry.thread)?.add(entry);
+    } else {
+      addTimes(this.#strays, { records: 1, stalls: Number(entry.type === 'stall') });
     }
   }
 
@@ -64,20 +74,33 @@ export class RunBuilder {
 
   finish(): Run {
     const { command, directory, startedAt, threshold, profiled } = this.#header;
-    for (const thread of this.#threads.values()) thread.close();
-    const threads = [...this.#threads.values()]
-      .flatMap((thread) => thread.result(this.#stalls.keptOf(thread)) ?? [])
+    const recorded = [...this.#threads.values()];
+    for (const thread of recorded) thread.close();
+    const results = recorded.map((thread) => thread.result(this.#stalls.keptOf(thread)));
+    const threads = results
+      .filter((result) => result !== undefined)
       .sort((a, b) => a.pid - b.pid || a.threadId - b.threadId);
+    const neverRead = recorded
+      .filter((_, index) => results[index] === undefined)
+      .map(({ pid }) => ({ pid, reason: 'its counters are not in the recording' }));
+    const losses = [this.#strays, ...recorded.map(({ lost }) => lost)];
     const lastSeen = highest(threads, ({ origin, snapshot }) => origin + snapshot.start + snapshot.elapsed);
-    return {
+    const run = {
       command,
       directory,
       startedAt,
       threshold,
       profiled,
       ...(this.#exit ?? { duration: lastSeen, ending: { code: null, signal: null } }),
+      missing: {
+        records: sum(losses, ({ records }) => records),
+        stalls: sum(losses, ({ stalls }) => stalls),
+        threads: [...this.#unmeasured, ...neverRead],
+        end: !this.isComplete,
+      },
       threads,
       culprits: this.#stalls.culprits.worstFirst((frame) => this.#sources.get(placeOf(frame)) ?? []),
     };
+    return { ...run, verdict: verdictOn(run) };
   }
 }

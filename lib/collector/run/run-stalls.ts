@@ -1,5 +1,5 @@
+import { Culprits } from '../../analysis/culprit-totals.js';
 import { LIMITS, type Progress, type StallRecord } from '../../model/run.js';
-import { Culprits } from './culprits.js';
 import type { RecordedThread } from './thread.js';
 
 const LATEST = 3;
@@ -12,7 +12,7 @@ export class RunStalls {
   readonly #kept: { thread: RecordedThread; stall: StallRecord }[] = [];
 
   add(thread: RecordedThread, stall: StallRecord): void {
-    this.culprits.add(stall);
+    this.culprits.add(stall, thread.pid);
     this.count++;
     this.latest = [{ ...stall, at: thread.origin + stall.start }, ...this.latest].slice(0, LATEST);
 

@@ -1,7 +1,10 @@
-import { diagnosisOf } from '../../analysis/diagnosis.js';
+import { addTimes } from '../../analysis/culprit-totals.js';
 import { hangNoticeOf } from '../../analysis/hang.js';
 import { type CodeSample, weighSamples } from '../../analysis/samples.js';
 import { analyseStall, factsOf } from '../../analysis/stall.js';
+import { faultsAmong, stallRecordOf } from '../../analysis/stall-record.js';
+import { threadFiguresOf } from '../../analysis/thread-figures.js';
+import { topFunctions } from '../../analysis/top-functions.js';
 import { CallTree, placeholder } from '../../model/call-tree.js';
 import type { PhaseEvent } from '../../model/events.js';
 import { finish } from '../../model/histogram.js';
@@ -18,6 +21,7 @@ import {
 } from '../../model/run.js';
 import { Snapshot } from '../../model/snapshot.js';
 import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
+import type { PoolSummary } from '../../model/summary.js';
 import { BusyTime } from './busy-time.js';
 import { KeptEvents } from './kept-events.js';
 import { samplesOf } from './originals.js';
@@ -53,7 +57,7 @@ function prolonged({ raw, samples }: Hang, start: number, duration: number): Han
   };
 }
 
-function sharesOf(sightings: Record<string, number>): ThreadResult['poolWork'] {
+function sharesOf(sightings: Record<string, number>): PoolSummary['work'] {
   const seen = Object.entries(sightings).filter(([, count]) => count > 0);
   const total = sum(seen, ([, count]) => count);
   return Object.fromEntries(seen.map(([work, count]) => [work, count / total]));
@@ -73,6 +77,7 @@ export class RecordedThread {
   readonly #busyTime = new BusyTime();
   readonly #slots: SampleSlots | undefined;
   #latest: CountersEntry | undefined;
+  readonly #faults = { count: 0, time: 0 };
   #stalls = 0;
   #blocked = 0;
   #lastStallEnd = 0;
@@ -88,6 +93,15 @@ export class RecordedThread {
     this.#listeners = listeners;
     this.#timeline = new Timeline(header.threshold);
     this.#slots = header.profiled ? new SampleSlots(info.origin, info.start) : undefined;
+  }
+
+  get pid(): number {
+    return this.#info.pid;
+  }
+
+  /** The records that it could not write. */
+  get lost(): NonNullable<CountersEntry['lost']> {
+    return this.#latest?.lost ?? { records: 0, stalls: 0 };
   }
 
   add(entry: ThreadEntry): void {
@@ -183,20 +197,27 @@ export class RecordedThread {
     );
     const waitedForPool =
       this.#end?.hasPoolWork && this.#info.threadId === 0 && this.#latest.phase === 'exit';
+    const waitAtExit = waitedForPool ? Math.max(0, (this.#goneAt ?? end) - end) : 0;
+    const { busyTree, routes } = this.#busyTime.result(snapshot.busyTime);
     return {
       ...this.#name,
-      ...this.#busyTime.result(snapshot.busyTime),
-      stallTree: this.#stallTree.root,
-      poolWork: sharesOf(poolWork),
-      poolWaitAtExit: waitedForPool ? Math.max(0, (this.#goneAt ?? end) - end) : 0,
       node: this.#info.node,
       origin: this.origin,
-      snapshot,
-      stalls,
       blocked: this.#blocked,
+      faults: this.#faults,
+      topFunctions: topFunctions(busyTree, this.#header.directory).slice(0, LIMITS.rowsOfBusyTime),
+      routes,
+      folded: {
+        iterations: Math.max(0, snapshot.iterations - polled.size),
+        stalls: this.#stalls - stalls.length,
+      },
+      stalls,
+      ...threadFiguresOf(snapshot, { work: sharesOf(poolWork), waitAtExit }),
+      poolWaitAtExit: waitAtExit,
+      busyTree,
+      stallTree: this.#stallTree.root,
       timeline: this.#timeline.windows,
       events,
-      foldedIterations: Math.max(0, snapshot.iterations - polled.size),
       sampleOrder: this.#slots?.endingAt(end) ?? null,
     };
   }
@@ -227,18 +248,19 @@ export class RecordedThread {
 
   #addStall(raw: RawStall, samples: CodeSample[]): StallRecord {
     const analysed = this.#analyse(raw, samples);
-    const facts = factsOf(analysed);
-    const diagnosis = diagnosisOf(facts, this.#info.threshold);
-    const stall = { ...facts, diagnosis };
+    const { threshold } = this.#info;
+    const stall = stallRecordOf(factsOf(analysed), { threshold, directory: this.#header.directory });
+    const { diagnosis } = stall;
 
     // Whatever ran while time was taken from the process is not to blame.
-    const blameless = facts.culprit === null && (diagnosis === 'descheduled' || diagnosis === 'suspended');
+    const blameless = stall.culprit === null && (diagnosis === 'descheduled' || diagnosis === 'suspended');
     const parts = blameless ? [{ stack: [], duration: raw.duration }] : analysed.samples;
     const nameless = [placeholder(`(${blameless ? diagnosis : 'no stack'})`)];
     for (const { stack, duration } of parts)
       this.#stallTree.add(stack.length > 0 ? stack : nameless, duration);
 
     this.#stalls++;
+    addTimes(this.#faults, faultsAmong([stall], threshold));
     if (!isSuspendedWait(raw)) this.#blocked += raw.duration;
     this.#lastStallEnd = endOf(raw);
     this.#timeline.addStall(raw.start, endOf(raw));

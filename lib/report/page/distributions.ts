@@ -1,21 +1,22 @@
 import { formatCount, formatDuration, formatShare } from '../../model/format.js';
-import type { PageData, PageDistribution, PageThread } from './data.js';
+import { BAND_EDGES, PERCENTILES, type Spread } from '../../model/summary.js';
+import type { PageData, PageThread } from './data.js';
 import { type Child, div, element, note, span } from './dom.js';
 import { band, titled } from './shares.js';
 
-function bandName(edges: readonly number[], index: number): string {
-  const edge = (at: number): string => formatDuration(edges[at]).replace(/\.0+ /, ' ');
-  return index === edges.length ? `over ${edge(index - 1)}` : `up to ${edge(index)}`;
+function bandName(index: number): string {
+  const edge = (at: number): string => formatDuration(BAND_EDGES[at]).replace(/\.0+ /, ' ');
+  return index === BAND_EDGES.length ? `over ${edge(index - 1)}` : `up to ${edge(index)}`;
 }
 
-function bars({ bands, percentiles }: PageDistribution, { bandEdges, threshold }: PageData): HTMLElement[] {
-  const rows = bands.map((share, index) => {
+function bars(spread: Spread, { threshold }: PageData): HTMLElement[] {
+  const rows = spread.bands.map((share, index) => {
     const label = share < 0.0005 ? '< 0.1%' : formatShare(share);
-    const colour = bandEdges[index - 1] >= threshold ? 'bad' : 'accent';
-    return band(span('muted', bandName(bandEdges, index)), share, colour, share > 0 ? label : '');
+    const colour = BAND_EDGES[index - 1] >= threshold ? 'bad' : 'accent';
+    return band(span('muted', bandName(index)), share, colour, share > 0 ? label : '');
   });
-  const figures = Object.entries(percentiles).map(([name, value]) =>
-    span('', span('muted', `${name} `), element('b', {}, formatDuration(value))),
+  const figures = PERCENTILES.map((name) =>
+    span('', span('muted', `${name} `), element('b', {}, formatDuration(spread[name]))),
   );
   return [div('percentiles', ...figures), div('bands', ...rows)];
 }
@@ -32,7 +33,7 @@ function timers({ timerLateness: lateness }: PageThread, data: PageData): Child[
   ];
 }
 
-function collections({ gc }: PageThread): Child[] {
+function collections({ gcPauses: gc }: PageThread): Child[] {
   if (!gc?.length) return [note(gc ? 'None ran.' : 'It was not measured.')];
   const row = (tag: 'th' | 'td', ...cells: string[]): HTMLElement =>
     element('tr', {}, ...cells.map((cell) => element(tag, {}, cell)));
@@ -45,7 +46,7 @@ function collections({ gc }: PageThread): Child[] {
   ];
 }
 
-function poolPanels({ pool }: PageThread, data: PageData): Child[] {
+function poolPanels({ threadPool: pool }: PageThread, data: PageData): Child[] {
   if (!pool?.delay.count)
     return [
       titled('Thread pool', note(pool ? 'It was not used while this thread ran.' : 'It was not measured.')),

@@ -1,19 +1,27 @@
 import flamegraph, { type Cell } from 'd3-flame-graph';
 import { select } from 'd3-selection';
+import type { CallNode } from '../../model/call-tree.js';
 import { formatCount, formatDuration, formatShare } from '../../model/format.js';
 import { sum } from '../../model/numbers.js';
-import type { Owner, PageFlame, PageFrame } from './data.js';
+import type { Owner } from './data.js';
 import { div, element, onKeys, onWidth, span, swatch } from './dom.js';
-import { nameOf, placeOf } from './wording.js';
+import { nameOf, ownerOf, placeOf } from './wording.js';
 
 const OWNERS: Record<Owner, string> = { program: 'your code', dependency: 'dependencies', node: 'Node' };
 
-type FlameCell = Cell<PageFlame>;
+/** The graph wants a `value`. It writes its zoom into the data, so it gets a copy. */
+type Datum = Omit<CallNode, 'children'> & { value: number; children: Datum[] };
+type FlameCell = Cell<Datum>;
+
+const datumOf = (node: CallNode): Datum => ({
+  ...node,
+  value: node.time,
+  children: node.children.map(datumOf),
+});
 
 /** A flame graph with its search. It must be on the page before `show`, which needs its width. */
 export class FlameGraph {
   readonly element: HTMLElement;
-  readonly #frames: readonly PageFrame[];
   readonly #holder = element('div', {
     class: 'flame',
     tabindex: '0',
@@ -27,13 +35,12 @@ export class FlameGraph {
   });
   readonly #found = element('output', { class: 'muted', id: 'found' });
   readonly #caption = element('output', { class: 'caption' });
-  readonly #graph = flamegraph<PageFlame>();
+  readonly #graph = flamegraph<Datum>();
   #total = 0;
   #root!: FlameCell;
   #current!: FlameCell;
 
-  constructor(frames: readonly PageFrame[], choice: HTMLElement) {
-    this.#frames = frames;
+  constructor(choice: HTMLElement) {
     const keys = Object.entries(OWNERS).map(([owner, name]) => span('key', swatch(owner), name));
     this.element = div(
       '',
@@ -52,12 +59,10 @@ export class FlameGraph {
       .inverted(true)
       .transitionDuration(0)
       .resetHeightOnZoom(true)
-      .sort((a, b) => b.data.value - a.data.value)
-      .getName(
-        ({ data }) => frames[data.frame].function || placeOf(frames[data.frame]).replace(/^.*[\\/]/, ''),
-      )
+      .sort((a, b) => b.data.time - a.data.time)
+      .getName(({ data }) => data.frame.function || placeOf(data.frame).replace(/^.*[\\/]/, ''))
       .setLabelHandler((cell) => this.#label(cell))
-      .setColorMapper((cell) => `var(--${this.#matches(cell) ? 'match' : frames[cell.data.frame].owner})`)
+      .setColorMapper((cell) => `var(--${this.#matches(cell) ? 'match' : ownerOf(cell.data.frame)})`)
       .onHover((cell) => {
         this.#caption.value = this.#label(cell);
       })
@@ -84,20 +89,20 @@ export class FlameGraph {
     onWidth(this.#holder, (width) => this.#graph.width(width).zoomTo(this.#current));
   }
 
-  show(flame: PageFlame): void {
-    this.#total = flame.value;
+  show(flame: CallNode): void {
+    this.#total = flame.time;
     const drawing = div('drawing');
     this.#holder.replaceChildren(drawing);
-    // The graph writes its zoom into the data, and puts its own tree in the data's place.
-    const selection = select(drawing).datum(structuredClone(flame));
+    // The graph puts its own tree in the data's place.
+    const selection = select(drawing).datum(datumOf(flame));
     selection.call(this.#graph.width(this.#holder.clientWidth));
     this.#root = selection.datum() as unknown as FlameCell;
     this.#showMatches();
   }
 
   #label({ data }: FlameCell): string {
-    const frame = this.#frames[data.frame];
-    return `${nameOf(frame)} ${placeOf(frame)} — ${this.#describeTime(data.value)}`;
+    const frame = data.frame;
+    return `${nameOf(frame)} ${placeOf(frame)} — ${this.#describeTime(data.time)}`;
   }
 
   #describeTime(time: number): string {
@@ -106,7 +111,7 @@ export class FlameGraph {
 
   #matches({ data, parent }: FlameCell): boolean {
     const term = this.#search.value.trim().toLowerCase();
-    const frame = this.#frames[data.frame];
+    const frame = data.frame;
     return (
       term !== '' && parent !== null && `${nameOf(frame)} ${placeOf(frame)}`.toLowerCase().includes(term)
     );
@@ -116,12 +121,12 @@ export class FlameGraph {
   #outermostMatches(): FlameCell[] {
     const under = (cell: FlameCell): FlameCell[] =>
       this.#matches(cell) ? [cell] : (cell.children ?? []).flatMap(under);
-    return under(this.#root).sort((a, b) => b.data.value - a.data.value);
+    return under(this.#root).sort((a, b) => b.data.time - a.data.time);
   }
 
   #showMatches(): void {
     const matches = this.#outermostMatches();
-    const time = this.#describeTime(sum(matches, ({ data }) => data.value));
+    const time = this.#describeTime(sum(matches, ({ data }) => data.time));
     const found = `${time}, in ${formatCount(matches.length, 'place')}. Enter goes to the next.`;
     this.#found.value = this.#search.value.trim() && (matches.length > 0 ? found : 'Nothing matches.');
     this.#graph.zoomTo(this.#root);

@@ -1,7 +1,10 @@
 // What the timeline draws for a thread.
+
+import { isFault } from '../../analysis/diagnosis.js';
 import { formatDuration, formatShare } from '../../model/format.js';
+import type { StallRecord } from '../../model/summary.js';
 import type { Lane, Mark } from './chart.js';
-import type { PageStall, PageTimeline } from './data.js';
+import type { PageTimeline } from './data.js';
 
 const SHARES = { format: formatShare, stacked: true };
 const DURATIONS = { format: formatDuration, stacked: false };
@@ -56,9 +59,9 @@ export function unlistedOf({ starts, end, unlisted = [] }: PageTimeline): (Mark 
   });
 }
 
-export function marksOf(timeline: PageTimeline, stalls: readonly PageStall[]): Mark[] {
+export function marksOf(timeline: PageTimeline, stalls: readonly StallRecord[]): Mark[] {
   return [
     ...unlistedOf(timeline),
-    ...stalls.map(({ start, duration, fault }) => ({ start, duration, colour: fault ? 'bad' : 'excused' })),
+    ...stalls.map((stall) => ({ ...stall, colour: isFault(stall) ? 'bad' : 'excused' })),
   ];
 }

@@ -1,5 +1,7 @@
 import 'uplot/dist/uPlot.min.css';
-import type { PageData, PageStall } from './data.js';
+import { formatDuration } from '../../model/format.js';
+import { describeMissing } from '../../model/missing.js';
+import { type PageData, unpack } from './data.js';
 import { distributions } from './distributions.js';
 import { div, element, section, span } from './dom.js';
 import { Profile } from './profile.js';
@@ -16,27 +18,22 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
   const chooser = threadChooser(threads);
   const figures = div('figures');
   const shapes = div('');
-  const profile = new Profile(data.frames);
+  const profile = new Profile();
   const table = new StallTable(data, ({ start, duration }) => {
     timeline.zoomTo([start - 2 * duration, start + 3 * duration]);
     timeline.focus();
   });
   const timeline = new Timeline({
-    onZoom: (shown) => table.show(threads[chooser.selectedIndex], stalls, shown),
+    onZoom: (shown) => table.show(threads[chooser.selectedIndex], shown),
     onStall: (stall) => table.open(stall),
   });
-  let stalls: PageStall[] = [];
 
   function showThread(): void {
     const thread = threads[chooser.selectedIndex];
-    stalls = data.stalls.filter((stall) => stall.thread === chooser.selectedIndex);
     figures.replaceChildren(...threadFigures(thread));
-    timeline.show(thread.timeline, stalls);
-    table.element.hidden = thread.stalls === 0;
-    profile.show(
-      thread,
-      stalls.some(({ fault }) => fault),
-    );
+    timeline.show(thread.timeline, thread.stalls);
+    table.element.hidden = thread.snapshot.stalls === 0;
+    profile.show(thread);
     shapes.replaceChildren(distributions(thread, data));
   }
 
@@ -62,17 +59,29 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
   showThread();
 }
 
-const data: PageData = JSON.parse(document.getElementById('data')?.textContent as string);
+function factsOf({ startedAt, duration, threads, ending: { code, signal } }: PageData): string[] {
+  const ending = signal ? `ended by ${signal}` : `exit code ${code}`;
+  return [
+    `${new Date(startedAt).toISOString().slice(0, 16).replace('T', ' ')} UTC`,
+    formatDuration(duration),
+    ...new Set(threads.map(({ node }) => `Node ${node.slice(1)}`)),
+    code === null && signal === null ? 'not seen to end' : ending,
+  ];
+}
+
+const data = unpack(document.getElementById('data')?.textContent as string);
 const main = element('main', {}, verdictSection(data));
-const notes = data.folded.length > 0 ? data.folded : ['Nothing was folded or left out.'];
-document.title = `${data.command} · loopscope`;
+const command = data.command.join(' ');
+const leftOut = [...describeMissing(data.missing), ...data.folded];
+const notes = leftOut.length > 0 ? leftOut : ['Nothing was folded or left out.'];
+document.title = `${command} · loopscope`;
 document.body.append(
   element(
     'header',
     {},
     span('brand', 'loopscope'),
-    element('code', {}, data.command),
-    span('muted', data.facts.join(' · ')),
+    element('code', {}, command),
+    span('muted', factsOf(data).join(' · ')),
     themeSwitch(),
   ),
   main,

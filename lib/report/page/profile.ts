@@ -1,11 +1,12 @@
+import { isFault } from '../../analysis/diagnosis.js';
 import { formatDuration } from '../../model/format.js';
-import type { PageFrame, PageThread } from './data.js';
+import type { PageThread } from './data.js';
 import { button, div, element, section, span } from './dom.js';
 import { FlameGraph } from './flame.js';
 import { LEAST_SHARE, routeShares, timeBand, titled } from './shares.js';
 import { styledTitle } from './wording.js';
 
-const FLAMES = { stallFlame: 'Time in stalls', busyFlame: 'All busy time' };
+const FLAMES = { stallTree: 'Time in stalls', busyTree: 'All busy time' };
 
 type FlameName = keyof typeof FLAMES;
 
@@ -18,7 +19,7 @@ export class Profile {
   readonly #graph: FlameGraph;
   #thread!: PageThread;
 
-  constructor(frames: readonly PageFrame[]) {
+  constructor() {
     this.#choices = Object.entries(FLAMES).map(([value, label]) =>
       button(label, () => this.#choose(value as FlameName), { value }),
     );
@@ -27,24 +28,23 @@ export class Profile {
       { class: 'choice', role: 'group', 'aria-label': 'Flame graph' },
       ...this.#choices,
     );
-    this.#graph = new FlameGraph(frames, choice);
+    this.#graph = new FlameGraph(choice);
     this.element = section('profile', 'Where the time goes', [this.#total], this.#tops, this.#graph.element);
   }
 
-  /** `blocked` is whether the thread had a stall that counts against the program. */
-  show(thread: PageThread, blocked: boolean): void {
-    const { functions, routes, busyFlame, stallFlame } = thread;
-    const whole = busyFlame.value;
+  show(thread: PageThread): void {
+    const { topFunctions, stalls, routes, busyTree, stallTree } = thread;
+    const whole = busyTree.time;
     this.#thread = thread;
-    this.element.hidden = whole === 0 && stallFlame.value === 0;
+    this.element.hidden = whole === 0 && stallTree.time === 0;
     if (this.element.hidden) return;
     this.#total.textContent = `Of ${formatDuration(whole)} of busy time, from samples of the stack.`;
-    const rows = functions
+    const rows = topFunctions
       .filter(({ time }) => time >= whole * LEAST_SHARE)
       .map(({ name, time }) => timeBand(styledTitle(name), time, whole, 'longest'));
     this.#tops.replaceChildren(titled('Functions', div('bands', ...rows)), routeShares(routes, whole) || '');
-    for (const choice of this.#choices) choice.disabled = thread[choice.value as FlameName].value === 0;
-    this.#choose(blocked || whole === 0 ? 'stallFlame' : 'busyFlame');
+    for (const choice of this.#choices) choice.disabled = thread[choice.value as FlameName].time === 0;
+    this.#choose(stalls.some(isFault) || whole === 0 ? 'stallTree' : 'busyTree');
   }
 
   #choose(name: FlameName): void {

@@ -1,9 +1,9 @@
 // Rows of bars that show how a whole is divided.
+
+import { DIAGNOSES } from '../../analysis/diagnosis.js';
 import { formatDuration, formatShare } from '../../model/format.js';
-import type { Diagnosis } from '../../model/run.js';
-import type { NamedTime, PageStall } from './data.js';
+import type { Diagnosis, RouteTime, StallRecord } from '../../model/summary.js';
 import { type Child, div, element, span } from './dom.js';
-import { DIAGNOSES } from './wording.js';
 
 export const LEAST_SHARE = 0.005;
 
@@ -25,14 +25,14 @@ export function titled(title: string, ...content: Child[]): HTMLElement {
   return div('panel', element('h3', {}, title), ...content);
 }
 
-export function routeShares(routes: readonly NamedTime[], whole: number): Child {
-  const rows = routes.map(({ name, time }) => timeBand(span('route', name), time, whole, 'accent'));
+export function routeShares(routes: readonly RouteTime[], whole: number): Child {
+  const rows = routes.map(({ route, time }) => timeBand(span('route', route), time, whole, 'accent'));
   return rows.length > 0 && titled('Routes', div('bands', ...rows));
 }
 
 /** Of one stall, or of several added up. */
 export function causesAndPhases(
-  { causes, phases }: Pick<PageStall, 'causes' | 'phases'>,
+  { causes, phases }: Pick<StallRecord, 'causes' | 'phases'>,
   whole: number,
 ): HTMLElement[] {
   const largest = (times: Record<string, number>): [string, number][] =>
@@ -40,7 +40,7 @@ export function causesAndPhases(
       .filter(([, time]) => time >= whole * LEAST_SHARE)
       .sort((a, b) => b[1] - a[1]);
   const byCause = largest(causes).map(([cause, time]) =>
-    timeBand(DIAGNOSES[cause as Diagnosis], time, whole, 'busy'),
+    timeBand(DIAGNOSES[cause as Diagnosis].label, time, whole, 'busy'),
   );
   const byPhase = largest(phases).map(([phase, time]) => timeBand(phase, time, whole, phase));
   return [titled('Causes', div('bands', ...byCause)), titled('Phases', div('bands', ...byPhase))];

@@ -1,17 +1,18 @@
+import { blamedFrame } from '../../analysis/diagnosis.js';
 import { formatCount, formatDuration } from '../../model/format.js';
-import type { PageFrame, PageStall } from './data.js';
+import type { StallRecord } from '../../model/summary.js';
 import { button, div, element, note, span } from './dom.js';
 import { causesAndPhases, titled } from './shares.js';
-import { nameOf, placeOf } from './wording.js';
+import { nameOf, ownerOf, placeOf, requestOf } from './wording.js';
 
-function factsOf(stall: PageStall): HTMLElement {
-  const { kind, callbacks, longestCallback, route, traceId, waitsIn, throttled, unfinished } = stall;
+function factsOf(stall: StallRecord): HTMLElement {
+  const { kind, callbacks, longestCallback, context, waitsIn, throttled, unfinished } = stall;
   const facts = {
     Kind: unfinished ? `${kind}, still going on when the thread ended` : kind,
     Ran: callbacks > 0 && formatCount(callbacks, 'callback'),
     'Longest callback': callbacks > 0 && formatDuration(longestCallback),
-    Request: route,
-    Trace: traceId,
+    Request: requestOf(stall),
+    Trace: context?.traceId,
     'Waited in': waitsIn,
     'Held by the CPU limit': throttled > 0 && formatDuration(throttled),
   };
@@ -21,15 +22,15 @@ function factsOf(stall: PageStall): HTMLElement {
   return element('dl', {}, ...rows);
 }
 
-function stackOf({ stack, blamed }: PageStall, frames: readonly PageFrame[]): HTMLElement {
+function stackOf(stall: StallRecord): HTMLElement {
+  const [{ stack }, blamed] = [stall, blamedFrame(stall)];
   if (stack.length === 0) return note('No stack is known for this stall.');
-  const guilty = blamed === null ? null : placeOf(frames[blamed]);
-  const items = stack.map((index) => {
-    const frame = frames[index];
+  const guilty = blamed && placeOf(blamed);
+  const items = stack.map((frame) => {
     const place = placeOf(frame);
     return element(
       'li',
-      { class: place === guilty ? 'guilty' : frame.owner },
+      { class: place === guilty ? 'guilty' : ownerOf(frame) },
       nameOf(frame),
       span('place', place),
     );
@@ -37,14 +38,10 @@ function stackOf({ stack, blamed }: PageStall, frames: readonly PageFrame[]): HT
   return element('ol', { class: 'stack' }, ...items);
 }
 
-export function stallDetails(
-  stall: PageStall,
-  frames: readonly PageFrame[],
-  reveal: () => void,
-): HTMLElement {
+export function stallDetails(stall: StallRecord, reveal: () => void): HTMLElement {
   return div(
     'stall-details',
-    titled('Stack', stackOf(stall, frames)),
+    titled('Stack', stackOf(stall)),
     div(
       '',
       factsOf(stall),

@@ -1,19 +1,20 @@
 import { formatCount, formatDuration } from '../../model/format.js';
 import { sum } from '../../model/numbers.js';
-import type { PageData, PageStall, PageThread } from './data.js';
+import type { StallRecord } from '../../model/summary.js';
+import type { PageData, PageThread } from './data.js';
 import { button, type Child, element, section, span, swatch } from './dom.js';
 import { unlistedOf } from './lanes.js';
 import { overlaps, type Span } from './span.js';
 import { scrollToBlamedFrame, stallDetails } from './stall-details.js';
-import { causeOf, formatInstant, styledTitle } from './wording.js';
+import { causeOf, formatInstant, requestOf, styledTitle } from './wording.js';
 
 const ROWS_AT_FIRST = 10;
 const ROWS_ADDED = 100;
 
 interface Column {
-  key(stall: PageStall): number | string;
+  key(stall: StallRecord): number | string;
   /** Its key, if not given. */
-  cell?(stall: PageStall): Child;
+  cell?(stall: StallRecord): Child;
 }
 
 const COLUMNS: Record<string, Column> = {
@@ -27,8 +28,8 @@ const COLUMNS: Record<string, Column> = {
       ),
   },
   Duration: { key: ({ duration }) => duration, cell: ({ duration }) => formatDuration(duration) },
-  Code: { key: ({ title }) => title, cell: ({ title }) => styledTitle(title) },
-  Route: { key: ({ route }) => route },
+  Code: { key: ({ name }) => name, cell: ({ name }) => styledTitle(name) },
+  Route: { key: requestOf },
   Kind: { key: ({ kind }) => kind },
   Cause: { key: causeOf },
   Phase: { key: ({ phase }) => phase, cell: ({ phase }) => span('', swatch(phase), phase) },
@@ -52,23 +53,23 @@ function describeCount(listed: number, unlisted: number, all: number, threshold:
 export class StallTable {
   readonly element: HTMLElement;
   readonly #data: PageData;
-  readonly #reveal: (stall: PageStall) => void;
+  readonly #reveal: (stall: StallRecord) => void;
   readonly #columns: string[];
   readonly #headers: HTMLElement[];
   readonly #table: HTMLTableElement;
   readonly #count = element('output', { class: 'muted', id: 'stall-count' });
   readonly #more = button('', () => this.#showMore(), { class: 'action', id: 'more' });
   /** A row keeps whether it is open while it is out of the table. */
-  readonly #rows = new Map<PageStall, HTMLElement>();
-  #stalls: PageStall[] = [];
+  readonly #rows = new Map<StallRecord, HTMLElement>();
+  #stalls: StallRecord[] = [];
   #order = { column: 'Duration', descending: true };
   #limit = ROWS_AT_FIRST;
 
-  constructor(data: PageData, reveal: (stall: PageStall) => void) {
+  constructor(data: PageData, reveal: (stall: StallRecord) => void) {
     this.#data = data;
     this.#reveal = reveal;
     this.#columns = Object.keys(COLUMNS).filter(
-      (name) => name !== 'Route' || data.stalls.some(({ route }) => route),
+      (name) => name !== 'Route' || data.threads.some(({ stalls }) => stalls.some(requestOf)),
     );
     this.#headers = this.#columns.map((name) =>
       element(
@@ -85,16 +86,21 @@ export class StallTable {
     this.element = section('stalls', 'Stalls', [this.#count], this.#table, this.#more);
   }
 
-  show(thread: PageThread, stalls: readonly PageStall[], shown: Span): void {
-    this.#stalls = stalls.filter((stall) => overlaps(shown, stall));
+  show(thread: PageThread, shown: Span): void {
+    this.#stalls = thread.stalls.filter((stall) => overlaps(shown, stall));
     this.#limit = ROWS_AT_FIRST;
     const windows = unlistedOf(thread.timeline).filter((window) => overlaps(shown, window));
     const unlisted = sum(windows, ({ count }) => count);
-    this.#count.value = describeCount(this.#stalls.length, unlisted, thread.stalls, this.#data.threshold);
+    this.#count.value = describeCount(
+      this.#stalls.length,
+      unlisted,
+      thread.snapshot.stalls,
+      this.#data.threshold,
+    );
     this.#render();
   }
 
-  open(stall: PageStall): void {
+  open(stall: StallRecord): void {
     this.#limit = Math.max(this.#limit, this.#stalls.indexOf(stall) + 1);
     this.#render();
     this.#setOpen(stall, true);
@@ -116,7 +122,7 @@ export class StallTable {
     openerOf(this.#rowOf(firstNew)).focus();
   }
 
-  #rowOf(stall: PageStall): HTMLElement {
+  #rowOf(stall: StallRecord): HTMLElement {
     const known = this.#rows.get(stall);
     if (known) return known;
     const cells = this.#columns.map((name) => {
@@ -130,12 +136,12 @@ export class StallTable {
     return row;
   }
 
-  #setOpen(stall: PageStall, open: boolean): void {
+  #setOpen(stall: StallRecord, open: boolean): void {
     const row = this.#rowOf(stall);
     openerOf(row).setAttribute('aria-expanded', String(open));
     row.children[1]?.remove();
     if (!open) return;
-    const details = stallDetails(stall, this.#data.frames, () => this.#reveal(stall));
+    const details = stallDetails(stall, () => this.#reveal(stall));
     row.append(element('tr', {}, element('td', { colspan: String(this.#columns.length) }, details)));
     scrollToBlamedFrame(details);
   }

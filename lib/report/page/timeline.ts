@@ -1,6 +1,7 @@
 import type uPlot from 'uplot';
+import type { StallRecord } from '../../model/summary.js';
 import { drawLane } from './chart.js';
-import type { PageStall, PageTimeline } from './data.js';
+import type { PageTimeline } from './data.js';
 import { button, div, element, onKeys, onWidth, span, swatch } from './dom.js';
 import { onGestures } from './gestures.js';
 import { lanesOf, marksOf } from './lanes.js';
@@ -18,7 +19,7 @@ const MARKS = {
 
 interface Listeners {
   onZoom(shown: Span): void;
-  onStall(stall: PageStall): void;
+  onStall(stall: StallRecord): void;
 }
 
 /** The lanes of one thread, on one time axis that zooms. */
@@ -34,7 +35,7 @@ export class Timeline {
   readonly #marks = div('legend marks');
   readonly #listeners: Listeners;
   #plots: uPlot[] = [];
-  #stalls: PageStall[] = [];
+  #stalls: StallRecord[] = [];
   #whole: Span = [0, 1];
   #shown: Span = [0, 1];
 
@@ -73,7 +74,7 @@ export class Timeline {
     });
   }
 
-  show(timeline: PageTimeline, stalls: PageStall[]): void {
+  show(timeline: PageTimeline, stalls: StallRecord[]): void {
     for (const plot of this.#plots) plot.destroy();
     this.#lanes.replaceChildren();
     const edges = [...timeline.starts, timeline.end];
@@ -149,10 +150,10 @@ export class Timeline {
   }
 
   /** The nearest within reach, since a mark can be only two pixels wide. */
-  #stallAt(x: number): PageStall | undefined {
+  #stallAt(x: number): StallRecord | undefined {
     const time = this.#timeAt(x);
     const reach: Span = [this.#timeAt(x - TAP_REACH_PX), this.#timeAt(x + TAP_REACH_PX)];
-    const distance = ({ start, duration }: PageStall): number =>
+    const distance = ({ start, duration }: StallRecord): number =>
       Math.max(start - time, time - start - duration);
     return this.#stalls
       .filter((stall) => overlaps(reach, stall))

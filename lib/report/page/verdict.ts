@@ -1,9 +1,12 @@
+import { blamedFrame, isFault } from '../../analysis/diagnosis.js';
 import { formatCount, formatDuration } from '../../model/format.js';
 import type { Cause } from '../../model/stall.js';
-import type { PageCulprit, PageData } from './data.js';
+import type { PageData } from './data.js';
 import { div, element, note, span } from './dom.js';
 import { causesAndPhases, meter, routeShares } from './shares.js';
 import { causeOf, styledTitle } from './wording.js';
+
+type PageCulprit = PageData['culprits'][number];
 
 const CARDS_AT_FIRST = 5;
 
@@ -16,10 +19,12 @@ const STATUSES: Record<PageData['verdict']['status'], [label: string, tone: stri
   'gc-bound': ['Heavy GC', 'warn'],
   saturated: ['Saturated', 'warn'],
   unmeasured: ['No data', 'warn'],
+  incomplete: ['Incomplete', 'warn'],
   healthy: ['Healthy', 'good'],
 };
 
-function excerpt({ source, line: guilty }: PageCulprit): HTMLElement {
+function sourceOf(culprit: PageCulprit): HTMLElement {
+  const [source, guilty] = [culprit.excerpt, blamedFrame(culprit)?.line];
   const indents = source.filter(({ text }) => text !== '').map(({ text }) => text.search(/\S/));
   const indent = Math.min(...indents);
   const lines = source.map(({ line, text }) =>
@@ -35,28 +40,30 @@ function tagOf(culprit: PageCulprit): string {
 }
 
 function culpritCard(culprit: PageCulprit, share: number): HTMLDetailsElement {
-  const { title, count, total, longest, fault, inWorker, line, exact, source, advice, routes } = culprit;
+  const { name, count, total, longest, inWorker, exact, excerpt, advice, routes } = culprit;
   const times =
     count === 1 ? '1 stall' : `${formatCount(count, 'stall')}, longest ${formatDuration(longest)}`;
   const summary = element(
     'summary',
     {},
     span('total', formatDuration(total)),
-    meter(share, fault ? 'bad' : 'excused'),
-    styledTitle(title),
+    meter(share, isFault(culprit) ? 'bad' : 'excused'),
+    styledTitle(name),
     span('times', inWorker ? `${times}, in a worker` : times),
     span('tag', tagOf(culprit)),
   );
   const notes = div(
     'advice',
     element('p', {}, advice),
-    line !== null && !exact && note('The time was spent here or in something that this calls.'),
+    blamedFrame(culprit) !== null &&
+      !exact &&
+      note('The time was spent here or in something that this calls.'),
   );
   return element(
     'details',
     { class: 'culprit' },
     summary,
-    div('explanation', source.length > 0 && excerpt(culprit), notes),
+    div('explanation', excerpt.length > 0 && sourceOf(culprit), notes),
     div('panels', ...causesAndPhases(culprit, total), routeShares(routes, total)),
   );
 }

@@ -1,23 +1,17 @@
-import type { Diagnosis } from '../../model/run.js';
-import type { PageFrame } from './data.js';
+import { DIAGNOSES } from '../../analysis/diagnosis.js';
+import type { Frame } from '../../model/frame.js';
+import type { StallRecord } from '../../model/summary.js';
+import type { Owner, PageFrame } from './data.js';
 import { element, span } from './dom.js';
 
-export const DIAGNOSES: Record<Diagnosis, string> = {
-  cpu: 'CPU work',
-  'sync-wait': 'Synchronous wait',
-  gc: 'Garbage collection',
-  starvation: 'Starvation',
-  descheduled: 'Busy host',
-  suspended: 'Suspended',
-  loading: 'Module loading',
-  overload: 'Overload',
-  expected: 'Expected',
-  unknown: 'Unknown',
-};
-
-export function causeOf({ diagnosis, unfinished }: { diagnosis: Diagnosis; unfinished: boolean }): string {
-  return unfinished && diagnosis === 'unknown' ? 'Never ended' : DIAGNOSES[diagnosis];
+export function causeOf({ diagnosis, unfinished }: Pick<StallRecord, 'diagnosis' | 'unfinished'>): string {
+  return unfinished && diagnosis === 'unknown' ? 'Never ended' : DIAGNOSES[diagnosis].label;
 }
+
+export const ownerOf = (frame: Frame): Owner => (frame as PageFrame).owner;
+
+export const requestOf = ({ context }: Pick<StallRecord, 'context'>): string =>
+  context ? `${context.method} ${context.route}` : '';
 
 /** "exportOrders (app.js:4) via lodash baseClone", with the name in bold. */
 export function styledTitle(title: string): HTMLElement {
@@ -25,12 +19,12 @@ export function styledTitle(title: string): HTMLElement {
   return span('who', element('b', {}, name), span('muted', rest.join('')));
 }
 
-export function nameOf(frame: PageFrame): string {
+export function nameOf(frame: Frame): string {
   return frame.function || '(anonymous)';
 }
 
 /** A dependency's file is told from its package on. */
-export function placeOf({ file, line }: PageFrame): string {
+export function placeOf({ file, line }: Frame): string {
   return file && `${file.replace(/^.*(?=node_modules[\\/])/, '')}:${line}`;
 }
 
