@@ -17,9 +17,11 @@ export const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/;
 
 const ownDirectory = codeDirectory + sep;
 
+export const isLoopscopeFrame = ({ file }: Frame): boolean => file.startsWith(ownDirectory);
+
 /** Whether the frame has a source file that belongs neither to Node nor to loopscope. */
-export function isApplicationFrame({ file }: Frame): boolean {
-  return file !== '' && !/^(node|wasm):/.test(file) && !file.startsWith(ownDirectory);
+export function isApplicationFrame(frame: Frame): boolean {
+  return frame.file !== '' && !/^(node|wasm):/.test(frame.file) && !isLoopscopeFrame(frame);
 }
 
 /** Whether the frame is the user's own code: outside Node, loopscope and `node_modules`. */
