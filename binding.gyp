@@ -9,6 +9,7 @@
         "native/hooks/gc_timer.cpp",
         "native/hooks/hooks.cpp",
         "native/hooks/loop_internals.cpp",
+        "native/hooks/suspensions.cpp",
         "native/hooks/thread_pool.cpp",
         "native/platform/linux_limits.cpp",
         "native/platform/linux_memory.cpp",

@@ -39,7 +39,7 @@ GcTimes GcTimer::MeasurePause() {
   if (!causes_) return {wall, 0};
   double cpu = platform::ThreadCpuTime() - began_.cpu;
   double off_cpu = wall - cpu;
-  if (off_cpu >= Causes::kSuspendedAfterMs)
+  if (off_cpu >= Suspensions::kShortestMs)
     wall -= std::min(off_cpu, causes_->SuspendedTime(began_.wall, now));
   return {wall, cpu};
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hooks/loop_internals.h"
+#include "hooks/suspensions.h"
 
 namespace loopscope::thread_pool {
 namespace {
@@ -21,9 +22,6 @@ constexpr double kBusyForMs = 2000;
 constexpr double kWaitedMs = 1;
 // The interval grows with the wait, so even a day-long one has under a thousand queued.
 constexpr double kIntervalShareOfWait = 0.02;
-// A prober that is this late was stopped with the whole process. A CPU limit holds it back for
-// less.
-constexpr double kSuspendedAfterMs = 500;
 
 double Now() { return static_cast<double>(uv_hrtime()) / 1e6; }
 
@@ -61,11 +59,11 @@ class Prober {
 
   // These two with the mutex held. What still waits has waited at least this long.
   void Flush(const Member& member) {
-    double now = SkipSuspension();
+    double now = Now();
     for (const Work& work : waiting_) {
-      if (!work.begun) Record(member, work, now);
+      if (!work.begun) Record(member, work, WaitOf(work, now));
     }
-    for (const Lookup& lookup : lookups_) Record(member, lookup, now);
+    for (const Lookup& lookup : lookups_) Record(member, lookup, WaitOf(lookup, now));
   }
   void Stop() {
     if (listening_) uv_async_send(&stop_);
@@ -86,29 +84,24 @@ class Prober {
     uv_getaddrinfo_t request;
   };
 
-  static void Record(const Member& member, const Probe& probe, double begun) {
-    if (probe.queued < member.joined) return;
-    if (probe.for_work)
-      member.counters->pool_delay.RecordFromOtherThread(begun - probe.queued, probe.weight);
-    if (probe.for_dns)
-      member.counters->pool_dns_delay.RecordFromOtherThread(begun - probe.queued, probe.weight);
+  // What waited through a suspension did not wait for the pool then.
+  double WaitOf(const Probe& probe, double now) {
+    double time = now - probe.queued;
+    return time <= kWaitedMs ? time : time - suspensions_.TimeIn({probe.queued, now}, now);
   }
 
-  // Returns the time. What waited through a suspension did not wait for the pool then.
-  double SkipSuspension() {
-    double now = Now(), gap = now - std::exchange(last_seen_running_, now);
-    if (gap < sleep_ + kSuspendedAfterMs) return now;
-    for (Work& work : waiting_) work.queued += gap;
-    for (Lookup& lookup : lookups_) lookup.queued += gap;
-    return now;
+  static void Record(const Member& member, const Probe& probe, double wait) {
+    if (probe.queued < member.joined) return;
+    if (probe.for_work) member.counters->pool_delay.RecordFromOtherThread(wait, probe.weight);
+    if (probe.for_dns) member.counters->pool_dns_delay.RecordFromOtherThread(wait, probe.weight);
   }
 
   void Finish(const Probe& probe) {
-    double now = SkipSuspension();
-    if (now - probe.queued > kWaitedMs) last_waited_ = now;
+    double now = Now(), wait = WaitOf(probe, now);
+    if (wait > kWaitedMs) last_waited_ = now;
     if (shared.prober != this) return;
-    for (const Member& member : shared.members) Record(member, probe, now);
-    PublishWaiting();
+    for (const Member& member : shared.members) Record(member, probe, wait);
+    PublishWaiting(now);
   }
 
   const Work* Oldest() const {
@@ -117,14 +110,18 @@ class Prober {
     return oldest == waiting_.end() ? nullptr : &*oldest;
   }
 
-  void PublishWaiting() {
+  // Returns the longest wait in progress.
+  double PublishWaiting(double now) {
     const Work* oldest = Oldest();
+    double wait = oldest ? WaitOf(*oldest, now) : 0;
     for (const Member& member : shared.members) {
-      member.counters->pool_waiting_since = oldest ? oldest->queued - member.origin : 0;
+      member.counters->pool_waiting_since = oldest ? now - wait - member.origin : 0;
     }
+    return wait;
   }
 
   void Run() {
+    suspensions_.WatcherStarts();
     if (uv_loop_init(&loop_) == 0) {
       loop_.data = this;
       uv_timer_init(&loop_, &timer_);
@@ -156,21 +153,21 @@ class Prober {
       uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
       return uv_close(reinterpret_cast<uv_handle_t*>(&stop_), nullptr);
     }
-    double now = SkipSuspension(), weight = std::floor(now - last_tick_);
+    double now = Now(), weight = std::floor(now - last_tick_);
     last_tick_ += weight;
-    const Work* oldest = Oldest();
-    double wait = oldest ? now - oldest->queued : 0;
+    suspensions_.Look(now);
+    double wait = PublishWaiting(now);
     if (wait > kWaitedMs) last_waited_ = now;
-    PublishWaiting();
-    if (weight > 0) Queue({this, now, weight, true, oldest != nullptr});
+    if (weight > 0) Queue({this, now, weight, true, Oldest() != nullptr});
 
     double interval = now - last_waited_ < kBusyForMs ? kBusyIntervalMs : kQuietIntervalMs;
     // Uneven, so as not to keep step with work that comes at a fixed rate.
-    sleep_ = std::max(interval, wait * kIntervalShareOfWait) *
-             (0.5 + static_cast<double>(uv_hrtime() % 1009) / 1009);
+    double sleep = std::max(interval, wait * kIntervalShareOfWait) *
+                   (0.5 + static_cast<double>(uv_hrtime() % 1009) / 1009);
+    suspensions_.WatcherSleeps(sleep);
     uv_update_time(&loop_);
     uv_timer_start(
-        &timer_, [](uv_timer_t* timer) { Of(timer->loop).Tick(); }, static_cast<uint64_t>(sleep_),
+        &timer_, [](uv_timer_t* timer) { Of(timer->loop).Tick(); }, static_cast<uint64_t>(sleep),
         0);
   }
 
@@ -246,8 +243,7 @@ class Prober {
   bool listening_ = false;
   double last_tick_ = 0;
   double last_waited_ = 0;
-  double last_seen_running_ = 0;
-  double sleep_ = 0;
+  Suspensions suspensions_{Now()};
   std::list<Work> waiting_;
   std::list<Lookup> lookups_;
 };

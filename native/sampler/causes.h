@@ -1,9 +1,7 @@
 #pragma once
 
-#include <deque>
-#include <optional>
-
 #include "hooks/gc_timer.h"
+#include "hooks/suspensions.h"
 #include "platform/platform.h"
 
 namespace loopscope {
@@ -24,10 +22,6 @@ struct CauseTimes {
 // watchdog sees. No file is read while the mutex is held.
 class Causes {
  public:
-  // A watchdog that is this late, while neither it nor the loop ran or waited for a CPU, was
-  // stopped along with the rest of the process.
-  static constexpr double kSuspendedAfterMs = 100;
-
   explicit Causes(Hooks& hooks);
 
   const platform::ThreadState& thread() const { return thread_; }
@@ -43,7 +37,7 @@ class Causes {
   // before, in that stretch, for which the loop's thread was neither running nor ready to.
   double Look(double now, double stretch, const platform::ThreadState::Activity& activity,
               bool paused);
-  void WatchdogSleeps(double ms);
+  void WatchdogSleeps(double ms) { suspensions_.WatcherSleeps(ms); }
   // For a stretch that is still going on, from `since`, its first look.
   CauseTimes Estimate(double now, double& since);
 
@@ -53,10 +47,6 @@ class Causes {
  private:
   struct Clocks {
     double time, cpu, run_queue, throttled;
-    double watchdog;  // The time that it has run or been ready to.
-  };
-  struct Span {
-    double start, end;
   };
   struct Sightings {
     double stretch = kWaiting;
@@ -66,12 +56,11 @@ class Causes {
     double asleep = 0;
   };
 
-  Clocks ReadClocks(double now);
-  std::optional<Span> Standstill(const Clocks& now) const;
-  void AddSuspension(Span span);
+  double TimeAwake() const { return thread_.CpuTime() + thread_.RunQueueTime(); }
 
   Hooks& hooks_;
   platform::ThreadState thread_{platform::ThreadState::kWithActivity};
+  Suspensions suspensions_;
   // The loop's thread only.
   struct {
     double cpu, run_queue, busy;
@@ -80,11 +69,9 @@ class Causes {
   platform::ThreadState::Activity last_activity_;
 
   platform::Mutex mutex_;
-  std::unique_ptr<platform::ThreadState> watchdog_;
+  bool has_watchdog_ = false;
   Clocks last_look_{};
-  double planned_sleep_ = 0;
   Sightings seen_;
-  std::deque<Span> suspensions_;
 };
 
 }  // namespace loopscope
