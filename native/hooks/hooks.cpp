@@ -168,19 +168,12 @@ void Hooks::EndWait(LoopTime loop_time) {
   writer_.EndWait(std::max(wait, 0.0));
 }
 
-// A listener costs a little in every callback, so it leaves once it has ended the wait. V8 walks a
-// plain vector, which erasing does not move.
-void Hooks::OnCallIntoJavaScript(v8::Isolate* isolate) {
-  bool wanted = false;
-  ForEachOnThread([&](Hooks& hooks) { wanted |= hooks.listens_for_calls_ && hooks.CallBegins(); });
-  if (!wanted) v8::RemoveCallListener(isolate, OnCallIntoJavaScript);
-}
-
-// Returns whether the next call is of interest too.
-inline bool Hooks::CallBegins() {
-  if (writer_.waiting()) EndWait(LoopTime::kEndOfWait);
-  if (LOOPSCOPE_UNLIKELY(driven_by_host_)) Unpark();
-  return listens_for_calls_ = driven_by_host_ || writer_.waiting();
+void Hooks::OnCallIntoJavaScript(v8::Isolate*) {
+  ForEachOnThread([](Hooks& hooks) {
+    if (!hooks.listens_for_calls_) return;
+    if (hooks.writer_.waiting()) hooks.EndWait(LoopTime::kEndOfWait);
+    if (LOOPSCOPE_UNLIKELY(hooks.driven_by_host_)) hooks.Unpark();
+  });
 }
 
 void Hooks::OnMicrotasksDone(v8::Isolate*, void* hooks) {
@@ -206,6 +199,7 @@ void Hooks::CheckBegins() {
     // A worker that is terminated while parked runs no JavaScript to say that the wait is over.
     Unpark();
     writer_.Enter(kCheck, clock_.Now());
+    if (!driven_by_host_) StopListeningForCalls();
   }
   callbacks_.BatchBegins();
   if (LOOPSCOPE_UNLIKELY(!internals::RunsLast(&prepare_last_))) internals::MoveLast(&prepare_last_);
@@ -305,10 +299,7 @@ void Hooks::Stop() {
   writer_.counters().stopped_at = Sync();
   running_ = false;
   SetTimesCallbacks(false);
-  listens_for_calls_ = false;
-  bool others_listen = false;
-  ForEachOnThread([&](Hooks& hooks) { others_listen |= hooks.listens_for_calls_; });
-  if (isolate_ != nullptr && !others_listen) v8::RemoveCallListener(isolate_, OnCallIntoJavaScript);
+  StopListeningForCalls();
   uv_timer_stop(&timer_first_);
   uv_idle_stop(&idle_first_);
   uv_prepare_stop(&prepare_first_);
@@ -336,6 +327,15 @@ void Hooks::ListenForCalls() {
   if (listens_for_calls_ || isolate_ == nullptr) return;
   listens_for_calls_ = true;
   v8::AddCallListener(isolate_, OnCallIntoJavaScript);
+}
+
+// A listener costs a little in every callback. It cannot remove itself, since V8 is then walking
+// the vector that holds it.
+void Hooks::StopListeningForCalls() {
+  if (!std::exchange(listens_for_calls_, false)) return;
+  bool others_listen = false;
+  ForEachOnThread([&](Hooks& hooks) { others_listen |= hooks.listens_for_calls_; });
+  if (!others_listen) v8::RemoveCallListener(isolate_, OnCallIntoJavaScript);
 }
 
 }  // namespace loopscope

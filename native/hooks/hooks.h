@@ -79,7 +79,7 @@ class Hooks : public PerThread<Hooks> {
   void ReturnToHost();
   void StandInForNodeTimer();
   void ListenForCalls();
-  bool CallBegins();
+  void StopListeningForCalls();
 
   static void RunNodeTimers(uv_timer_t* timer);
   static void OnCallIntoJavaScript(v8::Isolate*);
