@@ -1,14 +1,49 @@
 // Which processes and threads run no application, and so are left alone.
-import { basename } from 'node:path';
+import { readFileSync, realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import process from 'node:process';
 import workerThreads from 'node:worker_threads';
 
-const COMMANDS = /^(npm|npx|pnpm|pnpx|yarn|corepack|tsx|cross-env|nodemon|pm2|pm2-runtime)$/;
-const SCRIPTS = /[\\/](tsx[\\/]dist[\\/]cli\.mjs|pm2[\\/]lib[\\/]Daemon\.js)$/;
+/** The scripts of each launcher's package that run no application. PM2 has others that do. */
+const LAUNCHERS = new Map([
+  ['npm', /^np[mx](-cli)?$/],
+  ['pnpm', /^pnp[mx]$/],
+  ['yarn', /^yarn$/],
+  ['@yarnpkg/cli-dist', /^yarn$/],
+  ['corepack', /^(corepack|p?np[mx]|yarn(pkg)?)$/],
+  ['tsx', /^cli$/],
+  ['cross-env', /^cross-env(-shell)?$/],
+  ['nodemon', /^nodemon$/],
+  ['pm2', /^(pm2(-runtime)?|Daemon)$/],
+]);
+/** Yarn also comes as one file, outside any package of its own. */
+const YARN_RELEASE = /[\\/](\.yarn[\\/]releases[\\/][^\\/]+|corepack[\\/].*[\\/]yarn\.js|yarn-\d[^\\/]*)$/;
 
-/** These only start the program that the user means. */
+function packageNameIn(folder: string): unknown {
+  try {
+    return JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8')).name;
+  } catch {
+    return undefined;
+  }
+}
+
+function packageOf(file: string): unknown {
+  const folder = dirname(file);
+  return folder === file ? undefined : (packageNameIn(folder) ?? packageOf(folder));
+}
+
+/** These only start the program that the user means. A script's name alone could be anyone's. */
 function isLauncher(script: string): boolean {
-  return COMMANDS.test(basename(script).replace(/(-cli|-[\d.]+)?(\.[cm]?js)?$/, '')) || SCRIPTS.test(script);
+  let file: string;
+  try {
+    file = realpathSync(script);
+  } catch {
+    return false;
+  }
+  if (YARN_RELEASE.test(file)) return true;
+  const name = basename(file).replace(/\.[cm]?js$/, '');
+  const owners = [...LAUNCHERS].filter(([, scripts]) => scripts.test(name)).map(([owner]) => owner);
+  return owners.length > 0 && owners.includes(packageOf(file) as string);
 }
 
 export function runsApplication(): boolean {
