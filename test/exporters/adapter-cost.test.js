@@ -6,7 +6,7 @@ const MB = 1024 * 1024;
 const FLAGS = ['--expose-gc', '--max-old-space-size=128'];
 
 /** Stalls in `input.script`, and times all that the loop does after each stall until the next. */
-async function stallUnder({ monitor, dependency, sleep, report, input }) {
+async function stallUnder({ monitor, dependency, sleep, queuedTime, report, input }) {
   const fs = require('node:fs');
   let reads = 0;
   for (const [owner, name] of [
@@ -54,10 +54,10 @@ async function stallUnder({ monitor, dependency, sleep, report, input }) {
   while (costs.length < 9) {
     await sleep(2);
     block(30);
-    const start = performance.now();
+    const [queued, start] = [queuedTime(), performance.now()];
     // Two turns, so that the loop has polled and delivered the stall in between.
     await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
-    costs.push(performance.now() - start);
+    costs.push(performance.now() - start - (queuedTime() - queued));
   }
   while (provider && mapped() === 0) await sleep(20);
   return { costs, reads, heap: heap() - heapBefore };
@@ -80,8 +80,8 @@ describe('an adapter, with a 30 MB source map and a heap of 128 MB', () => {
     it(`costs the loop and the heap little for a stall: ${adapter}`, async () => {
       const { costs, reads, heap } = await inChild(stallUnder, { input: { adapter, script }, flags: FLAGS });
       assert.equal(reads > 0, adapter === 'opentelemetry');
-      // A busy machine lengthens some turns, whatever runs in them.
-      assert.ok(Math.min(...costs) < 3, costs.join());
+      // The first stalls also pay for compiling the adapter.
+      assert.ok(costs.toSorted((a, b) => a - b)[4] < 3, costs.join());
       assert.ok(heap < MB, `${heap} bytes of heap`);
     });
   }

@@ -1,25 +1,29 @@
 const assert = require('node:assert/strict');
-const { assertNear } = require('../support/bounds.js');
+const { assertBetween, assertNear } = require('../support/bounds.js');
 const { folderWith, inChild, startNode } = require('../support/child.js');
 const { buildForeignAddon } = require('../support/foreign/index.js');
 
-// Blocks for each length where `input.place` says, and gives what the phase was charged for it. A
-// busy machine can only add to a phase, so a block is repeated while it was charged too much.
-async function blockIn({ monitor, currentPhase, doze, sleep, inPoll, report, input }) {
+// Blocks for each length where `input.place` says, and gives what the phase was charged for it. The
+// first two blocks are there to compile the test's own code.
+async function blockIn({ monitor, currentPhase, doze, sleep, inPoll, queuedTime, report, input }) {
   const { once } = require(input.foreign);
   const net = require('node:net');
   const loop = monitor();
   const results = [];
-  const left = [1, 5, 50, 500];
-  let tries = 0;
+  const left = [1, 1, 1, 5, 50, 500];
+  // When the test's own code last ran in the phase of the block.
+  let ranUntil;
 
   function block() {
+    const queuedBefore = queuedTime();
+    const began = performance.now();
     const [phase, before] = [currentPhase(), loop.snapshot()];
-    const took = doze(left[0]);
+    const took = doze(left.shift());
+    ranUntil = performance.now();
     return () => {
-      const excess = loop.snapshot().since(before).phases[input.phase].sum - took;
-      const passed = excess <= Math.max(0.5, took / 100);
-      results.push({ phase, excess, asked: passed || ++tries === 15 ? left.shift() : null, passed });
+      const { phases, gc } = loop.snapshot().since(before);
+      const lost = queuedTime() - queuedBefore + gc.minor.sum + gc.major.sum;
+      results.push({ phase, charged: phases[input.phase].sum, took, atMost: ranUntil - began + lost });
     };
   }
 
@@ -44,7 +48,7 @@ async function blockIn({ monitor, currentPhase, doze, sleep, inPoll, report, inp
   }[input.place];
   const atOnce = () => {
     while (left.length > 0) block()();
-    report(results);
+    report(results.slice(2));
   };
 
   if (input.place === 'main script') return atOnce();
@@ -52,9 +56,11 @@ async function blockIn({ monitor, currentPhase, doze, sleep, inPoll, report, inp
   while (left.length > 0) {
     await sleep(2);
     const finish = await new Promise((resolve) => inPlace(() => resolve(block())));
-    await inPoll(finish);
+    const finished = inPoll(finish);
+    ranUntil = performance.now();
+    await finished;
   }
-  return results;
+  return results.slice(2);
 }
 
 describe('a block of 1, 5, 50 or 500 ms', () => {
@@ -80,12 +86,11 @@ describe('a block of 1, 5, 50 or 500 ms', () => {
   for (const [place, phase] of Object.entries(PLACES)) {
     it(`in the ${place} is charged to ${phase}, within 0.5 ms or 1%`, async () => {
       const results = await inChild(blockIn, { input: { place, phase, foreign } });
-      for (const result of results) {
-        assert.equal(result.phase, phase);
-        assert.ok(result.excess > -0.01, `${-result.excess} ms were not charged`);
+      assert.equal(results.length, 4);
+      for (const { phase: seen, charged, took, atMost } of results) {
+        assert.equal(seen, phase);
+        assertBetween(charged, took - 0.01, atMost + Math.max(0.5, took / 100), 'the time charged');
       }
-      const met = results.filter(({ passed }) => passed).map(({ asked }) => asked);
-      assert.deepEqual(met, [1, 5, 50, 500], JSON.stringify(results));
     });
   }
 });
@@ -239,16 +244,11 @@ describe('monitoring', () => {
   ]) {
     it(`adds no iteration to ${scenario}`, async () => {
       const foreign = buildForeignAddon();
-      // V8's own tasks can add one to either, so each has the fewest of three runs.
-      const fewest = async (monitored) => {
-        const input = { monitored, foreign, scenario };
-        return Math.min(
-          ...(await Promise.all(
-            [1, 2, 3].map(() => inChild(countIterations, { input, flags: ['--expose-gc'] })),
-          )),
-        );
-      };
-      const [bare, monitored] = await Promise.all([fewest(false), fewest(true)]);
+      // V8 would otherwise wake the loop for its collections, at times of its own choosing.
+      const flags = ['--expose-gc', '--min-semi-space-size=16', '--no-memory-reducer'];
+      const count = (monitored) =>
+        inChild(countIterations, { input: { monitored, foreign, scenario }, flags });
+      const [bare, monitored] = await Promise.all([count(false), count(true)]);
       assert.ok(bare > 0);
       assert.ok(monitored <= bare, `${monitored} iterations, and ${bare} without a monitor`);
     });
