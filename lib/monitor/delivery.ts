@@ -8,12 +8,17 @@ import type { Stall } from '../model/stall.js';
 import type { Settings } from './options.js';
 import type { SharedMemory } from './shared-memory.js';
 
+type EventName = 'phase' | 'timer' | 'stall';
+
 export interface Subscriber {
   readonly settings: Settings;
-  listensTo(name: 'phase' | 'timer' | 'stall'): boolean;
-  onEvent(event: PhaseEvent | TimerEvent, serial: number): void;
+  listensTo(name: EventName): boolean;
+  wantsEvent(event: PhaseEvent | TimerEvent, serial: number): boolean;
   onOverflow(firstKept: number, lost: number): void;
-  onStall(raw: RawStall, analyse: () => Stall): void;
+  /** Returns whether the stall is one by this subscriber's threshold. */
+  countStall(raw: RawStall): boolean;
+  /** Calls the program's listeners. */
+  emit(name: EventName, value: PhaseEvent | TimerEvent | Stall): void;
 }
 
 const { nextTick } = process;
@@ -45,9 +50,10 @@ export class Delivery {
       this.#underWay = wasUnderWay;
     }
     if (this.#errors.length === 0) return;
-    const [first, ...others] = this.#errors.splice(0);
-    for (const error of others) throwLater(error);
-    throw first;
+    const errors = this.#errors;
+    this.#errors = [];
+    for (let index = 1; index < errors.length; index++) throwLater(errors[index]);
+    throw errors[0];
   }
 
   sendUnread(memory: SharedMemory, ring: Float64Array): void {
@@ -64,18 +70,20 @@ export class Delivery {
   }
 
   sendEvent(subscriber: Subscriber, event: PhaseEvent | TimerEvent, serial: number): void {
-    try {
-      subscriber.onEvent(event, serial);
-    } catch (error) {
-      this.#errors.push(error);
-    }
+    if (subscriber.wantsEvent(event, serial))
+      this.#emit(subscriber, 'phase' in event ? 'phase' : 'timer', event);
   }
 
   sendStall(subscriber: Subscriber, raw: RawStall, analyse: () => Stall): void {
+    if (subscriber.countStall(raw) && subscriber.listensTo('stall'))
+      this.#emit(subscriber, 'stall', analyse());
+  }
+
+  #emit(subscriber: Subscriber, name: EventName, value: PhaseEvent | TimerEvent | Stall): void {
     try {
-      subscriber.onStall(raw, analyse);
+      subscriber.emit(name, value);
     } catch (error) {
-      this.#errors.push(error);
+      this.#errors[this.#errors.length] = error;
     }
   }
 }

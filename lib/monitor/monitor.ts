@@ -45,15 +45,12 @@ export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Conte
     this.#subscriber = {
       settings,
       listensTo: (name) => this.listenerCount(name) > 0,
-      onEvent: (event, serial) => {
-        if (serial < this.#firstEvent) return;
-        if ('phase' in event) this.emit('phase', event);
-        else if (settings.timers) this.emit('timer', event);
-      },
+      wantsEvent: (event, serial) => serial >= this.#firstEvent && (settings.timers || 'phase' in event),
       onOverflow: (firstKept, lost) => {
         this.#dropped += Math.max(0, Math.min(lost, firstKept - this.#firstEvent));
       },
-      onStall: (raw, analyse) => this.#onStall(raw, analyse),
+      countStall: (raw) => this.#countStall(raw),
+      emit: (name, value) => void (this as EventEmitter).emit(name, value),
     };
     probe.subscribe(this.#subscriber);
   }
@@ -95,11 +92,11 @@ export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Conte
     this.#probe.reconfigure();
   }
 
-  #onStall({ start, duration }: RawStall, analyse: () => Stall): void {
+  #countStall({ start, duration }: RawStall): boolean {
     const beforeStart = Math.max(0, this.#baseline.start + this.#baseline.elapsed - start);
-    if (duration - beforeStart < this.stallThreshold) return;
-    this.#stalls++;
-    if (this.listenerCount('stall') > 0) this.emit('stall', analyse() as Stall<Context>);
+    const counts = duration - beforeStart >= this.stallThreshold;
+    if (counts) this.#stalls++;
+    return counts;
   }
 }
 

@@ -19,6 +19,7 @@ import { watchdogFor, watchesStalls } from './watchdog-settings.js';
 import { onEndlessWait } from './worker-wait.js';
 
 const RING_ROWS = 16_384;
+const EXIT = PHASES.indexOf('exit');
 const readsMemory = process.env.LOOPSCOPE_STACKS !== 'interrupts';
 // Taken now, before the program's tests can replace them.
 const { parse, stringify } = JSON;
@@ -60,6 +61,7 @@ export class Probe {
   readonly #delivery = new Delivery();
   readonly #undo: (() => void)[];
   #ring: Float64Array | null = null;
+  #isRunning = true;
   #deliversEvents = false;
   #stallThreshold = Infinity;
   #stopObservingTimers: (() => void) | undefined;
@@ -68,12 +70,15 @@ export class Probe {
     return running[0] ?? new Probe();
   }
 
-  constructor(storage?: Storage) {
+  /** `isPreloaded` says that the program's own code has not run yet. */
+  constructor(storage?: Storage, isPreloaded = storage !== undefined) {
     this.native = spareNatives.pop() ?? createNative();
     this.memory = new SharedMemory(binding().layout, storage?.cells);
     this.#recordingRing = storage?.ring ?? null;
     this.#contexts = new Contexts(this.native, this.memory);
-    this.#undo = [onLoopExit({ before: () => this.#endStretch('exit'), after: () => this.#exited() })];
+    this.#undo = [
+      onLoopExit({ before: () => this.#endStretch(EXIT), after: () => this.#exited() }, isPreloaded),
+    ];
     if (currentThreadId() !== 0) this.#undo.push(onEndlessWait((wait) => this.#parked(wait)));
     this.native.start(this.memory.cells, PHASES.indexOf(startingPhase()), () => this.#deliver());
     running.push(this);
@@ -159,9 +164,10 @@ export class Probe {
   #unsubscribe(subscriber: Subscriber): void {
     if (subscriber.settings.stream) this.native.closeStream();
     this.#delivery.subscribers = this.#delivery.subscribers.filter((each) => each !== subscriber);
-    if (!running.includes(this)) return;
+    if (!this.#isRunning) return;
     this.reconfigure();
     if (this.hasSubscribers) return;
+    this.#isRunning = false;
     running.splice(running.indexOf(this), 1);
     for (const undo of this.#undo) undo();
     this.native.stop();
@@ -169,32 +175,34 @@ export class Probe {
   }
 
   /** For where the loop will not poll. As in the loop, the time that listeners take is no stall. */
-  #endStretch(next: Phase): void {
-    this.native.endStretch(PHASES.indexOf(next), true);
+  #endStretch(nextPhase: number): void {
+    this.native.endStretch(nextPhase, true);
     let hadStall = true;
     try {
       hadStall = this.#deliver();
     } finally {
-      if (hadStall && running.includes(this)) this.native.endStretch(PHASES.indexOf(next), false);
+      if (hadStall && this.#isRunning) this.native.endStretch(nextPhase, false);
     }
   }
 
   #exited(): void {
     try {
-      this.#endStretch('exit');
+      this.#endStretch(EXIT);
     } finally {
-      if (running.includes(this)) this.native.noteExit();
-      for (const { settings } of this.#delivery.subscribers) settings.stream?.onExit?.();
+      if (this.#isRunning) this.native.noteExit();
+      // The program may have deleted the array iterator.
+      const { subscribers } = this.#delivery;
+      for (let index = 0; index < subscribers.length; index++) subscribers[index].settings.stream?.onExit?.();
     }
   }
 
   #parked<Result>(wait: () => Result): Result {
     try {
-      if (!this.#delivery.underWay) this.#endStretch(this.memory.phase);
+      if (!this.#delivery.underWay) this.#endStretch(PHASES.indexOf(this.memory.phase));
     } catch (error) {
       throwLater(error);
     }
-    if (!running.includes(this)) return wait();
+    if (!this.#isRunning) return wait();
     this.native.park();
     try {
       return wait();
@@ -205,12 +213,17 @@ export class Probe {
 
   /** Returns whether there was a stall. */
   #deliver(): boolean {
-    let hadStall = false;
+    let hadStall = true;
     this.#delivery.run(() => {
-      hadStall = this.#sendWaiting();
-      // Events come just before the stall that they belong to, which still needs its contexts.
-      const { phaseStart, stretchStart = phaseStart } = this.memory;
-      if (phaseStart - stretchStart < this.#stallThreshold) this.#contexts.forget();
+      try {
+        hadStall = this.#sendWaiting();
+        // Events come just before the stall that they belong to, which still needs its contexts.
+        const { phaseStart, stretchStart = phaseStart } = this.memory;
+        if (phaseStart - stretchStart < this.#stallThreshold) this.#contexts.forget();
+      } catch {
+        // The program has broken a built-in that we use. A stall that is taken is still recorded.
+        while (this.native.takeStall());
+      }
     });
     return hadStall;
   }

@@ -1,10 +1,11 @@
+// Marks where the loop ends, and where the program's exit listeners do.
 import { EventEmitter } from 'node:events';
 import process from 'node:process';
+import { wrapEmit } from './wrap-emit.js';
 
-// Shared with any other copy of the package.
-const kOurs = Symbol.for('loopscope.exitListener');
-// The program may replace the methods of `process`, or the global itself.
-const { on, off, prependListener, rawListeners } = EventEmitter.prototype;
+// The program may replace the methods of `process`, the global itself, or any built-in.
+const { on, off, prependListener } = EventEmitter.prototype;
+const { apply, get, set } = Reflect;
 
 export interface ExitMarks {
   /** The loop has run out of work, or the program's exit listeners are about to run. */
@@ -13,61 +14,78 @@ export interface ExitMarks {
   after(): void;
 }
 
-/** Our listeners must not bring the program's to the limit at which Node warns of a leak. */
-function raiseListenerLimit(): void {
-  const descriptor = Object.getOwnPropertyDescriptor(process, '_maxListeners');
-  if (descriptor?.get) return;
-  let limit: number | undefined = descriptor?.value;
-  Reflect.defineProperty(process, '_maxListeners', {
-    configurable: true,
-    enumerable: true,
-    get() {
-      const ours = rawListeners.call(process, 'exit').filter((listener) => kOurs in listener).length;
-      return limit === 0 || ours === 0 ? limit : (limit ?? EventEmitter.defaultMaxListeners) + ours;
-    },
-    set(value: number | undefined) {
-      limit = value;
-    },
+/** A listener that calls `process.exit()` never returns, but that ends by calling `reallyExit`. */
+function beforeReallyExit(work: () => void): void {
+  const reallyExit: unknown = get(process, 'reallyExit');
+  if (typeof reallyExit !== 'function') return;
+  set(process, 'reallyExit', (...args: unknown[]) => {
+    set(process, 'reallyExit', reallyExit);
+    work();
+    return apply(reallyExit, process, args);
   });
 }
 
-/** Returns a function that undoes this. */
-export function onLoopExit(marks: ExitMarks): () => void {
-  let active = true;
-
-  function afterListeners(): void {
-    if (active) marks.after();
-  }
-
+function markByListeners({ before, after }: ExitMarks): () => void {
   function loopEmptied(): void {
-    if (!active) return;
-    off.call(process, 'exit', afterListeners);
-    on.call(process, 'exit', afterListeners);
-    marks.before();
+    apply(off, process, ['exit', after]);
+    apply(on, process, ['exit', after]);
+    before();
+  }
+  function exiting(): void {
+    beforeReallyExit(after);
+    before();
   }
 
-  function beforeListeners(): void {
-    // process.exit() gives no chance to become the last listener, but it ends by calling this.
-    const reallyExit: unknown = Reflect.get(process, 'reallyExit');
-    if (typeof reallyExit === 'function') {
-      Reflect.set(process, 'reallyExit', (...args: unknown[]) => {
-        Reflect.set(process, 'reallyExit', reallyExit);
-        afterListeners();
-        return reallyExit.apply(process, args);
-      });
-    }
-    if (active) marks.before();
-  }
-
-  for (const listener of [beforeListeners, afterListeners]) Reflect.set(listener, kOurs, true);
-  raiseListenerLimit();
   prependListener.call(process, 'beforeExit', loopEmptied);
-  prependListener.call(process, 'exit', beforeListeners);
-  on.call(process, 'exit', afterListeners);
+  prependListener.call(process, 'exit', exiting);
+  on.call(process, 'exit', after);
+  return () => {
+    off.call(process, 'beforeExit', loopEmptied);
+    off.call(process, 'exit', exiting);
+    off.call(process, 'exit', after);
+  };
+}
+
+/** The program can neither count nor remove these marks. */
+function markByEmit({ before, after }: ExitMarks): () => void {
+  return wrapEmit(
+    Object.getPrototypeOf(process),
+    (next) =>
+      function emit(...args) {
+        const name = this === process ? args[0] : undefined;
+        if (name === 'exit') beforeReallyExit(after);
+        if (name === 'exit' || name === 'beforeExit') before();
+        try {
+          return apply(next(), this, args);
+        } finally {
+          if (name === 'exit') after();
+        }
+      },
+  );
+}
+
+/**
+ * Code that took `process.emit` before us calls past our wrapper. Most replaces it at once, but
+ * signal-exit takes it on import, which leaves one of these, and replaces it later.
+ */
+const emitIsTaken = (): boolean =>
+  Object.hasOwn(process, 'emit') ||
+  '__signal_exit_emitter__' in process ||
+  Symbol.for('signal-exit emitter') in globalThis;
+
+/** Returns a function that undoes this. */
+export function onLoopExit(marks: ExitMarks, isPreloaded = false): () => void {
+  let active = true;
+  const undo = (isPreloaded && !emitIsTaken() ? markByEmit : markByListeners)({
+    before() {
+      if (active) marks.before();
+    },
+    after() {
+      if (active) marks.after();
+    },
+  });
   return () => {
     active = false;
-    off.call(process, 'beforeExit', loopEmptied);
-    off.call(process, 'exit', beforeListeners);
-    off.call(process, 'exit', afterListeners);
+    undo();
   };
 }

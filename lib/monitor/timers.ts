@@ -18,6 +18,8 @@ const LONGEST_DELAY = 2 ** 31 - 1;
 const LONG_DELAY_MS = 1000;
 const READINGS_FOR_OFFSET = 100;
 const AT_IDLE_START = true;
+// The accessors run inside the program's own calls, whatever it has done to the built-ins.
+const { min, trunc } = Math;
 
 interface Timeout extends NodeJS.Timeout {
   _idleTimeout: number;
@@ -104,7 +106,7 @@ function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
     if (readings < READINGS_FOR_OFFSET) {
       const now = observers[0].now();
       readings++;
-      offset = Math.min(offset, now - start);
+      offset = min(offset, now - start);
       return now;
     }
     // A server arms a socket's timeout for every request, and it seldom fires. Node's own reading, in
@@ -116,7 +118,7 @@ function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
     const noted = timer[kArmedAt];
     const armedAt = noted === AT_IDLE_START ? (timer[kStart] as number) + offset + 0.5 : noted;
     const repeats = timer._repeat !== null;
-    const delay = Math.trunc(timer._idleTimeout);
+    const delay = trunc(timer._idleTimeout);
     let now = 0;
     for (let index = 0; index < observers.length; index++)
       now = armedAt === null ? observers[index].now() : observers[index].recordTimer(armedAt, delay, repeats);

@@ -1,3 +1,5 @@
+const { apply } = Reflect;
+
 /**
  * A pool's worker never returns to its loop: between tasks it sleeps in `Atomics.wait`, with no time
  * limit. This has `around` run each such wait, until the result is called.
@@ -7,7 +9,7 @@ export function onEndlessWait(around: <Result>(wait: () => Result) => Result): (
   let active = true;
 
   function wait(...args: unknown[]): unknown {
-    const sleep = (): unknown => Reflect.apply(original, Atomics, args);
+    const sleep = (): unknown => apply(original, Atomics, args);
     const timeout = args[3];
     return active && (timeout === undefined || timeout === Infinity) ? around(sleep) : sleep();
   }

@@ -188,7 +188,7 @@ describe('a recorded worker', () => {
         });
       }`);
     const { snapshot, stalls, name } = summary.threads[1];
-    assert.equal(name, 'pool');
+    assert.equal(name, 'threadName' in require('node:worker_threads') ? 'pool' : '');
     assert.ok(snapshot.waitTime > 300, `${snapshot.waitTime} of ${snapshot.elapsed}`);
     assert.ok(!stalls.some(({ unfinished }) => unfinished));
   });

@@ -205,8 +205,9 @@ describe('loopscope/register', () => {
       setTimeout(() => doze(200), 10);
     };
     const { lines, stdout } = await run({ 'app.js': app }, { env: THRESHOLD });
-    assert.deepEqual([stdout, lines.map(({ threadName }) => threadName)], ['true', ['resizer']]);
-    assert.match(lines[0].msg, /on worker "resizer"$/);
+    const name = 'threadName' in require('node:worker_threads') ? 'resizer' : undefined;
+    assert.deepEqual([stdout, lines.map(({ threadName }) => threadName)], ['true', [name]]);
+    if (name) assert.match(lines[0].msg, /on worker "resizer"$/);
   });
 
   it('logs the stalls of workers that each load it, in a process that does not', async () => {

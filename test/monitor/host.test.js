@@ -44,6 +44,14 @@ onLinux('a stall is still reported, and the program runs on,', () => {
 });
 
 describe('a monitor', () => {
+  it('throws nothing at a stall or at exit once the array iterator is gone', async () => {
+    const cwd = folderWith({
+      'app.js': `${blocking('delete Array.prototype[Symbol.iterator]')} process.exitCode = 3;`,
+    });
+    const { code, stderr } = await startNode(['app.js'], { cwd }).ended;
+    assert.equal(code, 3, stderr);
+  });
+
   it("that starts late leaves errors and timers on V8's fast paths", async () => {
     const fast = await inChild(
       async ({ monitor, sleep }) => {
@@ -55,22 +63,6 @@ describe('a monitor', () => {
       { flags: ['--allow-natives-syntax'] },
     );
     assert.deepEqual(fast, [true, true]);
-  });
-
-  it("leaves Node's warning of too many exit listeners to the program's own", async () => {
-    const warnings = await inChild(async ({ monitor, sleep }) => {
-      const warnings = [];
-      process.on('warning', ({ name }) => warnings.push([name, added]));
-      monitor();
-      let added = 0;
-      while (added < 11) {
-        added++;
-        process.on('exit', () => {});
-        await sleep(1);
-      }
-      return warnings;
-    });
-    assert.deepEqual(warnings, [['MaxListenersExceededWarning', 11]]);
   });
 
   it('with a hang notice for a pipe leaves require following symbolic links', async () => {

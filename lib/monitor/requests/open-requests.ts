@@ -65,7 +65,8 @@ export class RequestStore {
 const byConnection = new WeakMap<Socket, RequestStore[]>();
 
 function endAll(this: Socket): void {
-  for (const store of byConnection.get(this)?.splice(0) ?? []) store.end();
+  const open = byConnection.get(this);
+  while (open?.length) open.shift()?.end();
 }
 
 export function openRequest(request: IncomingMessage, socket: Socket): RequestStore {

@@ -5,11 +5,13 @@ import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
 import process from 'node:process';
 import type { RequestContext } from '../../model/stall.js';
+import { wrapEmit } from '../wrap-emit.js';
 import { expressPattern } from './express.js';
 import { type Fastify, followFastify, followKoa, followTraces } from './frameworks.js';
 import { endRequest, openRequest, type RequestStore, storeOf } from './open-requests.js';
 
 const LONGEST_ROUTE_CHARS = 200;
+const { apply } = Reflect;
 
 const storage = new AsyncLocalStorage<RequestStore>();
 
@@ -52,23 +54,16 @@ function describe(store: RequestStore): RequestContext | undefined {
 
 /** Node emits a request's later chunks, and its end, in the context of the connection. */
 function followBodies(): () => void {
-  const { prototype } = process.getBuiltinModule('node:http').IncomingMessage;
-  const own = Object.hasOwn(prototype, 'emit') ? prototype.emit : undefined;
-  const inherited = Object.getPrototypeOf(prototype);
-  function emit(this: IncomingMessage, ...args: [string, ...unknown[]]): boolean {
-    const next = own ?? inherited.emit;
-    const name = args[0];
-    const isOfBody = name === 'data' || name === 'end' || name === 'readable';
-    const store = isOfBody && this.listenerCount(name) > 0 ? storeOf(this) : undefined;
-    return store ? storage.run(store, () => next.apply(this, args)) : next.apply(this, args);
-  }
-  Reflect.defineProperty(prototype, 'emit', { value: emit, configurable: true, writable: true });
-  return () => {
-    // Another may have stood in for ours since, and still calls it.
-    if (prototype.emit !== emit) return;
-    if (own) prototype.emit = own;
-    else Reflect.deleteProperty(prototype, 'emit');
-  };
+  return wrapEmit(
+    process.getBuiltinModule('node:http').IncomingMessage.prototype,
+    (next) =>
+      function emit(...args) {
+        const name = args[0];
+        const isOfBody = name === 'data' || name === 'end' || name === 'readable';
+        const store = isOfBody && this.listenerCount(name) > 0 ? storeOf(this as IncomingMessage) : undefined;
+        return store ? storage.run(store, () => apply(next(), this, args)) : apply(next(), this, args);
+      },
+  );
 }
 
 /** The result unsubscribes. Until then it holds the channel, which Node would otherwise drop. */
