@@ -1,3 +1,4 @@
+export type { Activity } from './model/activity.js';
 export type { GcKind } from './model/counters.js';
 export type { Bucket, Distribution } from './model/distribution.js';
 export type { PhaseEvent, TimerEvent } from './model/events.js';
@@ -7,7 +8,7 @@ export { PHASES } from './model/phases.js';
 export type { ThreadPool } from './model/snapshot.js';
 export { Snapshot } from './model/snapshot.js';
 export type { SnapshotJSON } from './model/snapshot-json.js';
-export type { Cause, HangNotice, RequestContext, Sample, Stall, StallKind } from './model/stall.js';
+export type { Block, Cause, HangNotice, RequestContext, Sample, Stall, StallKind } from './model/stall.js';
 export type { Monitor, MonitorEvents } from './monitor/monitor.js';
 export { monitor } from './monitor/monitor.js';
 export type { HangOptions, MonitorOptions } from './monitor/options.js';

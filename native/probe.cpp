@@ -78,6 +78,7 @@ void Probe::Configure(ProbeSettings settings) {
   }
   watchdog_ = std::make_unique<Watchdog>(env_, hooks_, readable_, std::move(*settings.watchdog));
   if (gc_) gc_->Watch(&watchdog_->causes(), watchdog_->sampler());
+  if (gc_) watchdog_->blocks().SetGcTimer(&*gc_);
 }
 
 bool Probe::FindContextField() {

@@ -1,6 +1,11 @@
 import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
+import { packageOf } from '../model/names.js';
 import { highest } from '../model/numbers.js';
-import { type CodeFrame, type CodeSample, weightOf } from './samples.js';
+import { purposeOf } from './activity.js';
+import { type CodeFrame, type CodeSample, heaviest, weightOf } from './samples.js';
+
+/** Code with less of the time than this only happened to run. */
+const LEAST_SHARE = 1 / 5;
 
 export interface Suspect {
   /** One for each sample that has the function. */
@@ -15,55 +20,75 @@ interface Sighting {
   index: number;
 }
 
-/** The items that have the key with the most weight. */
-export function heaviest<Item>(
-  items: readonly Item[],
-  keyOf: (item: Item) => unknown,
-  weigh: (item: Item) => number,
-): Item[] {
-  const weights = new Map<unknown, number>();
-  const keys = items.map(keyOf);
-  for (const [index, key] of keys.entries()) weights.set(key, (weights.get(key) ?? 0) + weigh(items[index]));
-  const [most] = [...weights].reduce((best, each) => (each[1] > best[1] ? each : best), [undefined, -1]);
-  return items.filter((_, index) => keys[index] === most);
-}
-
 const weightOfSighting = ({ sample }: { sample: CodeSample }): number => sample.weight;
 
 /** An interrupt does not say where a function starts, so a nameless one goes by where it was called. */
-function identify({ file, function: name, functionStart }: CodeFrame, caller: Frame | undefined): string {
+function identify({ file, function: name, functionStart }: CodeFrame, caller?: Frame): string {
   if (functionStart) return `${file}\0${functionStart.line}:${functionStart.column}`;
   return `${file}\0${name || `\0${caller?.file}:${caller?.line}:${caller?.column}`}`;
 }
 
-/** The innermost application function that has most of the time. */
-export function findSuspect(samples: readonly CodeSample[]): Suspect | null {
-  const functions = new Map<string, { sightings: Sighting[]; time: number; depth: number }>();
-  let unaccounted = 0;
-  for (const sample of samples) {
-    const seen = new Set<string>();
-    sample.stack.forEach((frame, index) => {
-      const identity = isApplicationFrame(frame) && identify(frame, sample.stack[index + 1]);
-      if (!identity || seen.has(identity)) return;
-      const tally = functions.get(identity) ?? { sightings: [], time: 0, depth: 0 };
-      tally.sightings.push({ sample, index });
-      tally.time += sample.weight;
-      tally.depth += sample.weight * seen.size;
-      functions.set(identity, tally);
-      seen.add(identity);
-    });
-    if (seen.size === 0) unaccounted += sample.weight;
-  }
-  const tallies = [...functions.values()];
-  const longest = highest(tallies, ({ time }) => time);
-  if (longest === 0 || unaccounted > longest) return null;
+interface Tally {
+  sightings: Sighting[];
+  time: number;
+  /** How many others were seen above it, weighed by time. */
+  depth: number;
+}
 
-  const half = weightOf(samples) / 2;
-  const hasMajority = longest > half;
-  const [{ sightings }] = tallies
-    .filter(({ time }) => time > (hasMajority ? half : longest / 2))
-    .sort((a, b) => a.depth / a.time - b.depth / b.time || b.time - a.time);
-  return { sightings, hasMajority };
+/** The time of each group of application frames. A sample counts once for each group that it has. */
+function tally(
+  samples: readonly CodeSample[],
+  groupOf: (frame: CodeFrame, caller?: Frame) => unknown,
+): Tally[] {
+  const groups = new Map<unknown, Tally>();
+  for (const sample of samples) {
+    const seen = new Set<unknown>();
+    sample.stack.forEach((frame, index) => {
+      if (!isApplicationFrame(frame)) return;
+      const group = groupOf(frame, sample.stack[index + 1]);
+      if (seen.has(group)) return;
+      const known = groups.get(group) ?? { sightings: [], time: 0, depth: 0 };
+      known.sightings.push({ sample, index });
+      known.time += sample.weight;
+      known.depth += sample.weight * seen.size;
+      groups.set(group, known);
+      seen.add(group);
+    });
+  }
+  return [...groups.values()];
+}
+
+const innermostAbove = (tallies: Tally[], least: number): Tally | undefined =>
+  tallies
+    .filter(({ time }) => time > least)
+    .sort((a, b) => a.depth / a.time - b.depth / b.time || b.time - a.time)[0];
+
+const packageIn = ({ sightings: [{ sample, index }] }: Tally): string | null =>
+  packageOf(sample.stack[index].file);
+
+/** The most that went to one thing which no application code called: an activity, or what is unknown. */
+function timeOfRival(samples: readonly CodeSample[]): number {
+  const rivals = samples.filter(
+    (sample) => !sample.stack.some(isApplicationFrame) && (sample.stack.length === 0 || purposeOf(sample)),
+  );
+  return weightOf(heaviest(rivals, purposeOf, ({ weight }) => weight));
+}
+
+/**
+ * The innermost application function that has most of the time. Where the time is spread too thinly
+ * for that, it is the busiest of the package, or of the user's own code, that the samples share.
+ */
+export function findSuspect(samples: readonly CodeSample[]): Suspect | null {
+  const functions = tally(samples, identify);
+  const total = weightOf(samples);
+  const major = innermostAbove(functions, total / 2);
+  if (major) return { sightings: major.sightings, hasMajority: true };
+
+  const [shared] = tally(samples, ({ file }) => packageOf(file)).sort((a, b) => b.time - a.time);
+  if (!shared || shared.time < Math.max(total * LEAST_SHARE, timeOfRival(samples))) return null;
+  const members = functions.filter((each) => packageIn(each) === packageIn(shared));
+  const busiest = innermostAbove(members, highest(members, ({ time }) => time) / 2);
+  return busiest ? { sightings: busiest.sightings, hasMajority: false } : null;
 }
 
 /** Those at the line with the most time, and there at the column with the most. */

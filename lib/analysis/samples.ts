@@ -1,6 +1,6 @@
 import type { Frame, Position } from '../model/frame.js';
 import { sum } from '../model/numbers.js';
-import type { RawSample, RawStall } from '../model/record.js';
+import type { NativeFrame, RawSample, RawStall } from '../model/record.js';
 import type { Cause } from '../model/stall.js';
 import { unwatchedTime } from './causes.js';
 
@@ -13,8 +13,10 @@ export interface CodeFrame extends Frame {
   readonly original: Frame;
 }
 
-export interface CodeSample extends Omit<RawSample, 'stack' | 'context'> {
+export interface CodeSample extends Omit<RawSample, 'stack' | 'native' | 'context'> {
   stack: CodeFrame[];
+  /** What ran above the innermost JavaScript, innermost first. */
+  native?: NativeFrame[];
   /** Absent if it is not known. */
   context?: { store: unknown };
 }
@@ -22,6 +24,19 @@ export interface CodeSample extends Omit<RawSample, 'stack' | 'context'> {
 export const stackInSource = (stack: readonly CodeFrame[]): Frame[] => stack.map(({ original }) => original);
 
 export const weightOf = (samples: readonly CodeSample[]): number => sum(samples, ({ weight }) => weight);
+
+/** The items that have the key with the most weight. */
+export function heaviest<Item>(
+  items: readonly Item[],
+  keyOf: (item: Item) => unknown,
+  weigh: (item: Item) => number,
+): Item[] {
+  const weights = new Map<unknown, number>();
+  const keys = items.map(keyOf);
+  for (const [index, key] of keys.entries()) weights.set(key, (weights.get(key) ?? 0) + weigh(items[index]));
+  const [most] = [...weights].reduce((best, each) => (each[1] > best[1] ? each : best), [undefined, -1]);
+  return items.filter((_, index) => keys[index] === most);
+}
 
 /**
  * Makes the weights add up to the stall. The clocks say how long the thread ran, slept and collected

@@ -1,19 +1,15 @@
 // The one way from a raw stall to an analysed one, in the application and in the collector alike.
-import { inspect } from 'node:util';
-import { formatCount, formatDuration, formatFrame, printable } from '../model/format.js';
-import { isApplicationFrame } from '../model/frame.js';
-import { routeOf, viaOf } from '../model/names.js';
 import { largest } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import type { RawStall } from '../model/record.js';
-import type { Cause, Stall, StallFacts, StallKind } from '../model/stall.js';
-import { divideByCause, unwatchedTime } from './causes.js';
-import { findSuspect, framesToPlace, heaviest, placeSuspect, type Suspect } from './culprit.js';
-import { isLoadingAtStartUp } from './loading.js';
-import { type CodeFrame, type CodeSample, stackInSource, weighSamples, weightOf } from './samples.js';
-
-// A program whose loop has been idle for this long has started.
-const START_UP_WAIT_MS = 5000;
+import type { Block, Charge, Stall, StallFacts } from '../model/stall.js';
+import { activityOf, mainActivity } from './activity.js';
+import { blocksOf, type Part } from './blocks.js';
+import { divideByCause } from './causes.js';
+import { framesToPlace, placeSuspect } from './culprit.js';
+import { type Judgement, judge } from './judge.js';
+import { type CodeFrame, type CodeSample, heaviest, stackInSource, weighSamples } from './samples.js';
+import { printsAsData, STALL_PRINTING } from './stall-text.js';
 
 export interface StallSource {
   threadId: number;
@@ -23,16 +19,14 @@ export interface StallSource {
   samples(): CodeSample[];
 }
 
-interface Judgement {
-  kind: StallKind;
-  suspect: Suspect | null;
+/** What a stall and a block have in common. */
+interface Analysis extends ReturnType<typeof divideByCause> {
+  raw: RawStall;
+  samples(): CodeSample[];
+  judgement(): Judgement;
 }
 
-type Blame = Pick<StallFacts, 'culprit' | 'caller'> & { samples: CodeSample[] };
-
 const weigh = ({ weight }: CodeSample): number => weight;
-
-const runsApplication = ({ stack }: CodeSample): boolean => stack.some(isApplicationFrame);
 
 function once<Value>(make: () => Value): () => Value {
   let made: { value: Value } | undefined;
@@ -42,163 +36,137 @@ function once<Value>(make: () => Value): () => Value {
   };
 }
 
-/** The code that happened to run is not to blame for time taken from the process, or not watched. */
-function isBlameless(raw: RawStall, causes: Record<Cause, number>, threshold: number): boolean {
-  const own = raw.duration - unwatchedTime(raw) - causes.descheduled - causes.suspended;
-  return own < threshold / 2 || (causes.cpu + causes.gc < threshold && own < causes.suspended);
+function analyse(raw: RawStall, unweighed: () => CodeSample[], threshold: number): Analysis {
+  const { causes, throttled } = divideByCause(raw);
+  const samples = once(() => weighSamples(unweighed(), raw, causes));
+  return { raw, causes, throttled, samples, judgement: once(() => judge(raw, causes, samples(), threshold)) };
 }
 
-function judge(
-  raw: RawStall,
-  causes: Record<Cause, number>,
-  all: CodeSample[],
+/** A block under the threshold is judged by most of its own time. */
+function analyseBlock({ raw, samples }: Part, threshold: number): Analysis {
+  return analyse(raw, () => samples, raw.duration < threshold ? raw.duration / 2 : threshold);
+}
+
+/** A large read goes on over several stalls, each of which it fills but for a callback or two. */
+const makesStall = (
+  { duration, callbacks }: Pick<Charge, 'duration' | 'callbacks'>,
+  whole: number,
   threshold: number,
-): Judgement {
-  const suspectIn = (samples: CodeSample[]): Suspect | null =>
-    isBlameless(raw, causes, threshold) ? null : findSuspect(samples);
-  const ownShare = 1 - (causes.descheduled + causes.suspended) / raw.duration;
-  if (raw.expected > 0 && (raw.duration - raw.expected) * ownShare < threshold) {
-    return { kind: 'expected', suspect: suspectIn(all.filter(({ expected }) => expected)) };
-  }
+): boolean => duration >= threshold || (callbacks > 1 && duration > whole / 2);
 
-  const isLoading = ({ stack, context }: CodeSample): boolean =>
-    raw.earlierWait < START_UP_WAIT_MS && context?.store === undefined && isLoadingAtStartUp(stack);
-  const loading = new Set(all.filter(isLoading));
-  const isExcused = (sample: CodeSample): boolean => sample.expected || loading.has(sample);
-  const rest = all.filter((sample) => !isExcused(sample));
-  const otherCode = weightOf(rest.filter(runsApplication));
-  if (weightOf([...loading]) > otherCode && otherCode * ownShare < threshold) {
-    return { kind: 'loading', suspect: suspectIn(all) };
-  }
-
-  const { callbacks, longestCallback, longestCallbackStart: from } = raw;
-  if (callbacks > 1 && longestCallback < threshold) return { kind: 'overload', suspect: null };
-  const inLongest = ({ time, serial }: CodeSample): boolean =>
-    serial === 0 || (time >= from && time <= from + longestCallback);
-  // Much of a chain's time falls between its callbacks, and that says nothing of who keeps it going.
-  const telling = raw.starvation ? rest.filter(runsApplication) : rest;
-  const ofLongest = telling.filter(inLongest);
-  // Where loading or an expected block made that callback the longest, the culprit may be in another.
-  const excused = weightOf(all.filter((sample) => isExcused(sample) && inLongest(sample)));
-  const isMostlyExcused = excused > weightOf(ofLongest.filter(runsApplication));
-  return { kind: 'block', suspect: suspectIn(isMostlyExcused ? telling : ofLongest) };
+/** A stall that is not excused as a whole goes by its longest block that is not, if it has one. */
+function judgeStall(whole: Analysis, blocks: Analysis[], threshold: number): Judgement {
+  const judgement = whole.judgement();
+  if (judgement.kind !== 'block') return judgement;
+  const long = blocks.filter(({ raw }) => makesStall(raw, whole.raw.duration, threshold));
+  if (long.length === 0 && whole.raw.callbacks > 1) return { ...judgement, kind: 'overload', suspect: null };
+  return long.map((block) => block.judgement()).find(({ kind }) => kind === 'block') ?? judgement;
 }
 
-function blame(suspect: Suspect | null): Blame {
-  return suspect ? placeSuspect(suspect) : { culprit: null, caller: null, samples: [] };
-}
-
-/** Samples that do not know theirs have no say. */
-function contextOf(samples: CodeSample[]): unknown {
+/** Ignores samples without a context. */
+function contextOf({ kind, suspect, telling }: Judgement): unknown {
+  const samples = suspect?.sightings.map(({ sample }) => sample) ?? (kind === 'overload' ? [] : telling);
   const known = samples.filter(({ context }) => context);
   return heaviest(known, ({ context }) => context?.store, weigh)[0]?.context?.store;
 }
 
-function describe(stall: StallFacts): string {
-  const { duration, phase, cause, kind, exact, callbacks, longestCallback, context } = stall;
-  const what = `Stall of ${formatDuration(duration)} (${phase}, ${cause})`;
-  if (kind === 'overload')
-    return `${what} from ${formatCount(callbacks, 'callback')}, the longest ${formatDuration(longestCallback)}`;
-  if (kind === 'loading') return `${what} loading modules`;
-  const frame = stall.caller ?? stall.culprit;
-  const who = frame && formatFrame(frame) + viaOf(stall);
-  const route = routeOf(context);
-  return [
-    what,
-    who ? `${exact ? 'in' : 'in or under'} ${who}` : 'with no known culprit',
-    route && `for ${printable(route)}`,
-    kind === 'expected' && '(expected)',
-  ]
-    .filter(Boolean)
-    .join(' ');
+function defineLazily(target: object, getters: Record<string, () => unknown>): void {
+  for (const [name, make] of Object.entries(getters))
+    Object.defineProperty(target, name, { enumerable: true, get: once(make) });
 }
 
-const suspectsOf = new WeakMap<object, () => (Suspect | null)[]>();
+const phasesOf = (raw: RawStall): StallFacts['phases'] => byPhase((_, index) => raw.phases[index]);
 
-const printing = {
-  /** The user's own store may be circular, as a request is. */
-  toJSON(this: StallFacts): object {
-    try {
-      JSON.stringify(this.context);
-      return { ...this };
-    } catch {
-      return { ...this, context: undefined };
-    }
-  },
-  toString(this: StallFacts): string {
-    return describe(this);
-  },
-  [inspect.custom](this: StallFacts): string {
-    return describe(this);
-  },
-};
+const judgements = new WeakMap<Charge, () => Judgement>();
 
 /**
- * Its times are worked out at once. The rest are getters, so that a listener that only counts pays
- * for no stacks, and one that logs the culprit for no other file's source map.
+ * Gives `target` the fields of a Charge. Its times are worked out at once. The rest are getters, so
+ * that a listener that only counts pays for no stacks, and one that logs the culprit for no other
+ * file's source map.
  */
-export function analyseStall<Context>(raw: RawStall, source: StallSource): Stall<Context> {
-  const { start, duration, iteration, callbacks, longestCallback, starvation, unfinished } = raw;
-  const { causes, throttled } = divideByCause(raw);
-  const phases = byPhase((_, index) => raw.phases[index]);
-  const cause = largest(causes);
-  const samples = once(() => weighSamples(source.samples(), raw, causes));
-  const judgement = once(() => judge(raw, causes, samples(), source.threshold));
-  const blamed = once(() => blame(judgement().suspect));
-  const guilty = once(() => judgement().suspect?.sightings.map(({ sample }) => sample));
-
-  const lazy = {
-    kind: () => judgement().kind,
-    culprit: () => blamed().culprit,
-    caller: () => blamed().caller,
-    exact: () => Boolean(judgement().suspect?.hasMajority) && !samples().some(({ late }) => late),
-    stack: () => stackInSource(heaviest(blamed().samples, ({ stack }) => stack, weigh)[0]?.stack ?? []),
-    waitsIn: () => {
-      const asleep = cause === 'sync-wait' ? samples().filter(({ systemCall }) => systemCall) : [];
-      return heaviest(asleep, ({ systemCall }) => systemCall, weigh)[0]?.systemCall ?? null;
-    },
-    samples: () =>
-      samples().map(({ time, weight, late = false, stack }) => ({
-        time,
-        duration: weight,
-        late,
-        stack: stackInSource(stack),
-      })),
-  };
-  const stall = Object.assign(Object.create(printing), {
+function charge(target: object, analysis: Analysis, hasContexts: boolean): Charge {
+  const { raw, causes, throttled, samples, judgement } = analysis;
+  const { start, duration, callbacks, starvation, unfinished } = raw;
+  const [phase, cause] = [largest(phasesOf(raw)), largest(causes)];
+  const blamed = once(() => {
+    const { suspect } = judgement();
+    return suspect && placeSuspect(suspect);
+  });
+  Object.assign(target, {
     start,
     duration,
-    iteration,
-    threadId: source.threadId,
-    phase: largest(phases),
-    phases,
+    phase,
     cause,
     causes,
     throttled,
     callbacks,
-    longestCallback,
     starvation,
     unfinished,
   });
-  for (const [name, make] of Object.entries(lazy))
-    Object.defineProperty(stall, name, { enumerable: true, get: once<unknown>(make) });
-  const context = once(() => contextOf(guilty() ?? []));
-  if (source.hasContexts) Object.defineProperty(stall, 'context', { enumerable: true, get: context });
-  suspectsOf.set(stall, () => [judgement().suspect]);
-  return stall;
+  defineLazily(target, {
+    kind: () => judgement().kind,
+    culprit: () => blamed()?.culprit ?? null,
+    caller: () => blamed()?.caller ?? null,
+    exact: () => Boolean(judgement().suspect?.hasMajority) && !samples().some(({ late }) => late),
+    stack: () =>
+      stackInSource(heaviest(blamed()?.samples ?? [], ({ stack }) => stack, weigh)[0]?.stack ?? []),
+    activity: () => mainActivity(judgement().telling),
+    waitsIn: () => {
+      const asleep = cause === 'sync-wait' ? samples().filter(({ systemCall }) => systemCall) : [];
+      return heaviest(asleep, ({ systemCall }) => systemCall, weigh)[0]?.systemCall ?? null;
+    },
+    ...(hasContexts && { context: () => contextOf(judgement()) }),
+  });
+  judgements.set(target as Charge, judgement);
+  return target as Charge;
 }
 
-/** Once these frames have their originals, reading the stall's culprit and caller needs no source map. */
-export function framesToBlame(stall: Stall): Set<CodeFrame> {
-  return new Set(
-    suspectsOf
-      .get(stall)?.()
-      .flatMap((suspect) => (suspect ? framesToPlace(suspect) : [])),
+export function analyseStall<Context>(raw: RawStall, source: StallSource): Stall<Context> {
+  const { threadId, threshold, hasContexts } = source;
+  const unweighed = once(() => source.samples());
+  const whole = analyse(raw, unweighed, threshold);
+  const blocks = once(() =>
+    blocksOf(raw, unweighed(), threshold).map((part) => analyseBlock(part, threshold)),
   );
+  const judgement = once(() => judgeStall(whole, blocks(), threshold));
+
+  const stall = charge(Object.create(STALL_PRINTING), { ...whole, judgement }, hasContexts);
+  const { iteration, longestCallback } = raw;
+  Object.assign(stall, { iteration, threadId, phases: phasesOf(raw), longestCallback });
+  defineLazily(stall, {
+    blocks: () => blocks().map((block) => charge(printsAsData({}), block, hasContexts)),
+    samples: () =>
+      whole.samples().map((sample) => ({
+        time: sample.time,
+        duration: sample.weight,
+        late: sample.late ?? false,
+        stack: stackInSource(sample.stack),
+        activity: activityOf(sample),
+      })),
+  });
+  return stall as Stall<Context>;
+}
+
+/**
+ * What deserves a line or a span of its own: each block that would have been a stall by itself, or
+ * the whole stall if it has none.
+ */
+export function incidentsOf<Context>(stall: StallFacts<Context>, threshold: number): Charge<Context>[] {
+  const long = stall.blocks.filter((block) => makesStall(block, stall.duration, threshold));
+  return stall.kind === 'block' && long.some(({ kind }) => kind === 'block') ? long : [stall];
+}
+
+/** Once these frames have their originals, reading the culprit and the caller needs no source map. */
+export function framesToBlame(stallOrBlock: Charge): Set<CodeFrame> {
+  const suspect = judgements.get(stallOrBlock)?.().suspect;
+  return new Set(suspect ? framesToPlace(suspect) : []);
 }
 
 /** As plain data, without its samples. */
 export function factsOf<Context>(stall: Stall<Context>): StallFacts<Context> {
   const names = Object.keys(stall).filter((name) => name !== 'samples') as (keyof StallFacts)[];
-  return Object.fromEntries(names.map((name) => [name, stall[name]])) as unknown as StallFacts<Context>;
+  const facts = Object.fromEntries(
+    names.map((name) => [name, stall[name]]),
+  ) as unknown as StallFacts<Context>;
+  return { ...facts, blocks: stall.blocks.map((block): Block<Context> => ({ ...block })) };
 }

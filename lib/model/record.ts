@@ -29,6 +29,9 @@ export type RawFrame = [
   startColumn: number,
 ];
 
+/** Either may be empty. Node's own functions have no library. */
+export type NativeFrame = [name: string, library: string];
+
 export interface RawSample {
   serial: number;
   time: number;
@@ -37,6 +40,8 @@ export interface RawSample {
   /** An interrupt cannot tell, and has `any`. */
   state: 'running' | 'asleep' | 'gc' | 'any';
   stack: number;
+  /** What ran above the innermost JavaScript, in `nativeStacks`. */
+  native?: number;
   context?: number;
   systemCall?: string;
   late?: true;
@@ -49,6 +54,8 @@ export interface RawSamples {
   frames: RawFrame[];
   /** Innermost first. */
   stacks: number[][];
+  nativeFrames?: NativeFrame[];
+  nativeStacks?: number[][];
   contexts: (RequestContext | null)[];
   samples: RawSample[];
 }
@@ -68,6 +75,17 @@ export interface CauseTimes {
   asleep: number;
 }
 
+/** One callback, or several in a row that one handle made. Such a run overlaps its own long callbacks. */
+export interface RawBlock {
+  start: number;
+  duration: number;
+  /** An index into PHASES. */
+  phase: number;
+  callbacks: number;
+  starvation: boolean;
+  times: CauseTimes | null;
+}
+
 export interface RawStall {
   start: number;
   duration: number;
@@ -82,6 +100,10 @@ export interface RawStall {
   callbacks: number;
   longestCallback: number;
   longestCallbackStart: number;
+  /** Those of a fifth of the thread's lowest threshold or more. A hang has none. */
+  blocks?: RawBlock[];
+  /** The thread has been seen with a connection that it accepted. */
+  serving?: true;
   /** The time inside `loop.expect()`. */
   expected: number;
   starvation: boolean;

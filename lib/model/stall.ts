@@ -1,3 +1,4 @@
+import type { Activity } from './activity.js';
 import type { Frame } from './frame.js';
 import type { Phase } from './phases.js';
 
@@ -17,16 +18,12 @@ export interface RequestContext {
   traceId?: string;
 }
 
-/** All that is known of a stall but its samples. */
-export interface StallFacts<Context = unknown> {
+/** A stretch of the loop's time, and what it is charged to. */
+export interface Charge<Context = unknown> {
   readonly start: number;
   readonly duration: number;
-  /** The iteration that it began in. */
-  readonly iteration: number;
-  readonly threadId: number;
-  /** The longest of `phases`. */
+  /** The one that had the most time. */
   readonly phase: Phase;
-  readonly phases: Record<Phase, number>;
   /** The longest of `causes`. */
   readonly cause: Cause;
   readonly causes: Record<Cause, number>;
@@ -35,7 +32,6 @@ export interface StallFacts<Context = unknown> {
   readonly kind: StallKind;
   /** How many callbacks ran, each with its microtasks. */
   readonly callbacks: number;
-  readonly longestCallback: number;
   /** The innermost function outside Node that has most of the time; null if there is none. */
   readonly culprit: Frame | null;
   /** The innermost frame of the user's own code at or under `culprit`; null if there is none. */
@@ -44,6 +40,8 @@ export interface StallFacts<Context = unknown> {
   readonly exact: boolean;
   /** The stack through `culprit` that had the most time, innermost first. */
   readonly stack: Frame[];
+  /** What Node or native code was doing for most of the time; null in plain JavaScript. */
+  readonly activity: Activity | null;
   /** The system call that the thread slept in for longest, if its cause is `sync-wait`. */
   readonly waitsIn: string | null;
   /** It was a chain of `process.nextTick` or promise callbacks. */
@@ -54,6 +52,22 @@ export interface StallFacts<Context = unknown> {
   readonly context?: Context;
 }
 
+/** One long callback of a stall, or the callbacks of one large read from a socket. */
+export interface Block<Context = unknown> extends Charge<Context> {
+  readonly kind: Exclude<StallKind, 'overload'>;
+}
+
+/** An analysed stall without its samples. Its code, activity and context are those of its longest block. */
+export interface StallFacts<Context = unknown> extends Charge<Context> {
+  /** The iteration that it began in. */
+  readonly iteration: number;
+  readonly threadId: number;
+  readonly phases: Record<Phase, number>;
+  readonly longestCallback: number;
+  /** Longest first: those that took a fifth of the threshold or more. */
+  readonly blocks: Block<Context>[];
+}
+
 export interface Sample {
   time: number;
   /** The milliseconds of the stall that it stands for. */
@@ -62,6 +76,7 @@ export interface Sample {
   late: boolean;
   /** Innermost first. Empty if no JavaScript was running, or its stack could not be read. */
   stack: Frame[];
+  activity: Activity | null;
 }
 
 /** A busy stretch of at least `stallThreshold`. It prints as one line. */

@@ -81,10 +81,13 @@ export class SampleReader {
       return frame;
     });
     const stacks = raw.stacks.map((stack) => stack.map((frame) => frames[frame]));
+    const nativeFrames = raw.nativeFrames ?? [];
+    const natives = (raw.nativeStacks ?? []).map((stack) => stack.map((frame) => nativeFrames[frame]));
     const contexts = raw.contexts.map((store) => ({ store: store ?? undefined }));
     return raw.samples.map((sample) => ({
       ...sample,
       stack: stacks[sample.stack],
+      native: sample.native === undefined ? undefined : natives[sample.native],
       context: sample.context === undefined ? undefined : contexts[sample.context],
     }));
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "hooks/clock.h"
 #include "hooks/counter_writer.h"
 #include "hooks/per_thread.h"
@@ -12,6 +14,14 @@ struct CallbackTimes {
   double longest = 0;
   double longest_start = 0;
   double expected = 0;  // The time inside loop.expect().
+};
+
+class CallbackObserver {
+ public:
+  virtual void OnCallback(double start, double end) = 0;
+
+ protected:
+  ~CallbackObserver() = default;
 };
 
 // Divides a stretch into callbacks. Node drains the microtasks after each, which V8 announces.
@@ -35,6 +45,13 @@ class CallbackTimer : public PerThread<CallbackTimer> {
 
   bool counts_calls() const { return counts_calls_; }
 
+  // `observer` hears of each callback that lasts longer than `above`.
+  void Observe(CallbackObserver* observer, double above) {
+    observer_ = observer;
+    observed_above_ = above;
+    notable_above_ = std::min(longest_.Get(), above);
+  }
+
   // Timers or immediates are about to run.
   void BatchBegins() { calls_ = calls_at_last_end_ = 0; }
 
@@ -46,10 +63,7 @@ class CallbackTimer : public PerThread<CallbackTimer> {
     if (!called && !runs_batch && exit_frame_ != &kUnknownFrame) return;
     FollowStretch();
     double start = last_end_.Get(), now = clock_.Now();
-    if (now - start > longest_.Get()) {
-      longest_.Set(now - start);
-      longest_start_.Set(start);
-    }
+    if (now - start > notable_above_) Note(start, now);
     last_end_.Set(now);
     count_.Set(count_.Get() + 1);
   }
@@ -88,10 +102,20 @@ class CallbackTimer : public PerThread<CallbackTimer> {
     ForEachOnThread([](CallbackTimer& timer) { timer.calls_ += *timer.exit_frame_ == 0; });
   }
 
+  void Note(double start, double end) {
+    if (end - start > longest_.Get()) {
+      longest_.Set(end - start);
+      longest_start_.Set(start);
+      notable_above_ = std::min(end - start, observed_above_);
+    }
+    if (end - start > observed_above_) observer_->OnCallback(start, end);
+  }
+
   void FollowStretch() {
     double start = writer_.stretch_start();
     if (stretch_.Get() == start) return;
     for (Published* each : {&count_, &longest_, &expected_}) each->Set(0);
+    notable_above_ = 0;
     last_end_.Set(start);
     stretch_.Set(start);
   }
@@ -103,6 +127,10 @@ class CallbackTimer : public PerThread<CallbackTimer> {
   const CounterWriter& writer_;
   Clock& clock_;
   bool counts_calls_ = false;
+  CallbackObserver* observer_ = nullptr;
+  double observed_above_ = INFINITY;
+  // The lesser of that and the longest so far, so that a short callback needs one comparison.
+  double notable_above_ = 0;
   int expect_depth_ = 0;
   Published stretch_, count_, longest_, longest_start_, last_end_, expected_, expected_since_;
 };

@@ -35,6 +35,23 @@ void Forget(uv_handle_t* handle);
 // Whether any of the loop's requests is with the thread pool. It counts the handles that it passes.
 bool HasPoolWork(uv_loop_t* loop, size_t& handles);
 
+// Whether the loop has an open connection that it accepted. It passes every handle.
+inline bool HasAcceptedConnection([[maybe_unused]] uv_loop_t* loop) {
+  bool found = false;
+#ifndef _WIN32
+  auto visit = [](uv_handle_t* handle, void* result) {
+    // uv_accept sets UV_HANDLE_BOUND, and connecting does not.
+    constexpr unsigned kBound = 0x2000;
+    if ((handle->type != UV_TCP && handle->type != UV_NAMED_PIPE) || !(handle->flags & kBound))
+      return;
+    auto* stream = reinterpret_cast<uv_stream_t*>(handle);
+    *static_cast<bool*>(result) |= stream->connection_cb == nullptr && uv_is_readable(stream);
+  };
+  uv_walk(loop, visit, &found);
+#endif
+  return found;
+}
+
 inline bool HasRequests(const uv_loop_t* loop) { return loop->active_reqs.count > 0; }
 
 // Counts the kinds of work queued just ahead of `ours`. Any thread.

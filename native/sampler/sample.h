@@ -48,6 +48,13 @@ struct Frame {
 
 using Stack = std::vector<std::shared_ptr<const Frame>>;  // Innermost first.
 
+struct NativeFrame {
+  std::string function;
+  std::string library;
+};
+
+using NativeStack = std::vector<std::shared_ptr<const NativeFrame>>;  // Innermost first.
+
 // An interrupt cannot tell which of the first three came before it.
 enum class SampleState { kRunning, kAsleep, kCollecting, kAny };
 
@@ -63,6 +70,7 @@ struct SampleFacts {
 
 struct Sample : SampleFacts {
   Stack stack;
+  NativeStack native = {};  // What ran above the innermost JavaScript.
 };
 
 }  // namespace loopscope

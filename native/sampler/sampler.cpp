@@ -87,6 +87,9 @@ void Sampler::Take(const platform::Registers* registers, SampleState state, doub
   sample->expected = hooks_.callbacks().is_expected();
   sample->major_collections = major_collections_;
   walker_.Walk(registers, sample->stack);
+  uintptr_t here = platform::StackPointer();
+  walker_.WalkNative(registers ? *registers : platform::Registers{0, here, here, 0},
+                     sample->stack.count == 0, sample->native);
   if (SampledContexts* contexts = contexts_) {
     contexts->Note(SampledContexts::kLoopThread, sample->serial, contexts->Current(), collections_);
   }
@@ -113,7 +116,8 @@ void Sampler::Drain(const std::function<bool(double)>& wanted, std::vector<Sampl
   for (; const RawSample* raw = ring_.Front(); ring_.Pop()) {
     if (!wanted(raw->time)) continue;
     samples.push_back({{raw->serial, raw->time, raw->weight, raw->state, raw->expected},
-                       Symbolize(raw->stack, raw->major_collections)});
+                       Symbolize(raw->stack, raw->major_collections),
+                       native_names_.Name(raw->native)});
   }
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "hooks/hooks.h"
+#include "sampler/native_names.h"
 #include "sampler/ring.h"
 #include "sampler/sampled_contexts.h"
 #include "v8/isolate_fields.h"
@@ -46,6 +47,7 @@ class Sampler {
     bool expected;
     uint32_t major_collections;
     RawStack stack;
+    RawNativeStack native;
   };
 
   Sampler(napi_env env, Hooks& hooks, const ReadableIsolate& isolate);
@@ -62,6 +64,7 @@ class Sampler {
   StackWalker asleep_walker_;
   Ring<RawSample, 64> ring_;
   Symbolizer symbolizer_;
+  NativeNames native_names_;
   uint32_t symbolized_after_ = 0;
 
   // Both count beginnings and ends. The first is odd during a collection.

@@ -50,6 +50,30 @@ std::string FrameJson(const Frame& frame, double script) {
   return value.End();
 }
 
+std::string TimesJson(const CauseTimes& times) {
+  return json::Object()
+      .Set("cpu", times.cpu)
+      .Set("gc", times.gc.wall)
+      .Set("gcCpu", times.gc.cpu)
+      .Set("runQueue", times.run_queue)
+      .Set("throttled", times.throttled)
+      .Set("suspended", times.suspended)
+      .Set("runnable", times.runnable)
+      .Set("asleep", times.asleep)
+      .End();
+}
+
+std::string BlockJson(const Block& block) {
+  return json::Object()
+      .Set("start", block.start)
+      .Set("duration", block.duration)
+      .Set("phase", static_cast<double>(block.phase))
+      .Set("callbacks", block.callbacks)
+      .SetFlag("starvation", block.starvation)
+      .Set("times", TimesJson(block.times))
+      .End();
+}
+
 }  // namespace
 
 void WriteFacts(const StallFacts& facts, json::Object& record) {
@@ -67,25 +91,18 @@ void WriteFacts(const StallFacts& facts, json::Object& record) {
       .Set("expected", facts.callbacks.expected)
       .SetFlag("starvation", facts.starvation)
       .SetFlag("unfinished", facts.unfinished);
-  if (!facts.times) return void(record.Set("times", "null"));
-  const CauseTimes& times = *facts.times;
-  record.Set("times", json::Object()
-                          .Set("cpu", times.cpu)
-                          .Set("gc", times.gc.wall)
-                          .Set("gcCpu", times.gc.cpu)
-                          .Set("runQueue", times.run_queue)
-                          .Set("throttled", times.throttled)
-                          .Set("suspended", times.suspended)
-                          .Set("runnable", times.runnable)
-                          .Set("asleep", times.asleep)
-                          .End());
+  record.Set("times", facts.times ? TimesJson(*facts.times) : "null");
+  if (facts.serving) record.SetFlag("serving", true);
+  json::List blocks;
+  for (const Block& block : facts.blocks) blocks.Add(BlockJson(block));
+  if (!facts.blocks.empty()) record.Set("blocks", blocks.End());
 }
 
 void WriteSamples(const std::vector<Sample>& samples, Reader reader, const ContextOf& context_of,
                   json::Object& record) {
   constexpr const char* kStates[] = {"running", "asleep", "gc", "any"};
   Table<const Script*> scripts;
-  Table<std::string> frames, stacks, contexts;
+  Table<std::string> frames, stacks, native_frames, native_stacks, contexts;
   std::map<const Frame*, std::string> frame_indexes;
   auto add = [](Table<std::string>& table, const std::string& text) {
     return table.IndexOf(text, [&] { return text; });
@@ -109,6 +126,11 @@ void WriteSamples(const std::vector<Sample>& samples, Reader reader, const Conte
         .Set("weight", json::Number(sample.weight, 3))
         .Set("state", json::Word(kStates[static_cast<int>(sample.state)]))
         .Set("stack", add(stacks, stack.End()));
+    json::List native;
+    for (const auto& frame : sample.native)
+      native.Add(
+          json::Number(add(native_frames, '[' + frame->function + ',' + frame->library + ']')));
+    if (!sample.native.empty()) value.Set("native", add(native_stacks, native.End()));
     if (sample.late) value.SetFlag("late", true);
     if (sample.expected) value.SetFlag("expected", true);
     if (sample.system_call != nullptr) value.Set("systemCall", json::Word(sample.system_call));
@@ -119,6 +141,8 @@ void WriteSamples(const std::vector<Sample>& samples, Reader reader, const Conte
   record.Set("scripts", scripts.End())
       .Set("frames", frames.End())
       .Set("stacks", stacks.End())
+      .Set("nativeFrames", native_frames.End())
+      .Set("nativeStacks", native_stacks.End())
       .Set("contexts", contexts.End())
       .Set("samples", list.End());
 }

@@ -11,6 +11,16 @@
 
 namespace loopscope {
 
+// One callback, or several in a row that one handle made.
+struct Block {
+  double start = 0;
+  double duration = 0;
+  Phase phase = kMain;
+  double callbacks = 1;
+  bool starvation = false;
+  CauseTimes times = {};
+};
+
 struct StallFacts {
   double start = 0;
   double duration = 0;
@@ -22,6 +32,8 @@ struct StallFacts {
   double watched_from = 0;
   std::optional<CauseTimes> times;
   CallbackTimes callbacks;
+  std::vector<Block> blocks;
+  bool serving = false;  // The thread has been seen with a connection that it accepted.
   bool starvation = false;
   bool unfinished = false;
 

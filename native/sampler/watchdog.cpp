@@ -37,6 +37,7 @@ Watchdog::Watchdog(napi_env env, Hooks& hooks, const std::optional<ReadableIsola
       store_(sampler_.get()),
       causes_(hooks) {
   if (hooks.isolate() != nullptr) interrupts_.emplace(env, hooks, sampler_ ? nullptr : &store_);
+  blocks_.emplace(hooks, causes_, interrupts_ ? &*interrupts_ : nullptr);
   Configure(std::move(settings));
   auto run = [](void* self) { static_cast<Watchdog*>(self)->Run(); };
   thread_started_ = platform::StartThread(&thread_, run, this);
@@ -55,6 +56,7 @@ Watchdog::~Watchdog() {
 
 void Watchdog::Configure(WatchdogSettings settings) {
   if (sampler_) sampler_->Configure(settings.sampler);
+  blocks_->SetStallThreshold(settings.threshold);
   Lock lock(mutex_);
   static_cast<WatchdogSettings&>(wanted_) = std::move(settings);
   reconfigured_ = true;
@@ -82,6 +84,7 @@ void Watchdog::Complete(StallFacts& facts, const GcTimes& gc) {
   facts.watched_from = watched_from_;
   facts.times = causes_.Measure(facts.end(), gc);
   facts.starvation = interrupts_ && interrupts_->IsStarved(facts.start);
+  blocks_->Complete(facts);
 }
 
 void Watchdog::Run() {

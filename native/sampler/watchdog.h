@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "recording/hang_notice.h"
+#include "sampler/blocks.h"
 #include "sampler/causes.h"
 #include "sampler/interrupts.h"
 #include "sampler/sample_store.h"
@@ -37,6 +38,7 @@ class Watchdog {
   // Adds what it knows of the stretch in progress.
   void Complete(StallFacts& facts, const GcTimes& gc);
 
+  Blocks& blocks() { return *blocks_; }
   Causes& causes() { return causes_; }
   Sampler* sampler() { return sampler_.get(); }
   SampleStore& store() { return store_; }
@@ -60,6 +62,7 @@ class Watchdog {
   SampleStore store_;
   Causes causes_;
   std::optional<Interrupts> interrupts_;
+  std::optional<Blocks> blocks_;
   uv_thread_t thread_{};
   bool thread_started_;
 

@@ -12,6 +12,19 @@ constexpr size_t kLongestRecursion = 24;
 constexpr int kCallerFp = 0, kCallerPc = 8;
 // In the frame where C++ called JavaScript: the frame in which JavaScript had called that C++.
 constexpr int kOuterExitFrame = -24;
+constexpr uintptr_t kLargestNativeFrameBytes = 256 << 10, kSearchedBytes = 8 << 10;
+constexpr int kLinksOfProof = 3;
+
+// A deep stack keeps both its ends.
+void AddNative(RawNativeStack& stack, uintptr_t pc) {
+  uintptr_t* end = stack.pcs + stack.count;
+  if (pc == 0 || std::find(stack.pcs, end, pc) != end) return;
+  if (stack.count == RawNativeStack::kMostFrames) {
+    uintptr_t* middle = stack.pcs + stack.count-- / 2;
+    std::copy(middle + 1, end, middle);
+  }
+  stack.pcs[stack.count++] = pc;
+}
 
 bool IsRecursion(const RawStack& stack, const RawFrame& frame, bool interpreted) {
   if (stack.count < kFramesKeptWhole) return false;
@@ -80,6 +93,47 @@ void StackWalker::Walk(const platform::Registers* registers, RawStack& stack) {
   platform::ReadWords(shared, stack.count);
   for (size_t index = 0; index < stack.count; index++)
     stack.frames[index].shared_info = shared[index];
+}
+
+// Whether frame pointers lead up the stack from here, each beside an address that is not of the
+// stack.
+bool StackWalker::BeginsChain(uintptr_t fp, uintptr_t sp) {
+  for (int link = 0; link < kLinksOfProof; link++) {
+    if (fp - sp > kLargestNativeFrameBytes || fp % sizeof fp != 0) return false;
+    uintptr_t pc = Slot(fp + kCallerPc);
+    if (IsV8Code(pc)) return true;
+    if (pc < kPageBytes || pc - sp <= kLargestNativeFrameBytes) return false;
+    sp = fp + 2 * sizeof fp;
+    fp = Slot(fp + kCallerFp);
+  }
+  return true;
+}
+
+// Assembly, such as OpenSSL's on x64, uses the frame pointer for other things. The chain is then
+// looked for on the stack. Zero if there is none.
+uintptr_t StackWalker::FindChain(const platform::Registers& registers) {
+  if (BeginsChain(registers.fp, registers.sp)) return registers.fp;
+  for (uintptr_t at = registers.sp; at < registers.sp + kSearchedBytes; at += sizeof at) {
+    if (Slot(at) - at <= kLargestNativeFrameBytes && BeginsChain(at, at)) return at;
+  }
+  return 0;
+}
+
+void StackWalker::WalkNative(const platform::Registers& registers, bool to_the_end,
+                             RawNativeStack& stack) {
+  page_address_ = stack.count = 0;
+  auto goes_on_after = [&](uintptr_t pc) {
+    if (!IsV8Code(pc)) AddNative(stack, pc);
+    return to_the_end || !IsV8Code(pc);
+  };
+  if (registers.pc != 0 && !goes_on_after(registers.pc + 1)) return;
+  if (!IsV8Code(registers.return_address)) AddNative(stack, registers.return_address);
+  uintptr_t fp = FindChain(registers), sp = registers.sp;
+  for (int depth = 0; fp >= sp && depth < kDeepestStack; depth++) {
+    if (!goes_on_after(Slot(fp + kCallerPc))) return;
+    sp = fp + 2 * sizeof fp;
+    fp = Slot(fp + kCallerFp);
+  }
 }
 
 }  // namespace loopscope

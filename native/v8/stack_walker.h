@@ -25,6 +25,14 @@ struct RawStack {
   RawFrame frames[kMostFrames];  // Innermost first.
 };
 
+// Each address lies just past the instruction that runs.
+struct RawNativeStack {
+  static constexpr size_t kMostFrames = 48;
+
+  size_t count;
+  uintptr_t pcs[kMostFrames];  // Innermost first.
+};
+
 // Where an isolate keeps its code, and the frame in which it last left JavaScript for C++.
 struct IsolateMap {
   v8::Range compiled_code;
@@ -43,6 +51,8 @@ class StackWalker {
 
   // Without registers, a thread has a stack only while it is in C++.
   void Walk(const platform::Registers* registers, RawStack& stack);
+  // The native frames up to V8's code, or with `to_the_end` past it.
+  void WalkNative(const platform::Registers& registers, bool to_the_end, RawNativeStack& stack);
 
  private:
   static constexpr size_t kPageBytes = 4096;
@@ -51,6 +61,8 @@ class StackWalker {
     return isolate_.compiled_code.Has(pc) || isolate_.builtin_code.Has(pc);
   }
   uintptr_t Slot(uintptr_t address);
+  bool BeginsChain(uintptr_t fp, uintptr_t sp);
+  uintptr_t FindChain(const platform::Registers& registers);
 
   IsolateMap isolate_;
   uintptr_t page_address_ = 0;

@@ -100,6 +100,41 @@ withStacks('blame', () => {
     assert.deepEqual(names, ['runModule', 'sandboxed']);
   });
 
+  it("goes to the user's code that has a good part of a time that is mostly Node's", async () => {
+    const { culprit, exact } = await inChild(({ dependency }) => {
+      const rows = new (require('node:events').EventEmitter)().setMaxListeners(0);
+      // Like a stream's plumbing, it has Node's frames and none of the application's.
+      const plumbing = Array.prototype.includes.bind(Array(1e6).fill('other'), 'absent');
+      const used = () => process.cpuUsage().user;
+      let last = used();
+      function enrich() {
+        for (const end = used() + (used() - last) * 0.55; used() < end; )
+          for (let step = 0; step < 1e4; step++);
+        last = used();
+      }
+      for (let round = 0; round < 8; round++)
+        for (const step of [...Array(8).fill(plumbing), enrich]) rows.on('row', step);
+      return dependency('./stall-kit.js').stallOf(rows.emit.bind(rows, 'row'));
+    });
+    assert.deepEqual([culprit?.function, exact], ['enrich', false]);
+  });
+
+  it('goes to the package that many small functions share, not to a larger one beside them', async () => {
+    const steps = Array.from({ length: 6 }, () => '(cell) => Atomics.wait(cell, 0, 0, 35)');
+    const { culprit, exact } = await inChild(
+      ({ dependency }) => {
+        const cell = new Int32Array(new SharedArrayBuffer(4));
+        const steps = [...require('renderer'), () => Atomics.wait(cell, 0, 0, 90)];
+        return dependency('./stall-kit.js').stallOf(() => {
+          for (const step of steps) process.nextTick(step, cell);
+        });
+      },
+      { files: { 'node_modules/renderer/index.js': `module.exports = [${steps}];` } },
+    );
+    assert.match(culprit.file, /renderer/);
+    assert.equal(exact, false);
+  });
+
   it('goes to nobody when the listener came only at the end', async () => {
     const stall = await inChild(({ monitor, doze, report }) => {
       const loop = monitor({ stallThreshold: 400 });

@@ -4,6 +4,7 @@ const { folderWith, inChild, startNode } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
 
 const LIBRARY = {
+  'load.js': "module.exports = () => import('slow-to-load');",
   'node_modules/slow-lib/index.js': `const cell = new Int32Array(new SharedArrayBuffer(4));
     exports.work = function libraryWork(ms) { Atomics.wait(cell, 0, 0, ms); };`,
   'node_modules/slow-to-load/index.js': 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 120);',
@@ -164,6 +165,17 @@ withStacks("a stall's kind", () => {
       server.listen(0, '127.0.0.1', () =>
         http.get({ host: '127.0.0.1', port: server.address().port, agent: false }, (response) => server.close() && response.resume()));`;
     assert.equal(await kindOf(code), 'block');
+  });
+
+  it('is block for a slow import() inside an early request, and loading before any', async () => {
+    const code = (when) => `const http = require('node:http');
+      const load = require('./load.js');
+      const server = http.createServer((_, response) => load().then(() => response.end()));
+      server.listen(0, '127.0.0.1', async () => {
+        if ('${when}' === 'before') await load();
+        http.get({ host: '127.0.0.1', port: server.address().port, agent: false }, (response) => server.close() && response.resume());
+      });`;
+    assert.deepEqual([await kindOf(code('inside')), await kindOf(code('before'))], ['block', 'loading']);
   });
 });
 

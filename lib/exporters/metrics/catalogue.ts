@@ -40,7 +40,7 @@ export interface Gauge {
 }
 
 /** None of these needs a source map. */
-export type CountedStall = Pick<StallFacts, 'duration' | 'cause' | 'causes' | 'kind' | 'context'>;
+export type CountedStall = Pick<StallFacts, 'duration' | 'cause' | 'causes' | 'kind' | 'blocks'>;
 
 export const seconds = (ms: number): number => ms / 1000;
 

@@ -12,13 +12,18 @@ const ID = /(?<=\/)(?:\d+|(?!:)(?:[^/\d]*\d){3}[^/]*|[^/]+(?:@|%40)[^/]*)(?=\/|$
 export const STALLED_BY_ROUTE = {
   name: 'stalled_by_route',
   unit: 's',
-  help: `Time in unexpected stalls, by the request that the blocking code ran for. Routes past ${MOST_ROUTES} are "other".`,
+  help: `Time in the unexpected blocks of stalls, by the request that each ran for. Routes past ${MOST_ROUTES} are "other".`,
 } as const;
 
-export function routeValues({ context, duration, kind }: CountedStall): Values {
-  if (kind === 'expected') return {};
-  const label = routeOf(context)?.slice(0, LONGEST_LABEL_CHARS).replace(ID, ':id');
-  return label ? { [PREFIX + label]: [seconds(duration)] } : {};
+/** Each block is charged to its own route. */
+export function routeValues({ blocks }: CountedStall): Values {
+  const values: Values = {};
+  for (const { context, duration, kind } of blocks) {
+    const label = routeOf(context)?.slice(0, LONGEST_LABEL_CHARS).replace(ID, ':id');
+    if (label && kind !== 'expected')
+      values[PREFIX + label] = [(values[PREFIX + label]?.[0] ?? 0) + seconds(duration)];
+  }
+  return values;
 }
 
 /** Routes and their seconds. */

@@ -1,7 +1,7 @@
 import type { Attributes, Span, Tracer } from '@opentelemetry/api';
 import type { Frame } from '../../model/frame.js';
 import { type Blame, packageOf } from '../../model/names.js';
-import type { RequestContext, Stall } from '../../model/stall.js';
+import type { Charge, RequestContext, Stall } from '../../model/stall.js';
 import type { SpanContext } from '../../monitor/requests/open-requests.js';
 import { seconds } from '../metrics/catalogue.js';
 import { wallClockOf } from '../metrics/wall-clock.js';
@@ -11,7 +11,10 @@ import { hrTimeOf } from './time.js';
 const NAME = 'event loop stall';
 const SAMPLED = 1;
 
-export type TracedStall = Stall<RequestContext & { span?: SpanContext }>;
+type TracedRequest = RequestContext & { span?: SpanContext };
+export type TracedStall = Stall<TracedRequest>;
+/** One of its blocks, or all of it. */
+export type TracedPart = Charge<TracedRequest>;
 
 export interface StartedSpan {
   span: Span;
@@ -48,10 +51,11 @@ export function startSpan(
   api: Api | undefined,
   tracer: Tracer,
   stall: TracedStall,
+  part: TracedPart,
   attributes: Attributes,
 ): StartedSpan {
-  const { context: request } = stall;
-  const start = wallClockOf(stall.start);
+  const { context: request } = part;
+  const start = wallClockOf(part.start);
   // As the child of a span that is not sampled, it would be dropped too.
   const parent =
     request?.span && request.span.traceFlags & SAMPLED
@@ -64,13 +68,15 @@ export function startSpan(
     attributes: {
       ...attributes,
       'thread.id': stall.threadId,
-      'loopscope.kind': stall.kind,
-      'loopscope.phase': stall.phase,
-      'loopscope.cause': stall.cause,
+      'loopscope.kind': part.kind,
+      'loopscope.phase': part.phase,
+      'loopscope.cause': part.cause,
       'loopscope.iteration': stall.iteration,
-      'loopscope.callbacks': stall.callbacks,
-      ...shares('loopscope.phases', stall.phases),
-      ...shares('loopscope.causes', stall.causes),
+      'loopscope.callbacks': part.callbacks,
+      'loopscope.stall.duration': seconds(stall.duration),
+      ...(part.activity && { 'loopscope.activity': part.activity }),
+      ...shares('loopscope.phases', part === stall ? stall.phases : { [part.phase]: part.duration }),
+      ...shares('loopscope.causes', part.causes),
       ...(request && { 'loopscope.route': `${request.method} ${request.route}` }),
     },
   };
@@ -78,8 +84,8 @@ export function startSpan(
   return {
     span,
     end(blame) {
-      span.setAttributes(blameAttributes(blame, stall.exact));
-      span.end(hrTimeOf(start + stall.duration));
+      span.setAttributes(blameAttributes(blame, part.exact));
+      span.end(hrTimeOf(start + part.duration));
     },
   };
 }

@@ -3,7 +3,7 @@
 import type { EventEmitter } from 'node:events';
 import process from 'node:process';
 import type { Attributes, Span, Tracer } from '@opentelemetry/api';
-import { framesToBlame } from '../../analysis/stall.js';
+import { framesToBlame, incidentsOf } from '../../analysis/stall.js';
 import type { Blame } from '../../model/names.js';
 import { kStopping, Monitor } from '../../monitor/monitor.js';
 import { Probe } from '../../monitor/probe.js';
@@ -12,7 +12,7 @@ import type { RequestStore } from '../../monitor/requests/open-requests.js';
 import { type RequestSource, requestContext } from '../../monitor/requests/requests.js';
 import { mapInSlices } from '../../source-maps/sample-reader.js';
 import { loadApi } from './api.js';
-import { type StartedSpan, startSpan, type TracedStall } from './spans.js';
+import { type StartedSpan, startSpan, type TracedPart, type TracedStall } from './spans.js';
 
 // Each holds its stall's samples. Past this, the oldest ends without its code.
 const MOST_PENDING_SPANS = 100;
@@ -46,7 +46,7 @@ function beforeShutdown(span: Span, listener: () => void): () => void {
   };
 }
 
-/** Makes a span of each stall and passes it to `onStall`, until `loop` stops or the result is called. */
+/** Makes spans of each stall and passes it to `onStall`, until `loop` stops or the result is called. */
 export function traceStalls(
   loop: Monitor,
   tracer: Tracer,
@@ -54,34 +54,38 @@ export function traceStalls(
   onStall: (stall: TracedStall) => void,
 ): () => void {
   const api = loadApi();
-  const pending = new Map<TracedStall, StartedSpan>();
+  const pending = new Map<TracedPart, StartedSpan>();
   let undo: (() => void)[] = [];
 
-  function end(stall: TracedStall, blame: Blame): void {
-    const started = pending.get(stall);
-    pending.delete(stall);
+  function end(part: TracedPart, blame: Blame): void {
+    const started = pending.get(part);
+    pending.delete(part);
     if (pending.size === 0) for (const each of undo.splice(0)) each();
     started?.end(blame);
   }
 
   function endAll(): void {
-    for (const stall of pending.keys()) end(stall, stall);
+    for (const part of pending.keys()) end(part, part);
   }
 
-  function trace(stall: TracedStall): void {
-    onStall(stall);
-    const started = startSpan(api, tracer, stall, attributes);
+  function tracePart(stall: TracedStall, part: TracedPart): void {
+    const started = startSpan(api, tracer, stall, part, attributes);
     if (!started.span.isRecording()) return;
     if (pending.size === MOST_PENDING_SPANS) end([...pending.keys()][0], NO_BLAME);
     if (pending.size === 0)
       undo = [onLoopExit({ before: endAll, after: endAll }), beforeShutdown(started.span, endAll)];
-    pending.set(stall, started);
+    pending.set(part, started);
     if (Reflect.get(process, '_exiting')) endAll();
     else
-      mapInSlices(framesToBlame(stall)).then(
-        () => end(stall, stall),
-        () => end(stall, NO_BLAME),
+      mapInSlices(framesToBlame(part)).then(
+        () => end(part, part),
+        () => end(part, NO_BLAME),
       );
+  }
+
+  function trace(stall: TracedStall): void {
+    onStall(stall);
+    for (const part of incidentsOf(stall, loop.stallThreshold)) tracePart(stall, part);
   }
 
   const source = requestContext();

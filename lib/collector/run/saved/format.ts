@@ -51,9 +51,20 @@ const SAMPLES = {
   scripts: [{ id: AMOUNT, url: 'string' }],
   frames: [lengthOf(6, 6)],
   stacks: [lengthOf(0, DEEPEST_STACK)],
+  'nativeFrames?': [['string']],
+  'nativeStacks?': [lengthOf(0, DEEPEST_STACK)],
   contexts: lengthOf(0, Infinity),
   originals: {},
 } satisfies Shape;
+
+const TIMES = all(TIME, 'cpu', 'gc', 'gcCpu', 'runQueue?', 'throttled', 'suspended', 'runnable', 'asleep');
+const BLOCK: Shape = {
+  start: TIME,
+  ...all(POSITIVE, 'duration', 'callbacks'),
+  phase: indexInto(PHASES),
+  starvation: FLAG,
+  'times?': TIMES,
+};
 
 const STALL: Shape = {
   ...SAMPLES,
@@ -62,7 +73,8 @@ const STALL: Shape = {
   ...all(FLAG, 'starvation', 'unfinished'),
   duration: POSITIVE,
   phases: [TIME],
-  'times?': all(TIME, 'cpu', 'gc', 'gcCpu', 'runQueue?', 'throttled', 'suspended', 'runnable', 'asleep'),
+  'times?': TIMES,
+  'blocks?': [BLOCK],
 };
 
 export const HEADER: Shape = {
@@ -104,7 +116,9 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
   exit: { duration: AMOUNT, ending: { 'code?': 'number', 'signal?': 'string' } },
 };
 
-function checkSamples({ scripts, frames, stacks, contexts, samples }: RawSamples): void {
+function checkSamples(raw: RawSamples): void {
+  const { scripts, frames, stacks, contexts, samples } = raw;
+  const [nativeFrames, nativeStacks] = [raw.nativeFrames ?? [], raw.nativeStacks ?? []];
   const frame = { 0: 'string', 1: indexInto(scripts), ...all(AMOUNT, '2', '3', '4', '5') } satisfies Shape;
   check(
     frames.map((each) => ({ ...each })),
@@ -112,6 +126,8 @@ function checkSamples({ scripts, frames, stacks, contexts, samples }: RawSamples
     'frames',
   );
   check(stacks, [[indexInto(frames)]], 'stacks');
+  check(nativeFrames, [lengthOf(2, 2)], 'nativeFrames');
+  check(nativeStacks, [[indexInto(nativeFrames)]], 'nativeStacks');
   check(
     contexts.filter((each) => each !== null),
     [all('string', 'method', 'route', 'traceId?')],
@@ -121,6 +137,7 @@ function checkSamples({ scripts, frames, stacks, contexts, samples }: RawSamples
     ...all(TIME, 'serial', 'time', 'weight'),
     state: oneOf('running', 'asleep', 'gc', 'any'),
     stack: indexInto(stacks),
+    'native?': indexInto(nativeStacks),
     'context?': indexInto(contexts),
     'systemCall?': 'string',
   } satisfies Shape;

@@ -1,0 +1,70 @@
+// Cuts a stall into its long callbacks. Each is then analysed like a stall of its own.
+import { largest, sum } from '../model/numbers.js';
+import { byPhase, PHASES } from '../model/phases.js';
+import type { CauseTimes, RawBlock, RawStall } from '../model/record.js';
+import { type CodeSample, weightOf } from './samples.js';
+
+const SHORTEST_SHARE_OF_THRESHOLD = 1 / 5;
+/** Node's functions that hand on what was read from a socket or a pipe. */
+const READER = /^(onStreamRead|parserOnBody|channel\.onread)$/;
+
+export interface Part {
+  raw: RawStall;
+  samples: CodeSample[];
+}
+
+type Span = Pick<RawBlock, 'start' | 'duration'>;
+
+const holds = ({ start, duration }: Span, time: number): boolean => time >= start && time <= start + duration;
+const covers = (outer: Span, { start, duration }: Span): boolean => holds(outer, start + duration / 2);
+
+/** Other callbacks in a row from one handle, such as a port's messages, are each a task of their own. */
+function isRead(samples: readonly CodeSample[]): boolean {
+  const reads = ({ stack }: CodeSample): boolean =>
+    stack.some(({ file, function: name }) => file.startsWith('node:') && READER.test(name));
+  const withStacks = samples.filter(({ stack }) => stack.length > 0);
+  return weightOf(withStacks.filter(reads)) > weightOf(withStacks) / 2;
+}
+
+/** For a record without blocks: a hang's, or an earlier version's. It gets its share of each cause. */
+function longestCallbackOf(raw: RawStall): RawBlock {
+  const share = raw.longestCallback / raw.duration;
+  const times = Object.entries(raw.times ?? {}).map(([name, time]) => [name, time && time * share]);
+  return {
+    start: raw.longestCallbackStart,
+    duration: raw.longestCallback,
+    phase: PHASES.indexOf(largest(byPhase((_, index) => raw.phases[index]))),
+    callbacks: 1,
+    starvation: raw.starvation,
+    times: raw.times && (Object.fromEntries(times) as CauseTimes),
+  };
+}
+
+function expectedIn(samples: CodeSample[], all: CodeSample[], raw: RawStall): number {
+  const weight = (some: CodeSample[]): number => sum(some, ({ expected, weight }) => (expected ? weight : 0));
+  return weight(samples) && (raw.expected * weight(samples)) / weight(all);
+}
+
+/** Longest first. The callbacks of one large read are one block. */
+export function blocksOf(raw: RawStall, all: CodeSample[], threshold: number): Part[] {
+  const samplesIn = (span: Span): CodeSample[] => all.filter(({ time }) => holds(span, time));
+  const measured = raw.blocks ?? [longestCallbackOf(raw)];
+  const reads = measured.filter((run) => run.callbacks > 1 && isRead(samplesIn(run)));
+  const single = measured.filter((each) => each.callbacks === 1 && !reads.some((read) => covers(read, each)));
+  return [...reads, ...single]
+    .filter(({ duration }) => duration >= threshold * SHORTEST_SHARE_OF_THRESHOLD)
+    .sort((a, b) => b.duration - a.duration)
+    .map(({ phase, ...block }) => {
+      const samples = samplesIn(block);
+      return {
+        samples,
+        raw: {
+          ...raw,
+          ...block,
+          phases: PHASES.map((_, index) => (index === phase ? block.duration : 0)),
+          expected: expectedIn(samples, all, raw),
+          unfinished: raw.unfinished && block.start + block.duration > raw.start + raw.duration - 1e-3,
+        },
+      };
+    });
+}

@@ -1,0 +1,148 @@
+// Names come from the symbol table in each file. dladdr knows only exported functions, which from
+// Node 24 leaves out V8's, and it waits for as long as the loop's thread is loading an addon.
+#include "platform/linux_files.h"
+#include "platform/symbols.h"
+
+#ifdef LOOPSCOPE_LINUX
+
+#include <elf.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+#include <array>
+#include <map>
+#include <vector>
+
+namespace loopscope::platform {
+namespace {
+
+constexpr size_t kMostSymbols = 1 << 20;
+constexpr size_t kSymbolsInOneRead = 1024;
+constexpr size_t kLongestSymbol = 160;
+
+struct Loaded {
+  uintptr_t address;  // What to look for.
+  bool found = false;
+  uintptr_t bias = 0, header = 0;
+  std::string path = {};
+};
+
+int FindLoaded(dl_phdr_info* info, size_t, void* data) {
+  auto& loaded = *static_cast<Loaded*>(data);
+  for (const Elf64_Phdr* part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+       part++) {
+    if (part->p_type != PT_LOAD) continue;
+    uintptr_t start = info->dlpi_addr + part->p_vaddr;
+    if (part->p_offset == 0) loaded.header = start;
+    loaded.found |= loaded.address - start < part->p_memsz;
+  }
+  if (!loaded.found) return 0;
+  loaded.bias = info->dlpi_addr;
+  // musl names the executable, and glibc does not.
+  if (reinterpret_cast<uintptr_t>(info->dlpi_phdr) != getauxval(AT_PHDR))
+    loaded.path = info->dlpi_name;
+  return 1;
+}
+
+// Zero where the file is too short.
+template <typename Value>
+Value ReadAt(const File& file, uint64_t offset) {
+  Value value{};
+  return pread(file.fd(), &value, sizeof value, static_cast<off_t>(offset)) > 0 ? value : Value{};
+}
+
+// Only the order of the functions is held. The rest is read from the file when it is needed.
+class SymbolTable {
+ public:
+  explicit SymbolTable(const File& file) {
+    auto header = ReadAt<Elf64_Ehdr>(file, 0);
+    auto section = [&](size_t index) {
+      return ReadAt<Elf64_Shdr>(file, header.e_shoff + index * sizeof(Elf64_Shdr));
+    };
+    // A stripped file still has the table of its exports.
+    Elf64_Shdr table{};
+    for (size_t index = 0; index < header.e_shnum && table.sh_type != SHT_SYMTAB; index++) {
+      Elf64_Shdr each = section(index);
+      if (each.sh_type == SHT_SYMTAB || each.sh_type == SHT_DYNSYM) table = each;
+    }
+    symbols_ = table.sh_offset;
+    names_ = section(table.sh_link).sh_offset;
+    Sort(file, std::min<size_t>(table.sh_size / sizeof(Elf64_Sym), kMostSymbols));
+  }
+
+  void Describe(const File& file, const Loaded& loaded, NativeFunction& function) const {
+    auto symbol_at = [&](uint32_t index) {
+      return ReadAt<Elf64_Sym>(file, symbols_ + index * sizeof(Elf64_Sym));
+    };
+    uintptr_t value = loaded.address - loaded.bias;
+    auto after = std::partition_point(by_address_.begin(), by_address_.end(), [&](uint32_t index) {
+      return symbol_at(index).st_value <= value;
+    });
+    if (after == by_address_.begin()) return;
+    Elf64_Sym symbol = symbol_at(after[-1]);
+    if (value - symbol.st_value >= symbol.st_size) return;
+    auto name = ReadAt<std::array<char, kLongestSymbol>>(file, names_ + symbol.st_name);
+    function.symbol.assign(name.begin(), std::find(name.begin(), name.end(), 0));
+    function.start = loaded.bias + symbol.st_value;
+    function.end = function.start + symbol.st_size;
+  }
+
+ private:
+  void Sort(const File& file, size_t count) {
+    // Each has an address in its upper half, and an index in its lower.
+    std::vector<uint64_t> functions;
+    functions.reserve(count);
+    for (size_t first = 0; first < count; first += kSymbolsInOneRead) {
+      auto symbols = ReadAt<std::array<Elf64_Sym, kSymbolsInOneRead>>(
+          file, symbols_ + first * sizeof(Elf64_Sym));
+      for (size_t index = first; index < std::min(count, first + kSymbolsInOneRead); index++) {
+        const Elf64_Sym& symbol = symbols[index - first];
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size > 0 &&
+            symbol.st_value <= UINT32_MAX)
+          functions.push_back(symbol.st_value << 32 | index);
+      }
+    }
+    std::sort(functions.begin(), functions.end());
+    by_address_.reserve(functions.size());
+    for (uint64_t function : functions) by_address_.push_back(static_cast<uint32_t>(function));
+  }
+
+  uint64_t symbols_, names_;
+  std::vector<uint32_t> by_address_;
+};
+
+}  // namespace
+
+NativeFunction FunctionAt(uintptr_t address) {
+  // Never destroyed, because threads may still be using them at exit.
+  static auto& mutex = *new Mutex;
+  static auto& tables = *new std::map<std::pair<std::string, uintptr_t>, SymbolTable>;
+
+  Loaded loaded{address};
+  dl_iterate_phdr(FindLoaded, &loaded);
+  NativeFunction function{address, address + 1, {}, loaded.path};
+  bool is_file = loaded.found && (loaded.path.empty() || loaded.path[0] == '/');
+  if (!is_file) return function;
+
+  // An upgrade may have replaced the file. Its opening has the sizes of its parts, and its build
+  // id.
+  File file(Open(loaded.path.empty() ? "/proc/self/exe" : loaded.path.c_str()), File::kOwned);
+  using Opening = std::array<char, 1024>;
+  if (!file.is_open() || ReadAt<Opening>(file, 0) != Read<Opening>(loaded.header)) return function;
+  Lock lock(mutex);
+  tables.try_emplace({loaded.path, loaded.bias}, file)
+      .first->second.Describe(file, loaded, function);
+  return function;
+}
+
+}  // namespace loopscope::platform
+
+#else
+
+namespace loopscope::platform {
+
+NativeFunction FunctionAt(uintptr_t address) { return {address, address + 1, {}, {}}; }
+
+}  // namespace loopscope::platform
+
+#endif
