@@ -17,16 +17,20 @@ function ours(prepare: (loop: import('../dist/index.js').Monitor) => void, profi
   return { stop: () => loop.stop(), maxDelay: () => loop.snapshot().delay.max };
 }
 
-/** What `register` does to a thread when it has a port. The collector's own thread is left out. */
+/** What `register` does to a thread when it has a port. The collector's process is left out. */
 function asRegister(): Running {
-  const { monitor } = require('../build-lib/monitor/stream.js').openStream({
+  const { createThreadFile } = require('../build-lib/agent/thread-file.js');
+  const file = createThreadFile(['/dev/shm'], 0, () => {});
+  const { monitor } = require('../build-lib/agent/stream.js').openStream({
+    file,
+    isPreloaded: false,
     stallThreshold: 50,
     timers: true,
     profile: false,
     allBusyTime: true,
     hang: { after: 2000, every: 4000 },
   });
-  return { stop: () => monitor.stop() };
+  return { stop: () => [monitor.stop(), file.discard()] };
 }
 
 function datadog(): Running {

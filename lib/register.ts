@@ -1,7 +1,7 @@
 // `node --require loopscope/register app.js`
 import { pinRegisterPath } from './agent/child-env.js';
 import { runsApplication } from './agent/launchers.js';
-import { measureThread } from './agent/measure-thread.js';
+import { measureThread } from './agent/register/measure-thread.js';
 import { startAgent } from './agent/start.js';
 import { warningLine } from './exporters/log-line.js';
 import { isBundled } from './monitor/bundled.js';

@@ -3,52 +3,13 @@
 #include <napi.h>
 
 #include <cstddef>
-#include <cstdlib>
 
 #include "probe.h"
+#include "recording/exports.h"
 #include "settings.h"
 
 namespace loopscope {
 namespace {
-
-using Call = const Napi::CallbackInfo&;
-
-// Once a worker is being terminated, node-addon-api aborts on the value of a call that has failed.
-double NumberAt(Call call, size_t index) {
-  double number = 0;
-  napi_get_value_double(call.Env(), call[index], &number);
-  return number;
-}
-
-std::string TextAt(Call call, size_t index) { return call[index].As<Napi::String>(); }
-
-// A wrapped object, because Node 20 leaks a little of each external when a worker ends.
-template <typename Value>
-Napi::Value Hold(Napi::Env env, std::shared_ptr<Value> value) {
-  using Held = std::shared_ptr<Value>;
-  if (!value) return env.Undefined();
-  Napi::Object holder = Napi::Object::New(env);
-  auto* held = new Held(std::move(value));
-  auto release = [](napi_env, void* data, void*) { delete static_cast<Held*>(data); };
-  if (napi_wrap(env, holder, held, release, nullptr, nullptr) != napi_ok) delete held;
-  return holder;
-}
-
-template <typename Value>
-std::shared_ptr<Value> HeldAt(Call call, size_t index) {
-  return Unwrap<Value>(call.Env(), call[index]);
-}
-
-// A buffer's own finalizer would run at teardown before the hooks have stopped; this one runs
-// after.
-Napi::Value BufferOf(Napi::Env env, std::shared_ptr<void> memory, size_t bytes) {
-  if (!memory) return env.Null();
-  Napi::ArrayBuffer buffer = Napi::ArrayBuffer::New(env, memory.get(), bytes);
-  if (buffer.IsEmpty()) return env.Null();
-  buffer.AddFinalizer([](Napi::Env, std::shared_ptr<void>* held) { delete held; },
-                      new std::shared_ptr<void>(std::move(memory)));
-  return buffer;
-}
 
 Napi::Object Layout(Napi::Env env) {
   Napi::Object layout = Napi::Object::New(env);
@@ -71,6 +32,11 @@ Napi::Object Layout(Napi::Env env) {
   cells("clockReading", offsetof(Counters, clock_reading));
   cells("samplesTaken", offsetof(Counters, samples_taken));
   cells("mapsForgotten", offsetof(Counters, maps_forgotten));
+  cells("lostRecords", offsetof(Counters, lost_records));
+  cells("lostStalls", offsetof(Counters, lost_stalls));
+  cells("lastSeen", offsetof(Counters, last_seen));
+  cells("flushes", offsetof(Counters, flushes));
+  cells("isCollected", offsetof(Counters, is_collected));
   cells("gcIsMeasured", offsetof(Counters, gc_is_measured));
   cells("poolSize", offsetof(Counters, pool_size));
   cells("poolWaitingSince", offsetof(Counters, pool_waiting_since));
@@ -93,42 +59,11 @@ Napi::Object Layout(Napi::Env env) {
   cells("rowStart", offsetof(Row, start));
   cells("rowDuration", offsetof(Row, duration));
   cells("rowDetail", offsetof(Row, detail));
+  cells("fileCounters", ThreadFile::kStartRecordBytes);
+  cells("fileRing", ThreadFile::HeadBytes());
   layout.Set("timeout", static_cast<int>(kTimeout));
   layout.Set("interval", static_cast<int>(kInterval));
   return layout;
-}
-
-Napi::Value MapFile(Call call) {
-  auto bytes = static_cast<size_t>(NumberAt(call, 1));
-  void* memory = platform::MapFile(static_cast<int>(NumberAt(call, 0)), bytes, call[2].ToBoolean());
-  if (memory == nullptr) return call.Env().Null();
-  return BufferOf(call.Env(),
-                  {memory, [bytes](void* mapped) { platform::UnmapFile(mapped, bytes); }}, bytes);
-}
-
-Napi::Value ShareCounters(Call call) {
-  std::shared_ptr<Counters> counters(static_cast<Counters*>(std::calloc(1, sizeof(Counters))),
-                                     std::free);
-  Napi::Object shared = Napi::Object::New(call.Env());
-  napi_set_named_property(call.Env(), shared, "buffer",
-                          BufferOf(call.Env(), counters, sizeof(Counters)));
-  napi_set_named_property(call.Env(), shared, "handle", Hold(call.Env(), counters));
-  return shared;
-}
-
-Napi::Value TakeRecords(Call call) {
-  Napi::Env env = call.Env();
-  Napi::Array list = Napi::Array::New(env);
-  uint32_t index = 0;
-  for (record_queue::Entry& entry : record_queue::Take(NumberAt(call, 0))) {
-    Napi::Object value = Napi::Object::New(env);
-    napi_set_named_property(env, value, "stream", Napi::Number::New(env, entry.stream));
-    napi_set_named_property(env, value, "record", Napi::String::New(env, entry.record));
-    napi_set_named_property(env, value, "counters",
-                            BufferOf(env, entry.counters, sizeof(Counters)));
-    napi_set_element(env, list, index++, value);
-  }
-  return list;
 }
 
 Napi::Value StallValue(Napi::Env env, std::shared_ptr<Stall> stall) {
@@ -148,13 +83,18 @@ std::string SamplesOf(Probe& probe, const std::shared_ptr<Stall>& stall) {
                           : SampleStore(nullptr).Describe(*stall);
 }
 
-void OpenStream(Probe& probe, Call call) {
-  std::optional<StreamSettings> settings = SettingsReader(call.Env()).ReadStream(call[1]);
-  if (!settings || !probe.watchdog()) return;
-  probe.OpenStream(call[0].IsString()
-                       ? RecordStream::ToFile(TextAt(call, 0))
-                       : RecordStream::ToQueue(NumberAt(call, 2), HeldAt<Counters>(call, 0)),
-                   *settings);
+// Returns the obstacle, or nothing.
+const char* OpenStream(Probe& probe, Call call) {
+  auto file = HeldAt<ThreadFile>(call, 0);
+  auto settings = SettingsReader(call.Env()).ReadStream(call[1]);
+  auto group = SettingsReader(call.Env()).ReadGroup(call[2]);
+  if (!file || !settings || !group || !probe.watchdog()) return "the thread is ending";
+  if (*group && !probe.watchdog()->has_thread())
+    return "the limits on processes or address space leave no room for a thread";
+  std::shared_ptr<Recorder> recorder = Recorder::Create(file, std::move(*group));
+  if (!recorder) return "the file that its processes share cannot be written";
+  probe.OpenStream(recorder, *settings, call[3].As<Napi::Function>());
+  return "";
 }
 
 // Each instance of the JavaScript layer makes its own, even where they share the loaded addon.
@@ -220,13 +160,15 @@ Napi::Value CreateProbe(Call creation) {
       probe.watchdog()->store().Label(NumberAt(call, 0), NumberAt(call, 1), TextAt(call, 2));
   });
 
-  add("openStream", [&](Call call) { OpenStream(probe, call); });
-  add("flushStream", [&](Call) { probe.FlushStream(); });
+  add("openStream",
+      [&](Call call) { return Napi::String::New(call.Env(), OpenStream(probe, call)); });
   add("closeStream", [&](Call) { probe.CloseStream(); });
   add("writeRecord", [&](Call call) {
-    if (!probe.watchdog()) return;
-    probe.watchdog()->store().AddRecord(TextAt(call, 0));
-    probe.watchdog()->Wake();
+    Recorder::Kind kind = call[1].ToBoolean() ? Recorder::kStall : Recorder::kOther;
+    if (probe.recorder()) probe.recorder()->Write(TextAt(call, 0), kind);
+  });
+  add("isReachable", [&](Call call) {
+    return Napi::Boolean::New(call.Env(), !probe.recorder() || probe.recorder()->IsReachable());
   });
 
   // It runs twice for every timer.
@@ -244,33 +186,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
     exports.Set(name, Napi::Function::New(env, function, name));
   };
   add("createProbe", CreateProbe);
-  add("mapFile", MapFile);
-  add("shareCounters", ShareCounters);
-
-  add("openLog", [](Call call) {
-    return Hold(call.Env(), LogSink::For(static_cast<int>(NumberAt(call, 0))));
-  });
-  add("idOfLog", [](Call call) {
-    std::shared_ptr<LogSink> log = HeldAt<LogSink>(call, 0);
-    return Napi::Number::New(call.Env(), log ? log->id() : 0);
-  });
-  add("logWithId", [](Call call) { return Hold(call.Env(), LogSink::WithId(NumberAt(call, 0))); });
-  add("writeLog", [](Call call) {
-    std::shared_ptr<LogSink> log = HeldAt<LogSink>(call, 0);
-    return Napi::Boolean::New(call.Env(), log && log->Write(TextAt(call, 1)));
-  });
-  add("flushLog", [](Call call) {
-    if (std::shared_ptr<LogSink> log = HeldAt<LogSink>(call, 0)) log->Flush(NumberAt(call, 1));
-  });
-
-  add("listenForRecords",
-      [](Call call) { record_queue::Listen(NumberAt(call, 0), call.Env(), call[1]); });
-  add("takeRecords", TakeRecords);
-  add("acknowledgeRecords", [](Call call) { record_queue::Acknowledge(NumberAt(call, 0)); });
-  add("awaitCollector", [](Call call) {
-    return Napi::Boolean::New(call.Env(),
-                              record_queue::AwaitCollector(NumberAt(call, 0), NumberAt(call, 1)));
-  });
+  ExportRecording(env, exports);
 
   uv_loop_t* loop = nullptr;
   napi_get_uv_event_loop(env, &loop);

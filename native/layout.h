@@ -23,6 +23,8 @@ class Published {
   double Get() const { return value_.load(std::memory_order_relaxed); }
   void Set(double value) { value_.store(value, std::memory_order_relaxed); }
   void SetAfterOtherWrites(double value) { value_.store(value, std::memory_order_release); }
+  void Raise(double value) { Set(std::max(Get(), value)); }
+  double Exchange(double value) { return value_.exchange(value, std::memory_order_relaxed); }
   double Increment() {
     double value = Get();
     while (!value_.compare_exchange_weak(value, value + 1, std::memory_order_relaxed)) continue;
@@ -99,10 +101,18 @@ struct Counters {
   Published samples_taken;
   // A reader adds one when it lacks a source map that was sent before, and so gets each again.
   Published maps_forgotten;
+  Published lost_records;  // Those that did not fit in the thread's file.
+  Published lost_stalls;
+  Published last_seen;  // By the watchdog. It stands still once the process is stopped or killed.
+  Published flushes;    // How often the process has asked for the lines that are held back.
+  double is_collected;  // A collector has dealt with the thread's end.
   double gc_is_measured;
-  double pool_size;                  // 0 where the pool is not measured.
-  double pool_waiting_since;         // 0 unless work has been queued for a while.
-  double pool_work[kPoolWorkCount];  // How often each kind was seen in the queue.
+  double pool_size;           // 0 where the pool is not measured.
+  double pool_waiting_since;  // 0 unless work has been queued for a while.
+  // The longest of each lane, over or not, since the watchdog last took it.
+  Published pool_longest_wait;
+  Published pool_longest_dns_wait;
+  Published pool_work[kPoolWorkCount];  // How often each kind was seen in the queue.
   Histogram busy;
   Histogram phases[kPhaseCount];
   Histogram timers_late;

@@ -42,6 +42,7 @@ void Probe::OnExit() {
   if (exited_at_ || !hooks_.running()) return Stop();
   thread_pool::Leave(hooks_.writer().counters());
   FlushStream();
+  if (recorder_) recorder_->Flush();
   hooks_.RequestUpkeep();
 }
 
@@ -100,25 +101,28 @@ void Probe::SetRing(Napi::Value ring, bool phase_rows, bool timer_rows) {
   hooks_.writer().SetRowKinds(phase_rows, timer_rows);
 }
 
-void Probe::OpenStream(std::unique_ptr<RecordStream> stream, StreamSettings settings) {
+void Probe::OpenStream(std::shared_ptr<Recorder> recorder, StreamSettings settings,
+                       Napi::Function on_cut_off) {
   settings.counters = &hooks_.writer().counters();
   settings.ring = hooks_.writer().rows();
   settings.ring_rows = hooks_.writer().capacity();
   stream_threshold_ = settings.threshold;
-  watchdog_->OpenStream(std::move(stream), settings);
+  on_cut_off_ = Napi::Persistent(on_cut_off);
+  recorder_ = recorder;
+  watchdog_->OpenStream(std::move(recorder), settings);
 }
 
 void Probe::FlushStream() {
-  if (!stream_threshold_) return;
+  if (!recorder_) return;
   double now = hooks_.Sync();
   watchdog_->store().Collect(hooks_.writer().stretch_start(), now);
 }
 
 // A stall that is still going on is cut short here, as when a worker is terminated.
 void Probe::CloseStream() {
-  if (!stream_threshold_) return;
+  if (!recorder_) return;
   double now = hooks_.Sync(), start = hooks_.writer().stretch_start();
-  if (!exited_at_ && start >= 0 && now - start >= *stream_threshold_) {
+  if (!exited_at_ && start >= 0 && now - start >= stream_threshold_) {
     StallFacts facts = FactsOfStretch(now);
     facts.unfinished = true;
     auto stall = std::make_shared<Stall>(facts);
@@ -126,14 +130,15 @@ void Probe::CloseStream() {
     watchdog_->store().Add(std::move(stall));
   }
   for (const auto& stall : stalls_) stall->held = false;
-  stream_threshold_.reset();
+  on_cut_off_.Reset();
   size_t handles = 0;
-  watchdog_->store().CloseStream(
-      json::Object()
-          .Set("type", json::Word("end"))
-          .Set("time", exited_at_.value_or(now))
-          .SetFlag("hasPoolWork", internals::HasPoolWork(hooks_.loop(), handles))
-          .End());
+  bool has_pool_work = internals::HasPoolWork(hooks_.loop(), handles);
+  watchdog_->store().CloseStream(json::Object()
+                                     .Set("type", json::Word("end"))
+                                     .Set("time", exited_at_.value_or(now))
+                                     .SetFlag("hasPoolWork", has_pool_work)
+                                     .End());
+  std::exchange(recorder_, nullptr)->Close(has_pool_work && exited_at_);
 }
 
 double Probe::OnUpkeep(double now) {
@@ -156,6 +161,12 @@ double Probe::OnUpkeep(double now) {
     writer.BeginStretch();
     next_upkeep_ = 0;
     now = Deliver();
+    if (!hooks_.running()) return now;
+  }
+  if (LOOPSCOPE_UNLIKELY(recorder_ && watchdog_->TakeCutOff())) {
+    Napi::HandleScope scope(env_);
+    Call(on_cut_off_.Value());
+    now = hooks_.clock().Now();
     if (!hooks_.running()) return now;
   }
   Upkeep(now);
@@ -191,20 +202,23 @@ void Probe::OnRequests(double now) {
   next_pool_check_ = now + static_cast<double>(handles) * kPoolCheckMsPerHandle;
 }
 
-// Plain Node-API, whose calls fail only on an exception, or when the thread is being terminated.
 double Probe::Deliver() {
   samples_delivered_ = hooks_.writer().counters().samples_taken.Get();
   Napi::HandleScope scope(env_);
-  napi_value deliver = deliver_.Value();
-  if (napi_make_callback(env_, nullptr, deliver, deliver, 0, nullptr, nullptr) != napi_ok) {
-    bool threw = false;
-    napi_value error;
-    napi_is_exception_pending(env_, &threw);
-    if (threw && napi_get_and_clear_last_exception(env_, &error) == napi_ok)
-      napi_fatal_exception(env_, error);
-    ReleaseStalls();
-  }
+  if (!Call(deliver_.Value())) ReleaseStalls();
   return hooks_.clock().Now();
+}
+
+// Plain Node-API, whose calls fail only on an exception, or when the thread is being terminated.
+bool Probe::Call(napi_value function) {
+  if (napi_make_callback(env_, nullptr, function, function, 0, nullptr, nullptr) == napi_ok)
+    return true;
+  bool threw = false;
+  napi_value error;
+  napi_is_exception_pending(env_, &threw);
+  if (threw && napi_get_and_clear_last_exception(env_, &error) == napi_ok)
+    napi_fatal_exception(env_, error);
+  return false;
 }
 
 // JavaScript has not taken them, so the thread was terminated in the last.
@@ -257,7 +271,7 @@ void Probe::NoteSuspendedWait() {
 void Probe::Note(const StallFacts& facts) {
   auto stall = stalls_.emplace_back(std::make_shared<Stall>(facts));
   stall->held = true;
-  stall->for_stream = !exited_at_ && stream_threshold_ && facts.duration >= *stream_threshold_;
+  stall->for_stream = !exited_at_ && recorder_ && facts.duration >= stream_threshold_;
   if (watchdog_) watchdog_->store().Add(stall);
 }
 

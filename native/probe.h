@@ -31,6 +31,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
   Napi::Env env() const { return env_; }
   Hooks& hooks() { return hooks_; }
   Watchdog* watchdog() { return watchdog_.get(); }
+  Recorder* recorder() { return recorder_.get(); }
 
   void Start(Napi::Float64Array counters, Phase phase, Napi::Function deliver);
   void Stop();
@@ -38,7 +39,9 @@ class Probe final : HookObserver, public PerThread<Probe> {
   bool FindContextField();
 
   // Needs a watchdog. The ring that has been configured must outlive the stream.
-  void OpenStream(std::unique_ptr<RecordStream> stream, StreamSettings settings);
+  // `on_cut_off` is called before poll once no collector can reach it.
+  void OpenStream(std::shared_ptr<Recorder> recorder, StreamSettings settings,
+                  Napi::Function on_cut_off);
   // Writes what is waiting, on this thread.
   void FlushStream();
   void CloseStream();
@@ -61,6 +64,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
   bool HasStall(double now);
   bool RowsAreDue(double now);
   double Deliver();
+  bool Call(napi_value function);
   void NoteStalls(double now);
   void NoteSuspendedWait();
   void Note(const StallFacts& facts);
@@ -76,7 +80,8 @@ class Probe final : HookObserver, public PerThread<Probe> {
   std::deque<std::shared_ptr<Stall>> stalls_;
 
   double stall_threshold_ = std::numeric_limits<double>::infinity();
-  std::optional<double> stream_threshold_;
+  std::shared_ptr<Recorder> recorder_;
+  double stream_threshold_ = 0;
   bool deliver_rows_ = false;
   bool tracks_contexts_ = false;
   double samples_delivered_ = 0;
@@ -91,6 +96,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
   Napi::ObjectReference counters_;
   Napi::ObjectReference ring_;
   Napi::FunctionReference deliver_;
+  Napi::FunctionReference on_cut_off_;
 };
 
 }  // namespace loopscope

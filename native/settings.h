@@ -6,16 +6,9 @@
 #include <optional>
 
 #include "probe.h"
+#include "values.h"
 
 namespace loopscope {
-
-// The value that a Handle of lib/monitor/binding.ts holds; null if it cannot be had.
-template <typename Value>
-std::shared_ptr<Value> Unwrap(napi_env env, napi_value holder) {
-  void* held = nullptr;
-  napi_unwrap(env, holder, &held);
-  return held == nullptr ? nullptr : *static_cast<std::shared_ptr<Value>*>(held);
-}
 
 // Once a worker is being terminated, reading a property fails, and node-addon-api would abort the
 // process on the next use of that empty value. So this gives either all the settings or none.
@@ -35,6 +28,27 @@ class SettingsReader {
                                  0});
   }
 
+  // The inner value is empty where there is no group.
+  std::optional<std::optional<GroupSettings>> ReadGroup(Napi::Value from) {
+    if (!from.IsObject()) return IfRead(std::optional<GroupSettings>());
+    GroupSettings group{Text(At(from, "stateFile")), Texts(from, "folders"),
+                        Flag(from, "alwaysCollects"), std::nullopt};
+    if (Napi::Value part = At(from, "supervisor"); part.IsObject()) {
+      group.supervisor = {Unwrap<LogSink>(env_, At(part, "log")),
+                          Text(At(part, "rootFile")),
+                          group.always_collects,
+                          Flag(part, "flushesAtTermination"),
+                          Texts(part, "command"),
+                          Texts(part, "environment"),
+                          {}};
+      for (napi_value file : Items(part, "code")) {
+        if (auto held = Unwrap<platform::SharedFile>(env_, file))
+          group.supervisor->code.push_back(held);
+      }
+    }
+    return IfRead(std::optional(std::move(group)));
+  }
+
  private:
   template <typename Settings>
   std::optional<Settings> IfRead(Settings settings) const {
@@ -48,10 +62,7 @@ class SettingsReader {
         Number(from, "threadId"),
         {Number(from, "sampleEvery"), Flag(from, "allBusyTime"), Flag(from, "tracksContexts")},
         {}};
-    Napi::Value hangs = At(from, "hangs");
-    for (uint32_t index = 0; index < Number(hangs, "length"); index++) {
-      napi_value hang = nullptr;
-      Check(napi_get_element(env_, hangs, index, &hang));
+    for (napi_value hang : Items(from, "hangs")) {
       auto log = Unwrap<LogSink>(env_, At(hang, "log"));
       if (log) settings.hangs.push_back({Number(hang, "after"), std::move(log)});
     }
@@ -62,6 +73,28 @@ class SettingsReader {
     napi_value value = env_.Undefined();
     Check(napi_get_named_property(env_, object, key, &value));
     return {env_, value};
+  }
+
+  std::vector<napi_value> Items(napi_value object, const char* key) {
+    Napi::Value list = At(object, key);
+    std::vector<napi_value> items(static_cast<size_t>(Number(list, "length")), env_.Undefined());
+    for (uint32_t index = 0; index < items.size(); index++)
+      Check(napi_get_element(env_, list, index, &items[index]));
+    return items;
+  }
+
+  std::string Text(napi_value value) {
+    size_t length = 0;
+    Check(napi_get_value_string_utf8(env_, value, nullptr, 0, &length));
+    std::string text(length, 0);
+    Check(napi_get_value_string_utf8(env_, value, text.data(), length + 1, &length));
+    return text;
+  }
+
+  std::vector<std::string> Texts(napi_value object, const char* key) {
+    std::vector<std::string> texts;
+    for (napi_value item : Items(object, key)) texts.push_back(Text(item));
+    return texts;
   }
 
   double Number(napi_value object, const char* key) {

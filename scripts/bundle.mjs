@@ -16,8 +16,8 @@ const STARTED_BY_PATH = [
   'explain/trace.js',
 ];
 
-/** The collector's thread is given this as text, so it must need no other file. */
-const COLLECTOR = 'collector/register/main.js';
+/** The collector's process is given this as text, so it must need no other file. */
+const COLLECTOR = 'collector/main.js';
 
 /** These hold state. They and all that they import live in index.js, where the other bundles find them. */
 const STATEFUL = /^(index\.js|paths\.js|monitor\/[^/]*|exporters\/stall-channel\.js)$/;
@@ -183,7 +183,7 @@ await Promise.all([
     plugins: [builtinsFromProcess],
     // For lib/paths.ts.
     banner: { js: '((__dirname, module) => {' },
-    footer: { js: `})(require('node:worker_threads').workerData.codeDirectory, {});` },
+    footer: { js: `})(JSON.parse(process.env.LOOPSCOPE_COLLECTOR).codeDirectory, {});` },
   }),
   bundle({
     entryPoints: ['lib/report/page/main.ts'],

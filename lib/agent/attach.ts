@@ -2,7 +2,7 @@
 import { rmdirSync, unlinkSync } from 'node:fs';
 import { connect } from 'node:net';
 import type { RunSettings } from '../model/recording.js';
-import { record } from './recording/record.js';
+import { record } from './record.js';
 import { quietly } from './start.js';
 
 /**
@@ -12,13 +12,11 @@ import { quietly } from './start.js';
 export function attach(settings: RunSettings, socketPath: string): void {
   const socket = connect(socketPath).on('error', () => {});
   socket.unref().resume();
-  // A main thread has no name, and no worker is measured.
-  const stop = record(settings, () => '');
+  const stop = record(settings, false);
   socket.once('close', () => {
     quietly(() => stop?.());
     // All that a killed command leaves behind.
     quietly(() => unlinkSync(socketPath));
-    for (const folder of [settings.directory, settings.memoryDirectory])
-      if (folder) quietly(() => rmdirSync(folder));
+    for (const folder of settings.folders) quietly(() => rmdirSync(folder));
   });
 }

@@ -9,8 +9,18 @@ const INHERITED_VARIABLE = 'LOOPSCOPE_INHERITED';
 export interface Inherited {
   /** Already given, so that a cluster gives each once. */
   warnings: string[];
-  /** The host and port that an ancestor asked for, the cluster that it joined, and its user. */
-  endpoint?: { address: string; cluster: string; uid?: number };
+  /** The application's first process. */
+  root?: {
+    pid: number;
+    uid?: number;
+    /** The host and port that it asked for. */
+    address: string;
+    group: string;
+    /** Its thread file. */
+    file: string;
+    /** The device and inode of its log. */
+    log: string;
+  };
 }
 
 export function setChildEnv(name: string, value: string | undefined): void {
@@ -30,14 +40,13 @@ export function pinRegisterPath(script: string): void {
 
 export function readInherited(): Inherited {
   try {
-    const { warnings, endpoint } = JSON.parse(process.env[INHERITED_VARIABLE] as string);
-    return { warnings: [...warnings], endpoint };
+    const { warnings, root } = JSON.parse(process.env[INHERITED_VARIABLE] as string);
+    return { warnings: [...warnings], root };
   } catch {
     return { warnings: [] };
   }
 }
 
 export function passOn(inherited: Inherited): void {
-  if (inherited.endpoint || inherited.warnings.length > 0)
-    setChildEnv(INHERITED_VARIABLE, JSON.stringify(inherited));
+  setChildEnv(INHERITED_VARIABLE, JSON.stringify(inherited));
 }

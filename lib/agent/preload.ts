@@ -5,7 +5,7 @@ import { RUN_VARIABLE } from '../model/recording.js';
 import { distFile } from '../paths.js';
 import { setChildEnv } from './child-env.js';
 import { runsApplication } from './launchers.js';
-import { record } from './recording/record.js';
+import { record } from './record.js';
 import { startAgent } from './start.js';
 
 const { [RUN_VARIABLE]: runSettings, [EXPLAIN_VARIABLE]: explainSettings } = process.env;
@@ -14,7 +14,7 @@ const wordFailure = (reason: string): string =>
   `loopscope: process ${process.pid} is not measured: ${reason}`;
 
 function startRecording(): void {
-  if (runsApplication()) record(JSON.parse(runSettings as string));
+  if (runsApplication()) record(JSON.parse(runSettings as string), true);
 }
 
 function startTracing(): void {

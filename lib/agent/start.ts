@@ -17,15 +17,14 @@ export function quietly(work: () => void): void {
 }
 
 /** For start-up only: later, descriptor 2 may stand for another file. */
-export function printAtStartUp(line: string): void {
+export function printAtStartUp(line: string, fd = STDERR): void {
   quietly(() => {
     const addon = tryBinding();
-    if (addon instanceof Error) {
-      writeSync(STDERR, `${line}\n`);
-      return;
+    if (!(addon instanceof Error)) {
+      const log = addon.openLog(fd);
+      if (log && addon.writeLog(log, `${line}\n`)) return addon.flushLog(log, FLUSH_TIMEOUT_MS);
     }
-    const log = addon.openLog(STDERR);
-    if (log && addon.writeLog(log, `${line}\n`)) addon.flushLog(log, FLUSH_TIMEOUT_MS);
+    writeSync(fd, `${line}\n`);
   });
 }
 

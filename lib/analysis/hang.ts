@@ -1,14 +1,14 @@
 import type { HangNotice, Stall } from '../model/stall.js';
 
-/** The notice for a stall that is still going on. native/recording/hang_notice.cpp words it without a collector. */
-export function hangNoticeOf(stall: Stall, pid: number): HangNotice {
+/** The notice for a stall that is still going on. `msg` is that of its record. */
+export function hangNoticeOf(stall: Stall, pid: number, msg: string): HangNotice {
   const { threadId, phase, iteration, start, duration, starvation, waitsIn, stack, samples } = stall;
   return {
     level: 'error',
     time: Date.now(),
     name: 'loopscope',
     type: 'hang',
-    msg: `event loop stuck for ${Math.floor(duration)} ms in ${phase}${starvation ? ': microtask starvation' : ''}`,
+    msg,
     pid,
     threadId,
     phase,

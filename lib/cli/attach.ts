@@ -56,7 +56,7 @@ async function waitUntil(isDone: () => boolean, mostMs: number): Promise<void> {
 /** The agent runs for as long as its connection to this lasts. */
 async function listenForAgent({ settings }: Recording): Promise<{ path: string; close(): void }> {
   // A socket's path must be short, and TMPDIR need not be.
-  const path = join(settings.memoryDirectory ?? settings.directory, 'agent');
+  const path = join(settings.folders[0], 'agent');
   const connections: Socket[] = [];
   const server = createServer((socket) => connections.push(socket.on('error', () => {})));
   await once(server.listen(path), 'listening');

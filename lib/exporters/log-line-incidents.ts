@@ -18,6 +18,7 @@ const CALLERS_LISTED = 5;
 export type RequestStall = Stall<RequestContext>;
 
 export interface LoggedThread {
+  pid: number;
   threadId: number;
   /** A Worker's, or else empty. */
   name: string;
@@ -46,9 +47,9 @@ function threadLine(
   thread: LoggedThread,
   fields: object,
 ): string {
-  const { threadId, name } = thread;
+  const { pid, threadId, name } = thread;
   const text = name ? `${msg}, on worker "${printable(name)}"` : msg;
-  return logLine(level, type, text, { threadId, threadName: name || undefined, ...fields });
+  return logLine(level, type, text, { pid, threadId, threadName: name || undefined, ...fields });
 }
 
 /** The innermost frames. Where a library's go deep, some of them make way for the user's own. */
@@ -82,8 +83,8 @@ export function stallLine(stall: RequestStall, thread: LoggedThread): string {
   });
 }
 
-export function hangLine(stall: RequestStall, thread: LoggedThread): string {
-  const { msg, stack, ...notice } = hangNoticeOf(stall, process.pid);
+export function hangLine(stall: RequestStall, message: string, thread: LoggedThread): string {
+  const { msg, stack, ...notice } = hangNoticeOf(stall, thread.pid, message);
   const { caller, context, kind, culprit } = stall;
   const frame = caller ?? culprit;
   return threadLine(
@@ -124,12 +125,13 @@ export function suppressedLine(leftOut: readonly LeftOut[], hangs: number, threa
   );
 }
 
-export function poolLine({ wait, size, lane, queued }: PoolWait): string {
+export function poolLine({ wait, size, lane, queued }: PoolWait, pid: number): string {
   const shares = sharesOf(queued);
   const total = sum(POOL_WORK, (kind) => queued[kind]);
   const who = lane === 'dns' ? 'dns.lookup' : 'Work';
   const msg = `${who} waited ${formatDuration(wait)} for the thread pool${shares && `, behind ${shares}`}`;
   return logLine('warn', 'thread-pool', msg, {
+    pid,
     wait,
     size,
     lane,

@@ -38,4 +38,5 @@ export function logLine(level: 'info' | 'warn' | 'error', type: string, msg: str
   return line;
 }
 
-export const warningLine = (msg: string): string => logLine('warn', 'warning', msg);
+export const warningLine = (msg: string, pid = process.pid): string =>
+  logLine('warn', 'warning', msg, { pid });

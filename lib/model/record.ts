@@ -131,6 +131,8 @@ export interface EndedStallRecord extends RawStall, RawSamples {
 /** A stall so far. All its time is given to the present phase. A later record of it replaces this one. */
 export interface HangRecord extends RawStall, RawSamples {
   type: 'hang';
+  /** How its log line begins. */
+  message: string;
 }
 
 /** All samples since the last such record, those of stalls too, once their stretch is over. */

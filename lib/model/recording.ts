@@ -1,6 +1,6 @@
-// A recording is one stream of entries: the records of all threads, and what the collector adds.
-// Each thread writes a log in a private folder and has its counters in a mapped file, so that both
-// survive even SIGKILL. docs/formats.md describes the stream as it is saved.
+// A recording is all that an agent and a collector share. While a program runs, it is a file for each
+// thread, in a private folder, which outlives even SIGKILL. `run` and `attach` save it as one stream of
+// entries, which docs/formats.md describes.
 import type { Counters } from './counters.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import type { Frame } from './frame.js';
@@ -16,15 +16,17 @@ import type {
 import type { Run, SourceLine } from './run.js';
 
 export const RUN_VARIABLE = 'LOOPSCOPE_RUN';
-export const LOG_SUFFIX = '.log';
+export const THREAD_SUFFIX = '.thread';
+/** An empty folder of this name stands for a thread that could not be measured. */
+export const MISSING_SUFFIX = '.missing';
+export const REASON_SUFFIX = '.txt';
 
 /** The ring of events follows the counters in the mapped file. */
 export const RING_ROWS = 32_768;
 
 export interface RunSettings {
-  directory: string;
-  /** A folder that no disk backs, if the system has one. */
-  memoryDirectory: string | null;
+  /** For the threads' files, best first. */
+  folders: string[];
   threshold: number;
   /** Whether single phase and timer events are wanted. */
   events: boolean;
@@ -37,17 +39,27 @@ export interface NameRecord {
   name: string;
 }
 
-/** The only line of a thread that could not be measured. */
-export interface FailureRecord {
-  type: 'failure';
-  pid: number;
-  message: string;
+/** How a thread's file begins. */
+export interface ThreadStart extends StartRecord {
+  /** The size of the ring of events. */
+  rows: number;
+  /** Where that ring begins, which differs between builds that cannot read each other's files. */
+  headCells: number;
+}
+
+/** Work has waited a second or more for the thread pool. Only under `register`. */
+export interface PoolRecord {
+  type: 'pool';
+  wait: number;
+  dnsWait: number;
+  /** How often each kind was seen meanwhile, in the order of POOL_WORK. */
+  work: number[];
 }
 
 export type SampledRecord = EndedStallRecord | HangRecord | ProfileRecord;
 
-export type LogLine =
-  (StartRecord & { memoryFile: string }) | NameRecord | FailureRecord | SampledRecord | EndRecord;
+/** What follows the start in a thread's file. */
+export type LiveRecord = NameRecord | SampledRecord | PoolRecord | EndRecord;
 
 export interface EventRun {
   /** The serial number of the first event. */

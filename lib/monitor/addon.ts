@@ -37,7 +37,7 @@ export function findAddon(): string {
 }
 
 /** Unlike `require`, this needs no descriptor for a library that the process already has. */
-export function openAddon(file: string): Binding {
+function openAddon(file: string): Binding {
   const loaded = { exports: {} as Binding };
   process.dlopen(loaded, toNamespacedPath(file));
   return loaded.exports;
@@ -83,6 +83,12 @@ function load(): Binding | Error {
         : 'Compile it with "npx loopscope build" (or "pnpm loopscope build", "yarn loopscope build")',
     );
   }
+}
+
+/** For the collector, which must have the very addon that the application has. */
+export function useAddon(file: string): Binding {
+  loaded = openAddon(file);
+  return loaded;
 }
 
 /** The addon, or the reason why there is none. */

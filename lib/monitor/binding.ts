@@ -14,6 +14,7 @@ export type Layout = Readonly<
     | ('events' | 'eventsWaiting' | 'rowsWritten' | 'rowsRead')
     | ('timerKind' | 'timerDelay' | 'timerDue' | 'clockReading')
     | ('samplesTaken' | 'mapsForgotten' | 'gcIsMeasured' | 'poolSize' | 'poolWaitingSince' | 'poolWork')
+    | ('lostRecords' | 'lostStalls' | 'lastSeen' | 'flushes' | 'isCollected' | 'fileCounters' | 'fileRing')
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
     | ('rowLength' | 'rowKind' | 'rowIteration' | 'rowStart' | 'rowDuration' | 'rowDetail')
@@ -63,6 +64,24 @@ export interface NativeStreamSettings {
   profile: boolean;
 }
 
+/** For the first thread of a process. native/recording/supervisor.h explains the fields. */
+export interface SupervisorSettings {
+  log: Handle<'log'> | undefined;
+  rootFile: string;
+  flushesAtTermination: boolean;
+  command: string[];
+  environment: string[];
+  code: Handle<'file'>[];
+}
+
+/** For a thread under `register`. */
+export interface GroupSettings {
+  stateFile: string;
+  folders: string[];
+  alwaysCollects: boolean;
+  supervisor: SupervisorSettings | undefined;
+}
+
 /** All but `setOrigin`, `now` and `start` may be called only after `start`. */
 export interface NativeProbe {
   setOrigin(hrtimeMs: number): void;
@@ -94,47 +113,56 @@ export interface NativeProbe {
   takeContexts(): (number | Map<unknown, unknown> | undefined)[];
   label(firstSerial: number, lastSerial: number, json: string): void;
 
-  /** To a new file with this path, or to the queue. It needs a watchdog. */
-  openStream(target: string | Handle<'counters'>, settings: NativeStreamSettings, queue?: number): void;
-  writeRecord(json: string): void;
-  flushStream(): void;
+  /**
+   * It needs a watchdog, and returns the obstacle if it fails. `onCutOff` is called before poll once no
+   * collector can find the file.
+   */
+  openStream(
+    file: Handle<'thread'>,
+    settings: NativeStreamSettings,
+    group: GroupSettings | undefined,
+    onCutOff: () => void,
+  ): string;
+  writeRecord(json: string, isStall: boolean): void;
+  isReachable(): boolean;
   closeStream(): void;
 
   /** Writes the time to `clockReading`. With a `timerKind`, it records the timer of `timerDelay` and `timerDue`. */
   noteTimer(): void;
 }
 
-export interface QueuedRecord {
-  /** The same for all records of a thread. */
-  stream: number;
-  record: string;
-  /** With its first record: the thread's live counters. */
-  counters: ArrayBuffer | null;
-}
-
 export interface Binding {
   createProbe(): NativeProbe;
-  mapFile(fd: number, bytes: number, writable: boolean): ArrayBuffer | null;
-  /** Counters that the collector's thread can read too. */
-  shareCounters(): { buffer: ArrayBuffer; handle: Handle<'counters'> };
+
+  /** Undefined if it cannot be opened, or is too short. */
+  openThreadFile(path: string, ringRows: number): Handle<'thread'> | undefined;
+  memoryOf(file: Handle<'thread'>): ArrayBuffer;
+  /** Locks it, which shows that its thread is alive. */
+  claim(file: Handle<'thread'>): boolean;
+  rename(file: Handle<'thread'>, path: string): boolean;
+  isAlive(file: Handle<'thread'>): boolean;
+  /** Whole lines of JSON. No later call gets them again. */
+  takeRecords(file: Handle<'thread'>): string;
+  /** For the thread's process to log. False if too many are waiting. */
+  sendLine(file: Handle<'thread'>, line: string): boolean;
+  /** Takes back a line that a process did not live to log. Empty if there is none. */
+  takeLine(file: Handle<'thread'>): string;
+
+  openFile(path: string): Handle<'file'> | undefined;
+  /** Creates it if need be. Undefined if another has the lock. */
+  lockFile(path: string): Handle<'file'> | undefined;
+  mapFile(path: string, bytes: number): ArrayBuffer | null;
+  close(file: Handle<'thread' | 'file'>): void;
+  isLocked(path: string): boolean;
+  /** Removes a folder with its entries, unless one of them is locked. */
+  removeIfUnused(folder: string): void;
 
   /** Undefined if the descriptor is not open. Lines go only to the file that it stands for now. */
   openLog(fd: number): Handle<'log'> | undefined;
-  /** How another thread gets the same log, for as long as this one holds it. */
-  idOfLog(log: Handle<'log'>): number;
-  logWithId(id: number): Handle<'log'> | undefined;
   /** It never blocks. False if the line was dropped, because too many are waiting. */
   writeLog(log: Handle<'log'>, line: string): boolean;
   /** Waits at most `ms` for the lines so far. */
   flushLog(log: Handle<'log'>, ms: number): void;
-
-  /** For a queue's one collector. It keeps the calling thread alive. */
-  listenForRecords(queue: number, onRecords: () => void): void;
-  takeRecords(queue: number): QueuedRecord[];
-  /** All that has been taken has been dealt with. */
-  acknowledgeRecords(queue: number): void;
-  /** Waits at most `ms` until all records written so far are acknowledged. */
-  awaitCollector(queue: number, ms: number): boolean;
 
   /** Only a main thread has. */
   hasDefaultLoop: boolean;

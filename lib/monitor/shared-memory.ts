@@ -31,6 +31,10 @@ export class SharedMemory {
     return this.cells[this.#layout.samplesTaken];
   }
 
+  get poolSize(): number {
+    return this.cells[this.#layout.poolSize];
+  }
+
   /** How often each kind of work was seen in the thread pool's queue. */
   get poolWork(): Record<PoolWork, number> {
     return byName(POOL_WORK, (_, index) => this.cells[this.#layout.poolWork + index]);

@@ -4,6 +4,11 @@
 #include <utility>
 
 #include "platform/platform.h"
+#include "platform/shared_file.h"
+
+#ifndef _WIN32
+#include <poll.h>
+#endif
 
 namespace loopscope::internals {
 namespace {
@@ -175,6 +180,25 @@ void CountQueuedWork(const uv_work_t* ours, double (&counts)[kPoolWorkCount]) {
     auto loop = platform::Read<uintptr_t>(work + offsetof(uv__work, loop));
     if (loop != reinterpret_cast<uintptr_t>(ours->loop)) counts[KindOf(work)]++;
   }
+}
+
+// The loop polls a descriptor for room only while it has a write queued.
+bool HasQueuedOutput([[maybe_unused]] int fd) {
+#ifndef _WIN32
+  auto watchers =
+      platform::Read<uintptr_t>(reinterpret_cast<uintptr_t>(&uv_default_loop()->watchers));
+  for (int output : {1, 2}) {
+    auto watcher = platform::Read<uintptr_t>(watchers + output * sizeof(uv__io_t*));
+    if (platform::Read<unsigned>(watcher + offsetof(uv__io_t, pevents)) & POLLOUT &&
+        platform::IsSameFile(output, fd))
+      return true;
+  }
+#endif
+  return false;
+}
+
+uint64_t MainLoopTime() {
+  return platform::Read<uint64_t>(reinterpret_cast<uintptr_t>(&uv_default_loop()->time));
 }
 
 uv_metrics_t LoopMetrics::Copy() const {

@@ -57,6 +57,11 @@ inline bool HasRequests(const uv_loop_t* loop) { return loop->active_reqs.count 
 // Counts the kinds of work queued just ahead of `ours`. Any thread.
 void CountQueuedWork(const uv_work_t* ours, double (&counts)[kPoolWorkCount]);
 
+// Whether process.stdout or process.stderr has part of a write still to make to this descriptor's
+// file. False where another thread cannot safely tell. Both are for any thread.
+bool HasQueuedOutput(int fd);
+uint64_t MainLoopTime();
+
 // libuv's functions for its metrics copy 128 bytes or take a lock, so the fields are read in place
 // for as long as they agree with those functions. The loop's thread only.
 class LoopMetrics {

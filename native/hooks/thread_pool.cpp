@@ -92,6 +92,8 @@ class Prober {
 
   static void Record(const Member& member, const Probe& probe, double wait) {
     if (probe.queued < member.joined) return;
+    if (probe.for_work) member.counters->pool_longest_wait.Raise(wait);
+    if (probe.for_dns) member.counters->pool_longest_dns_wait.Raise(wait);
     if (probe.for_work) member.counters->pool_delay.RecordFromOtherThread(wait, probe.weight);
     if (probe.for_dns) member.counters->pool_dns_delay.RecordFromOtherThread(wait, probe.weight);
   }
@@ -116,6 +118,7 @@ class Prober {
     double wait = oldest ? WaitOf(*oldest, now) : 0;
     for (const Member& member : shared.members) {
       member.counters->pool_waiting_since = oldest ? now - wait - member.origin : 0;
+      member.counters->pool_longest_wait.Raise(wait);
     }
     return wait;
   }
@@ -198,7 +201,7 @@ class Prober {
     kinds[kDns] = lookups_.size() > 1;
     for (const Member& member : shared.members) {
       for (int kind = 0; kind < kPoolWorkCount; kind++)
-        member.counters->pool_work[kind] += kinds[kind];
+        member.counters->pool_work[kind].Set(member.counters->pool_work[kind].Get() + kinds[kind]);
     }
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "recording/notices.h"
+
 namespace loopscope {
 namespace {
 
@@ -56,6 +58,7 @@ std::string RowsAround(double serial, const StreamSettings& settings) {
 
 void SampleStore::Add(std::shared_ptr<Stall> stall) {
   Lock lock(inbox_mutex_);
+  inbox_.lost_stalls += stall->for_stream && inbox_.stalls.size() == kMostInInbox;
   Post(inbox_.stalls, std::move(stall));
 }
 
@@ -64,17 +67,12 @@ void SampleStore::Add(Sample sample) {
   Post(inbox_.samples, std::move(sample));
 }
 
-void SampleStore::AddRecord(std::string record) {
-  Lock lock(inbox_mutex_);
-  Post(inbox_.records, std::move(record));
-}
-
 void SampleStore::Label(double first_serial, double last_serial, std::string context) {
   Lock lock(inbox_mutex_);
   Post(inbox_.labels, {first_serial, last_serial, std::move(context)});
 }
 
-void SampleStore::SetStream(std::unique_ptr<RecordStream> stream, const StreamSettings& settings) {
+void SampleStore::SetStream(std::shared_ptr<Recorder> stream, const StreamSettings& settings) {
   Lock lock(mutex_);
   stream_ = std::move(stream);
   settings_ = settings;
@@ -85,7 +83,7 @@ void SampleStore::CloseStream(const std::string& last_record) {
   EmptyInbox(0);
   if (settings_.profile) profile_.insert(profile_.end(), samples_.begin(), samples_.end());
   WriteProfile(0);
-  stream_->Write(last_record);
+  stream_->Write(last_record, Recorder::kOther);
   stream_ = nullptr;
   unwritten_.clear();
   settings_ = {};
@@ -136,9 +134,9 @@ void SampleStore::EmptyInbox(double keep_from) {
     unwritten_.push_back(inbox.stalls[index]);
   }
   if (!stream_) return;
-  for (std::string& record : inbox.records) stream_->Write(std::move(record));
+  for (; inbox.lost_stalls > 0; inbox.lost_stalls--) stream_->CountLost(Recorder::kStall);
   for (; released > 0; released--, unwritten_.pop_front()) {
-    WriteStall(*unwritten_.front(), "stall", *unwritten_.front()->samples);
+    WriteStall(*unwritten_.front(), Recorder::kStall, *unwritten_.front()->samples);
   }
 }
 
@@ -176,27 +174,29 @@ std::string SampleStore::Describe(const Stall& stall) {
 
 void SampleStore::WriteUnfinished(const StallFacts& facts) {
   Lock lock(mutex_);
-  if (stream_) WriteStall(facts, "hang", SamplesOf(facts));
+  if (stream_) WriteStall(facts, Recorder::kHang, SamplesOf(facts));
 }
 
-void SampleStore::WriteStall(const StallFacts& facts, const char* type,
+void SampleStore::WriteStall(const StallFacts& facts, Recorder::Kind kind,
                              const std::vector<Sample>& samples) {
   json::Object record;
-  WriteFacts(facts, record.Set("type", json::Word(type)));
+  WriteFacts(facts, record.Set("type", json::Word(kind == Recorder::kHang ? "hang" : "stall")));
+  if (kind == Recorder::kHang) record.Set("message", json::Word(HangMessage(facts).c_str()));
   if (settings_.ring != nullptr && !facts.unfinished)
     record.Set("rows", RowsAround(facts.rows_written, settings_));
-  WriteRecord(record, samples);
+  WriteRecord(record, kind, samples);
 }
 
 void SampleStore::WriteProfile(double now) {
   profile_written_ = now;
   json::Object record;
   if (stream_ && !profile_.empty())
-    WriteRecord(record.Set("type", json::Word("profile")), profile_);
+    WriteRecord(record.Set("type", json::Word("profile")), Recorder::kOther, profile_);
   profile_.clear();
 }
 
-void SampleStore::WriteRecord(json::Object& record, const std::vector<Sample>& samples) {
+void SampleStore::WriteRecord(json::Object& record, Recorder::Kind kind,
+                              const std::vector<Sample>& samples) {
   auto context_of = [&](const Sample& sample) -> const std::string* {
     auto found = std::find_if(labels_.rbegin(), labels_.rend(), [&](const Labelled& label) {
       return sample.serial >= label.first_serial && sample.serial <= label.last_serial;
@@ -205,7 +205,7 @@ void SampleStore::WriteRecord(json::Object& record, const std::vector<Sample>& s
   };
   WriteSamples(samples, {Reader::kStream, settings_.counters->maps_forgotten.Get()}, context_of,
                record);
-  stream_->Write(record.End());
+  stream_->Write(record.End(), kind);
 }
 
 }  // namespace loopscope

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "recording/record_stream.h"
+#include "recording/recorder.h"
 #include "sampler/sampler.h"
 #include "sampler/stall.h"
 
@@ -30,11 +30,10 @@ class SampleStore {
   // These only leave something in the inbox, and never wait for the work.
   void Add(std::shared_ptr<Stall> stall);
   void Add(Sample sample);
-  void AddRecord(std::string record);
   void Label(double first_serial, double last_serial, std::string context);
 
   // The rest wait for each other.
-  void SetStream(std::unique_ptr<RecordStream> stream, const StreamSettings& settings);
+  void SetStream(std::shared_ptr<Recorder> stream, const StreamSettings& settings);
   void CloseStream(const std::string& last_record);
   // Works through all that has come. Samples from before `keep_from` are then no longer needed.
   void Collect(double keep_from, double now);
@@ -52,15 +51,15 @@ class SampleStore {
   struct Inbox {
     std::vector<std::shared_ptr<Stall>> stalls;
     std::vector<Sample> samples;
-    std::vector<std::string> records;
     std::vector<Labelled> labels;
+    size_t lost_stalls = 0;
   };
 
   void EmptyInbox(double keep_from);
   std::vector<Sample> SamplesOf(const StallFacts& stall) const;
-  void WriteStall(const StallFacts& facts, const char* type, const std::vector<Sample>& samples);
+  void WriteStall(const StallFacts& facts, Recorder::Kind kind, const std::vector<Sample>& samples);
   void WriteProfile(double now);
-  void WriteRecord(json::Object& record, const std::vector<Sample>& samples);
+  void WriteRecord(json::Object& record, Recorder::Kind kind, const std::vector<Sample>& samples);
 
   Sampler* sampler_;  // Null where samples come from interrupts.
 
@@ -73,7 +72,7 @@ class SampleStore {
   double profile_written_ = 0;
   std::deque<Labelled> labels_;
   std::deque<std::shared_ptr<Stall>> unwritten_;
-  std::unique_ptr<RecordStream> stream_;
+  std::shared_ptr<Recorder> stream_;
   StreamSettings settings_{};
 };
 

@@ -63,10 +63,11 @@ void Watchdog::Configure(WatchdogSettings settings) {
   changed_.Notify();
 }
 
-void Watchdog::OpenStream(std::unique_ptr<RecordStream> stream, const StreamSettings& settings) {
-  store_.SetStream(std::move(stream), settings);
+void Watchdog::OpenStream(std::shared_ptr<Recorder> recorder, const StreamSettings& settings) {
+  store_.SetStream(recorder, settings);
   Lock lock(mutex_);
   wanted_.stream = settings;
+  wanted_.recorder = std::move(recorder);
   reconfigured_ = true;
   changed_.Notify();
 }
@@ -109,6 +110,7 @@ void Watchdog::Run() {
     double longest =
         std::min(kLongestSleepMs, settings_.sampler.interval * kMostSamplesBetweenLooks);
     sleep = std::clamp(Look(now) - now, kShortestSleepMs, longest);
+    if (settings_.recorder && !settings_.recorder->Tend(now)) cut_off_ = true;
   }
 }
 
@@ -179,8 +181,7 @@ double Watchdog::ReportHangs(double start, double now) {
   for (HangSink& sink : settings_.hangs) {
     if (sink.reported_at >= start || !is_due(sink.after + hang.callbacks.expected)) continue;
     std::optional<Sample> sample = store_.LatestWithStack(now - age / 2);
-    sink.log->Write(HangNotice(hang, static_cast<Phase>(counters_.phase.Get()), settings_.thread_id,
-                               sample ? &*sample : nullptr));
+    sink.log->Write(HangNotice(hang, settings_.thread_id, sample ? &*sample : nullptr));
     sink.reported_at = now;
   }
   if (settings_.stream) {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "recording/hang_notice.h"
+#include "recording/notices.h"
 #include "sampler/blocks.h"
 #include "sampler/causes.h"
 #include "sampler/interrupts.h"
@@ -31,13 +31,16 @@ class Watchdog {
   ~Watchdog();
 
   void Configure(WatchdogSettings settings);
-  void OpenStream(std::unique_ptr<RecordStream> stream, const StreamSettings& settings);
+  void OpenStream(std::shared_ptr<Recorder> recorder, const StreamSettings& settings);
+  // Whether it has found, since the last call, that no collector can reach the stream.
+  bool TakeCutOff() { return cut_off_.load(std::memory_order_relaxed) && cut_off_.exchange(false); }
   // There is something new in the store.
   void Wake();
 
   // Adds what it knows of the stretch in progress.
   void Complete(StallFacts& facts, const GcTimes& gc);
 
+  bool has_thread() const { return thread_started_; }
   Blocks& blocks() { return *blocks_; }
   Causes& causes() { return causes_; }
   Sampler* sampler() { return sampler_.get(); }
@@ -46,6 +49,7 @@ class Watchdog {
  private:
   struct Settings : WatchdogSettings {
     std::optional<StreamSettings> stream;
+    std::shared_ptr<Recorder> recorder;
   };
 
   void Run();
@@ -65,6 +69,7 @@ class Watchdog {
   std::optional<Blocks> blocks_;
   uv_thread_t thread_{};
   bool thread_started_;
+  std::atomic<bool> cut_off_{false};
 
   // The watchdog's thread only.
   Settings settings_{};

@@ -98,7 +98,7 @@ describe('loopscope/register leaves its host alone', () => {
     );
   });
 
-  it('with one warning where threads are forbidden, and still publishes stalls', async () => {
+  it('with one warning where child processes are forbidden, and still publishes stalls', async () => {
     const permission = process.allowedNodeEnvironmentFlags.has('--permission')
       ? '--permission'
       : '--experimental-permission';
@@ -115,6 +115,6 @@ describe('loopscope/register leaves its host alone', () => {
     const { code, stdout, stderr } = await startRegistered({ 'app.js': source }, { env, flags }).ended;
     const lines = logLines(stderr);
     assert.deepEqual([code, stdout, lines.length], [0, 'stall\n', 1]);
-    assert.match(lines[0].msg, /collector thread failed/);
+    assert.match(lines[0].msg, /needs --allow-child-process/);
   });
 });

@@ -16,7 +16,7 @@ const ANSWERS = `let asked = 0;
 process.stdin.on('data', (line) => {
   if (/block/.test(line)) (function priceOrders() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400); })();
   const recording = require('fs').readdirSync('/proc/self/fd').some((fd) => {
-    try { return /loopscope-.*log/.test(require('fs').readlinkSync('/proc/self/fd/' + fd)); } catch {}
+    try { return /loopscope-.*thread/.test(require('fs').readlinkSync('/proc/self/fd/' + fd)); } catch {}
   });
   console.log(++asked, JSON.stringify({ inspector: require('inspector').url() !== undefined, recording }));
 });

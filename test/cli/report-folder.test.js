@@ -85,10 +85,10 @@ describe('the folder of --out', () => {
     const { stdout } = await record(
       "console.log(process.env.LOOPSCOPE_RUN); process.kill(process.pid, 'SIGKILL');",
     );
-    const { directory, memoryDirectory } = JSON.parse(stdout);
-    assert.ok(path.isAbsolute(directory));
+    const { folders } = JSON.parse(stdout);
+    assert.ok(path.isAbsolute(folders[0]));
     assert.deepEqual(
-      [directory, memoryDirectory].filter((folder) => folder && fs.existsSync(folder)),
+      folders.filter((folder) => fs.existsSync(folder)),
       [],
     );
   });

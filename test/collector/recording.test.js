@@ -63,8 +63,7 @@ describe('a saved recording', () => {
       await sleep(50);
     process.kill(-running.child.pid, 'SIGKILL');
     await running.ended;
-    const { directory, memoryDirectory } = JSON.parse(settings);
-    for (const folder of [directory, memoryDirectory]) if (folder) fs.rmdirSync(folder);
+    for (const folder of JSON.parse(settings).folders) fs.rmdirSync(folder);
 
     const { code, stderr, summary } = await report(cwd, 'out', '--fail-on-stall');
     assert.equal(code, 1);

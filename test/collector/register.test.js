@@ -2,7 +2,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const FakeTimers = require('@sinonjs/fake-timers');
-const { IncidentLog } = require('../../build-lib/collector/register/incidents.js');
+const { IncidentLog } = require('../../build-lib/collector/log/incidents.js');
 const { folderWith, root, start } = require('../support/child.js');
 const { logLines, occupyPort, request, startRegistered } = require('../support/metrics.js');
 
@@ -334,19 +334,6 @@ describe('loopscope/register', () => {
       assert.deepEqual(JSON.parse(stdout), [0, null, '42\n', '']);
     });
   }
-
-  it('warns a child whose parent, which had the port, has gone', async () => {
-    const env = { LOOPSCOPE_PORT: '0', ...NO_STALLS };
-    const parent = await run({ 'app.js': 'console.log(process.env.LOOPSCOPE_INHERITED);' }, { env });
-    const orphan = startRegistered(
-      { 'app.js': 'process.stdin.resume();' },
-      { env: { ...env, LOOPSCOPE_INHERITED: parent.stdout } },
-    );
-    await orphan.printed(/parent process that had it cannot be reached/);
-    orphan.child.stdin.end();
-    const { code, stderr } = await orphan.ended;
-    assert.deepEqual([code, logLines(stderr).length], [0, 1]);
-  });
 
   it("does not change where the application's linked modules are found", async () => {
     const { stdout } = await run({ 'app.js': "console.log(require.resolve('loopscope'));" });

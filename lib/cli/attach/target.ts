@@ -3,7 +3,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isAlive, startTimeOf } from '../../collector/run/processes.js';
+import { isAlive, startTimeOf } from '../../collector/processes.js';
 import { UsageError } from '../usage.js';
 import { hasOwnProc, mappingsOf, procLink, statusField } from './proc.js';
 import { hasSignalListener } from './signal-listeners.js';

@@ -1,15 +1,17 @@
-import { existsSync, mkdtempSync, readdirSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { blamedFrame } from '../../analysis/diagnosis.js';
 import { hrtime } from '../../model/clock.js';
-import { type Entry, type Header, LOG_SUFFIX, type RunSettings } from '../../model/recording.js';
+import type { Entry, Header, RunSettings } from '../../model/recording.js';
 import { LIMITS, type Progress, type Run, type StallRecord } from '../../model/run.js';
 import type { HangNotice } from '../../model/stall.js';
+import { Collector } from '../collector.js';
+import { removeQuietly } from '../thread-reader.js';
 import { sourceAround } from './culprits.js';
-import { type LiveContext, LiveThread, removeQuietly } from './live-thread.js';
 import { placeOf, RunBuilder } from './run-builder.js';
 import { RecordingWriter } from './saved/writer.js';
+import { ThreadEntries } from './thread-entries.js';
 
 // A short run needs fine windows; a long one needs us to stay off the CPU.
 const POLL_EVERY = { leastMs: 20, mostMs: 100, shareOfRun: 1 / 30 };
@@ -19,19 +21,21 @@ export interface RecordingOptions extends Pick<Header, 'command' | 'directory' |
   /** Takes the bytes of the saved recording. Single events are recorded only with it. */
   save?(bytes: Buffer): void;
   onLongHang(hang: HangNotice): void;
-  onFailure: LiveContext['onFailure'];
+  onFailure(pid: number, reason: string): void;
 }
 
-function privateFolder(parent: string): string {
-  return mkdtempSync(resolve(parent, 'loopscope-'));
-}
-
-function folderInMemory(): string | null {
-  try {
-    return process.platform === 'linux' ? privateFolder('/dev/shm') : null;
-  } catch {
-    return null;
+/** Writing through a mapping can wait for a disk, so memory comes first. Either will do alone. */
+function privateFolders(): string[] {
+  const parents = process.platform === 'linux' ? ['/dev/shm', tmpdir()] : [tmpdir()];
+  const folders: string[] = [];
+  for (const parent of parents) {
+    try {
+      folders.push(mkdtempSync(resolve(parent, 'loopscope-')));
+    } catch (error) {
+      if (folders.length === 0 && parent === parents.at(-1)) throw error;
+    }
   }
+  return folders;
 }
 
 /** Collects what the threads of a program record, from outside it. */
@@ -39,23 +43,34 @@ export class Recording {
   /** What the agent needs. */
   readonly settings: RunSettings;
   readonly #origin = hrtime();
-  readonly #context: LiveContext;
+  readonly #collector: Collector;
   readonly #builder: RunBuilder;
   readonly #writer: RecordingWriter | undefined;
-  /** By the name of the log; null once it has ended. */
-  readonly #threads = new Map<string, LiveThread | null>();
   readonly #placesWithSource = new Set<string>();
+  #threads = 0;
   #timer: NodeJS.Timeout | undefined;
 
   constructor({ save, onLongHang, onFailure, ...about }: RecordingOptions) {
     this.settings = {
-      directory: privateFolder(tmpdir()),
-      memoryDirectory: folderInMemory(),
+      folders: privateFolders(),
       threshold: about.threshold,
       profile: about.profiled,
       events: save !== undefined,
     };
-    this.#context = { eventBudget: save ? { left: LIMITS.eventsPerRun } : null, onFailure };
+    const eventBudget = { left: LIMITS.eventsPerRun };
+    this.#collector = new Collector({
+      folders: () => this.settings.folders,
+      thread: (reader) => {
+        // An open file can still be read, and then nothing is left behind if we are killed.
+        if (process.platform !== 'win32') removeQuietly(reader.path);
+        const thread = this.#threads++;
+        return new ThreadEntries(reader, eventBudget, (entry) => this.#add({ ...entry, thread }));
+      },
+      missing: (entry) => {
+        onFailure(entry.pid, entry.reason);
+        this.#add(entry);
+      },
+    });
     const header = { ...about, startedAt: Date.now(), origin: this.#origin };
     this.#builder = new RunBuilder(header, { onLongHang, onStall: (stall) => this.#keepSource(stall) });
     this.#writer = save && new RecordingWriter(header, save);
@@ -64,7 +79,7 @@ export class Recording {
 
   /** Whether there has been a thread, and all have ended. */
   get isOver(): boolean {
-    return this.#threads.size > 0 && [...this.#threads.values()].every((thread) => thread === null);
+    return this.#threads > 0 && !this.#collector.isFollowing;
   }
 
   progress(): Progress {
@@ -73,15 +88,14 @@ export class Recording {
 
   finish(ending: Run['ending']): Run {
     clearTimeout(this.#timer);
-    this.#poll(true);
+    this.#collector.finish();
     this.#add({ type: 'exit', duration: this.#elapsed, ending });
     return this.#builder.finish();
   }
 
   remove(): void {
     clearTimeout(this.#timer);
-    const { directory, memoryDirectory } = this.settings;
-    for (const folder of [directory, memoryDirectory]) if (folder) removeQuietly(folder);
+    for (const folder of this.settings.folders) removeQuietly(folder);
   }
 
   get #elapsed(): number {
@@ -105,25 +119,8 @@ export class Recording {
     const { leastMs, mostMs, shareOfRun } = POLL_EVERY;
     const wait = Math.round(Math.min(mostMs, Math.max(leastMs, this.#elapsed * shareOfRun)));
     this.#timer = setTimeout(() => {
-      this.#poll(false);
+      this.#collector.poll();
       this.#pollLater();
     }, wait);
-  }
-
-  #poll(last: boolean): void {
-    const { directory } = this.settings;
-    // The program may have emptied the temporary folder. Files that are open can still be read.
-    for (const name of existsSync(directory) ? readdirSync(directory) : []) {
-      if (!name.endsWith(LOG_SUFFIX) || this.#threads.has(name)) continue;
-      const thread = this.#threads.size;
-      const log = join(directory, name);
-      this.#threads.set(name, new LiveThread(log, this.#context, (entry) => this.#add({ ...entry, thread })));
-      removeQuietly(log);
-    }
-    for (const [name, thread] of this.#threads) {
-      if (!thread || !(thread.poll() || last)) continue;
-      thread.close();
-      this.#threads.set(name, null);
-    }
   }
 }

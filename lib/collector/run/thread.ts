@@ -128,7 +128,7 @@ export class RecordedThread {
         );
         break;
       case 'hang':
-        this.#noteHang({ raw: entry, samples: samplesOf(entry) });
+        this.#noteHang({ raw: entry, samples: samplesOf(entry) }, entry.message);
         break;
       case 'end':
         this.#end = entry;
@@ -233,11 +233,11 @@ export class RecordedThread {
     return this.#lastHang && endOf(this.#lastHang.raw) > start ? this.#lastHang : undefined;
   }
 
-  #noteHang(hang: Hang): void {
+  #noteHang(hang: Hang, message: string): void {
     const { raw, samples } = hang;
     const wasLong = (this.#hangSince(raw.start)?.raw.duration ?? 0) >= LONG_HANG_MS;
     if (!wasLong && raw.duration >= LONG_HANG_MS)
-      this.#listeners.onLongHang?.(hangNoticeOf(this.#analyse(raw, samples), this.#info.pid));
+      this.#listeners.onLongHang?.(hangNoticeOf(this.#analyse(raw, samples), this.#info.pid, message));
     this.#lastHang = hang;
   }
 

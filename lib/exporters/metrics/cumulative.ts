@@ -58,6 +58,29 @@ export interface Wanted {
   buckets: readonly number[] | null;
 }
 
+/** So that the series exist before the first stall. */
+export function zeroStalls(earlier = 0): Values {
+  return {
+    stalls: CAUSES.map((cause) => (cause === 'unknown' ? earlier : 0)),
+    stalled: CAUSES.map(() => 0),
+    stalled_by_kind: STALL_KINDS.map(() => 0),
+  };
+}
+
+export function valuesOfStall(stall: CountedStall): Values {
+  return { ...measureCounters(({ ofStall }) => ofStall?.(stall)), ...routeValues(stall) };
+}
+
+export function valuesOfWindow(window: Snapshot, { counters, buckets }: Wanted): Values {
+  const values = counters ? measureCounters(({ ofWindow }) => ofWindow?.(window)) : {};
+  if (buckets === null) return values;
+  for (const { key, ofWindow } of HISTOGRAMS.flatMap(({ series }) => series)) {
+    const distribution = ofWindow(window);
+    if (distribution) values[key] = divide(distribution, buckets);
+  }
+  return values;
+}
+
 /** One thread's counters and histograms. */
 export class CumulativeMetrics {
   readonly #wanted: Wanted;
@@ -67,35 +90,18 @@ export class CumulativeMetrics {
   /** `earlierStalls` came before anyone asked for their causes. */
   constructor(wanted: Wanted, earlierStalls = 0) {
     this.#wanted = wanted;
-    if (!wanted.counters) return;
-    this.#add({
-      stalls: CAUSES.map((cause) => (cause === 'unknown' ? earlierStalls : 0)),
-      stalled: CAUSES.map(() => 0),
-      stalled_by_kind: STALL_KINDS.map(() => 0),
-    });
+    if (wanted.counters) this.#add(zeroStalls(earlierStalls));
   }
 
   addStall(stall: CountedStall): void {
-    this.#add({ ...measureCounters(({ ofStall }) => ofStall?.(stall)), ...routeValues(stall) });
+    this.#add(valuesOfStall(stall));
   }
 
   /** All from the monitor's start to `now`, its latest snapshot. */
   upTo(now: Snapshot): Values {
-    this.#addWindow(this.#last ? now.since(this.#last) : now);
+    this.#add(valuesOfWindow(this.#last ? now.since(this.#last) : now, this.#wanted));
     this.#last = now;
     return this.#values;
-  }
-
-  #addWindow(window: Snapshot): void {
-    const { counters, buckets } = this.#wanted;
-    if (counters) this.#add(measureCounters(({ ofWindow }) => ofWindow?.(window)));
-    if (buckets === null) return;
-    const histograms: Values = {};
-    for (const { key, ofWindow } of HISTOGRAMS.flatMap(({ series }) => series)) {
-      const distribution = ofWindow(window);
-      if (distribution) histograms[key] = divide(distribution, buckets);
-    }
-    this.#add(histograms);
   }
 
   #add(more: Values): void {

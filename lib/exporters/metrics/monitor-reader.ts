@@ -1,6 +1,7 @@
 import type { Monitor } from '../../monitor/monitor.js';
 import { watchStalls } from '../stall-channel.js';
-import { createReader, type ThreadMetrics } from './reader.js';
+import { CumulativeMetrics } from './cumulative.js';
+import { gaugeReader, type ThreadMetrics } from './reader.js';
 import { wallClockOf } from './wall-clock.js';
 
 export interface MonitorReader {
@@ -8,13 +9,20 @@ export interface MonitorReader {
   stop(): void;
 }
 
-/** Feeds a reader from a monitor of this thread. */
+/** The metrics of a monitor of this thread. */
 export function readMonitor(
   loop: Monitor,
   buckets: readonly number[],
   lagWindow: number | null,
 ): MonitorReader {
   const { start, stalls } = loop.snapshot();
-  const reader = createReader({ buckets, lagWindow, startedAt: wallClockOf(start), earlierStalls: stalls });
-  return { read: () => reader.read(loop.snapshot()), stop: watchStalls(loop, reader.addStall) };
+  const cumulative = new CumulativeMetrics({ counters: true, buckets }, stalls);
+  const gaugesOf = gaugeReader(wallClockOf(start), lagWindow);
+  return {
+    read() {
+      const now = loop.snapshot();
+      return { totals: cumulative.upTo(now), gauges: gaugesOf(now) };
+    },
+    stop: watchStalls(loop, (stall) => cumulative.addStall(stall)),
+  };
 }

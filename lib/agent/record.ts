@@ -1,0 +1,52 @@
+// What `run` and `attach` do in each thread of the program.
+import process from 'node:process';
+import { type NameRecord, RING_ROWS, type RunSettings } from '../model/recording.js';
+import { requestContext } from '../monitor/requests/requests.js';
+import { currentThreadId } from '../monitor/thread-id.js';
+import { openStream } from './stream.js';
+import { createThreadFile, markMissing } from './thread-file.js';
+import { workerName } from './worker-name.js';
+
+/** A hang that never ends then has a recent stack. */
+const HANG_RECORDS_MS = { after: 250, every: 10_000 };
+
+/** The command has made the folders. */
+const asTheyAre = (): void => {};
+
+function open(settings: RunSettings, isPreloaded: boolean): () => void {
+  const file = createThreadFile(settings.folders, settings.events ? RING_ROWS : 0, asTheyAre);
+  const context = requestContext();
+  const stream = openStream({
+    file,
+    stallThreshold: settings.threshold,
+    timers: true,
+    profile: settings.profile,
+    allBusyTime: true,
+    hang: HANG_RECORDS_MS,
+    context,
+    isPreloaded,
+  });
+
+  const writeName = (): void => {
+    const record: NameRecord = { type: 'name', script: process.argv?.[1] ?? '', name: workerName() };
+    stream.write(record);
+  };
+  // A worker learns the name of its script only after the preload.
+  if (currentThreadId() === 0) writeName();
+  else process.nextTick(writeName);
+  return () => {
+    stream.monitor.stop();
+    file.close();
+    context.release();
+  };
+}
+
+/** Returns what stops it. It never throws: the collector is told why the thread is not measured. */
+export function record(settings: RunSettings, isPreloaded: boolean): (() => void) | undefined {
+  try {
+    return open(settings, isPreloaded);
+  } catch (error) {
+    markMissing(settings.folders, error, asTheyAre);
+    return undefined;
+  }
+}

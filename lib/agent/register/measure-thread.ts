@@ -1,0 +1,125 @@
+// What `register` does in each thread. All analysis is left to the collector.
+import { dirname } from 'node:path';
+import process from 'node:process';
+import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
+import { watchStalls } from '../../exporters/stall-channel.js';
+import { reasonOf } from '../../model/errors.js';
+import type { RegisteredStart, Settings } from '../../model/register.js';
+import { binding } from '../../monitor/addon.js';
+import type { GroupSettings } from '../../monitor/binding.js';
+import type { ContextSource } from '../../monitor/contexts.js';
+import { Monitor } from '../../monitor/monitor.js';
+import { Probe } from '../../monitor/probe.js';
+import type { RequestSource } from '../../monitor/requests/requests.js';
+import { whyNoTimers } from '../../monitor/timers.js';
+import { quietly } from '../start.js';
+import { openStream, type Stream } from '../stream.js';
+import { createThreadFile, markMissing, type ThreadFile } from '../thread-file.js';
+import { workerName } from '../worker-name.js';
+import { collectorCommand } from './collector-command.js';
+import { foldersOf, makePrivate, stateFileIn, sweepGroups, sweepThreads } from './folders.js';
+import { type FirstThread, type ProcessSetup, setUpProcess } from './process-setup.js';
+
+const SETUP_KEY = 'loopscope.register';
+const LONGEST_NAME = 200;
+
+const requests = (): typeof import('../../monitor/requests/requests.js') =>
+  require('../../monitor/requests/requests.js');
+
+interface Thread {
+  setup: ProcessSetup;
+  /** Undefined in the workers of a process that has been set up. */
+  first: FirstThread | undefined;
+  context: RequestSource | undefined;
+}
+
+function groupSettings({ setup, first }: Thread, folders: string[], file: ThreadFile): GroupSettings {
+  const { settings } = setup;
+  const stateFile = stateFileIn(folders, file.path);
+  const supervisor = first && {
+    ...collectorCommand({ folders, stateFile, leader: file.path, leaderPid: process.pid, settings }),
+    log: first.log,
+    rootFile: first.rootFile,
+    flushesAtTermination: binding().hasDefaultLoop,
+  };
+  return { stateFile, folders, alwaysCollects: settings.port !== null, supervisor };
+}
+
+/** Records into a new file, and into yet another if no collector can find that one any more. */
+function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream {
+  const { setup, first, context } = thread;
+  const { stallThreshold, hangAfter, logLimit, port, profile } = setup.settings;
+  const settings = { ...setup.settings, timers: setup.settings.timers && whyNoTimers() === undefined };
+  const group = groupSettings(thread, folders, file);
+  first?.setFile(file.path);
+  const { identity, logs } = setup;
+  const about: Partial<RegisteredStart> = {
+    name: workerName().slice(0, LONGEST_NAME),
+    settings,
+    identity,
+    logs,
+  };
+
+  // A logout can empty /dev/shm, and process.setuid() locks a process out of its own folder.
+  function moveIfCutOff(): void {
+    if (stream.isReachable()) return;
+    stream.monitor.stop();
+    const unread = binding().takeRecords(file.handle).split('\n').slice(0, -1);
+    file.close();
+    const next = start(thread);
+    for (const line of unread) if (line.startsWith('{"type":"stall"')) next?.carryOver(line);
+  }
+
+  const stream = openStream({
+    file,
+    group,
+    about,
+    context,
+    stallThreshold,
+    timers: settings.timers,
+    profile: false,
+    allBusyTime: port !== null && profile !== 'off',
+    hang: hangAfter === null || logLimit === 0 ? null : { after: hangAfter, every: 2 * hangAfter },
+    isPreloaded: true,
+    onCheck: () => quietly(moveIfCutOff),
+  });
+  watchStalls(stream.monitor, () => {});
+  quietly(() => sweepThreads(dirname(file.path)));
+  if (first?.rootFile === '') quietly(() => sweepGroups(dirname(dirname(file.path))));
+  return stream;
+}
+
+/** Without a recording, stalls still go to the diagnostics channel. */
+function publishOnly({ stallThreshold, timers }: Settings, context: RequestSource | undefined): void {
+  const settings = { stallThreshold, timers, profile: false, context: context as ContextSource | undefined };
+  watchStalls(new Monitor(Probe.shared(), settings), () => {});
+}
+
+function start(thread: Thread): Stream | undefined {
+  const { setup, first, context } = thread;
+  const folders = foldersOf(setup.group);
+  try {
+    // The addon could start a process all the same.
+    if (Reflect.get(process, 'permission')?.has('child') === false)
+      throw new Error('the collector is a process, which needs --allow-child-process');
+    if (setup.settings.port !== null || setup.settings.logLimit > 0)
+      return recordInto(createThreadFile(folders, 0, makePrivate), folders, thread);
+  } catch (error) {
+    if (setup.settings.port !== null) markMissing(folders, error, makePrivate);
+    first?.warn(`Stalls are not logged and /metrics leaves this process out: ${reasonOf(error)}`);
+  } finally {
+    if (first) setEnvironmentData(SETUP_KEY, { setup });
+  }
+  publishOnly(setup.settings, context);
+  return undefined;
+}
+
+export function measureThread(): void {
+  // The first thread sets the process up. Its workers get the result, whatever `env` they are given.
+  const fromParent = getEnvironmentData(SETUP_KEY) as { setup: ProcessSetup | null } | undefined;
+  if (!fromParent) setEnvironmentData(SETUP_KEY, { setup: null });
+  const first = fromParent ? undefined : (setUpProcess() ?? undefined);
+  const setup = fromParent?.setup ?? first?.setup;
+  if (!setup || (fromParent && !setup.settings.threads)) return;
+  start({ setup, first, context: setup.settings.context ? requests().requestContext() : undefined });
+}

@@ -1,0 +1,121 @@
+import type { Log } from '../../exporters/log-line.js';
+import {
+  hangLine,
+  type LeftOut,
+  type LoggedThread,
+  type RequestStall,
+  stallLine,
+  suppressedLine,
+} from '../../exporters/log-line-incidents.js';
+import { functionKey } from '../../model/names.js';
+import type { Settings } from '../../model/register.js';
+
+export const LOG_PERIOD_MS = 60_000;
+/** Past the limit, a line is worth writing for something this many times longer than all before it. */
+export const WORSE_BY_FACTOR = 2;
+/** Generated code can have a new caller every time. */
+const MOST_CALLERS = 100;
+// While modules load and past the limit, only a hang that looks permanent is logged.
+const LOADING_HANG_FACTOR = 10;
+const HANG_PAST_LIMIT_MS = 30_000;
+
+interface Period {
+  timer: NodeJS.Timeout;
+  stallLines: number;
+  hangLines: number;
+  longestLogged: number;
+  named: Set<string>;
+  leftOut: Map<string, LeftOut>;
+  hangsLeftOut: number;
+}
+
+function callerKey({ caller, culprit, kind, cause }: RequestStall): string {
+  const frame = caller ?? culprit;
+  return frame ? functionKey(frame) : `${kind} ${cause}`;
+}
+
+/** Logs a thread's stalls and hangs. Past the limit for a period, it folds repeats into counts. */
+export class IncidentLog {
+  readonly #thread: LoggedThread;
+  readonly #settings: Pick<Settings, 'logLimit' | 'hangAfter'>;
+  readonly #log: Log;
+  #period: Period | undefined;
+  /** The latest stretch to become a hang. It has a record each time that it is looked at. */
+  #hang: { start: number; logged: boolean; counted: boolean } | undefined;
+
+  constructor(thread: LoggedThread, settings: Pick<Settings, 'logLimit' | 'hangAfter'>, log: Log) {
+    this.#thread = thread;
+    this.#settings = settings;
+    this.#log = log;
+  }
+
+  get isInPeriod(): boolean {
+    return this.#period !== undefined;
+  }
+
+  /** Whether `endPeriod` would log a line. */
+  get holdsCounts(): boolean {
+    return this.#period !== undefined && this.#period.leftOut.size + this.#period.hangsLeftOut > 0;
+  }
+
+  addStall(stall: RequestStall): void {
+    const { logLimit } = this.#settings;
+    if (logLimit === 0 || stall.kind === 'loading' || stall.kind === 'expected') return;
+    const period = this.#currentPeriod();
+    const { named, leftOut } = period;
+    const caller = callerKey(stall);
+    const key = named.has(caller) || named.size < MOST_CALLERS ? caller : '';
+    const deservesLine =
+      period.stallLines < logLimit ||
+      (key !== '' && !named.has(key)) ||
+      stall.duration >= period.longestLogged * WORSE_BY_FACTOR;
+    if (key !== '') named.add(key);
+    if (deservesLine && this.#log(stallLine(stall, this.#thread))) {
+      period.stallLines++;
+      period.longestLogged = Math.max(period.longestLogged, stall.duration);
+      return;
+    }
+    const { stalls = 0, duration = 0, worst = stall } = leftOut.get(key) ?? {};
+    leftOut.set(key, {
+      stalls: stalls + 1,
+      duration: duration + stall.duration,
+      worst: stall.duration > worst.duration ? stall : worst,
+    });
+  }
+
+  addHang(stall: RequestStall, message: string): void {
+    const { logLimit, hangAfter } = this.#settings;
+    if (this.#hang?.start !== stall.start) this.#hang = { start: stall.start, logged: false, counted: false };
+    const hang = this.#hang;
+    if (hang.logged || stall.kind === 'expected') return;
+    if (stall.kind === 'loading' && stall.duration < (hangAfter ?? 0) * LOADING_HANG_FACTOR) return;
+    const period = this.#currentPeriod();
+    const deservesLine = period.hangLines < logLimit || stall.duration >= HANG_PAST_LIMIT_MS;
+    hang.logged = deservesLine && this.#log(hangLine(stall, message, this.#thread));
+    if (hang.logged) period.hangLines++;
+    else if (!hang.counted) period.hangsLeftOut++;
+    hang.counted = true;
+  }
+
+  endPeriod(): void {
+    if (!this.#period) return;
+    const { timer, leftOut, hangsLeftOut } = this.#period;
+    clearTimeout(timer);
+    this.#period = undefined;
+    if (leftOut.size + hangsLeftOut > 0)
+      this.#log(suppressedLine([...leftOut.values()], hangsLeftOut, this.#thread));
+  }
+
+  #currentPeriod(): Period {
+    this.#period ??= {
+      timer: setTimeout(() => this.endPeriod(), LOG_PERIOD_MS),
+      stallLines: 0,
+      hangLines: 0,
+      longestLogged: 0,
+      named: new Set(),
+      leftOut: new Map(),
+      hangsLeftOut: 0,
+    };
+    return this.#period;
+  }
+}

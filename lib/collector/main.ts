@@ -1,0 +1,77 @@
+// The main script of the collector's process, which native/recording/supervisor.cpp starts. Apart
+// from the application, it logs and answers while that is stuck, and says the last word when it is killed.
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { reasonOf } from '../model/errors.js';
+import { COLLECTOR_VARIABLE, type CollectorOptions } from '../model/register.js';
+import { useAddon } from '../monitor/addon.js';
+import { Service } from './service.js';
+
+const POLL_EVERY_MS = 250;
+/** Without a port, it ends after this long with nothing to do. */
+const LINGER_MS = 10_000;
+const LOCK_EVERY_MS = 10;
+const LOG_FD = 3;
+const LOG_TIMEOUT_MS = 1000;
+/** Tells the supervisor that the failure has been logged. */
+const EXPLAINED_EXIT_CODE = 70;
+/** The fields of GroupState in native/recording/supervisor.h. */
+const [REQUESTS, SERVED, HOLDS_COUNTS, FIELDS] = [0, 1, 2, 3];
+/** The first is the supervisor's call. A service manager sends the others to all processes at once. */
+const SIGNALS = ['SIGURG', 'SIGTERM', 'SIGINT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'];
+
+const options: CollectorOptions = JSON.parse(process.env[COLLECTOR_VARIABLE] as string);
+const addon = useAddon(options.addonFile);
+const log = addon.openLog(LOG_FD);
+let wake = (): void => {};
+
+/** Waits for the collector of an earlier leader to end. */
+async function takeTurn(): Promise<() => void> {
+  // A leader that was killed at once still has its last stall logged, if no other collector is there.
+  while (addon.isLocked(options.leader) || !addon.isLocked(lockFile)) {
+    const lock = addon.lockFile(lockFile);
+    if (lock) return () => addon.close(lock);
+    if (!existsSync(options.stateFile)) break;
+    await sleep(LOCK_EVERY_MS);
+  }
+  process.exit();
+}
+
+function serve(endTurn: () => void): void {
+  const state = new Int32Array(addon.mapFile(options.stateFile, 4 * FIELDS) as ArrayBuffer);
+  const service = new Service(options, (line) => log !== undefined && addon.writeLog(log, `${line}\n`));
+  let lastRequestAt = performance.now();
+
+  function exit(code: number): void {
+    service.stop();
+    Atomics.store(state, HOLDS_COUNTS, 0);
+    endTurn();
+    for (const folder of options.folders) addon.removeIfUnused(folder);
+    if (log) addon.flushLog(log, LOG_TIMEOUT_MS);
+    process.exit(code);
+  }
+
+  wake = () => {
+    const requests = Atomics.load(state, REQUESTS);
+    service.poll();
+    Atomics.store(state, HOLDS_COUNTS, Number(service.holdsCounts));
+    if (Atomics.exchange(state, SERVED, requests) !== requests) lastRequestAt = performance.now();
+    const isDone = service.isIdle && performance.now() - lastRequestAt > LINGER_MS;
+    if (isDone || !service.hasLeader || !existsSync(options.stateFile)) exit(0);
+  };
+  process.on('uncaughtException', (error) => {
+    service.warn('The collector failed, and is started again', reasonOf(error));
+    exit(EXPLAINED_EXIT_CODE);
+  });
+  setInterval(() => {
+    wake();
+    service.save();
+  }, POLL_EVERY_MS);
+  setImmediate(wake);
+}
+
+const lockFile = join(dirname(options.stateFile), 'collector.lock');
+process.title = 'loopscope';
+for (const signal of SIGNALS) process.on(signal, () => wake());
+takeTurn().then(serve);

@@ -1,0 +1,169 @@
+// The collector of an application under `register`: its log lines, and its endpoint if it has a port.
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { dirname } from 'node:path';
+import { isPrivate } from '../agent/register/folders.js';
+import { type Log, logLine, warningLine } from '../exporters/log-line.js';
+import { reasonOf } from '../model/errors.js';
+import type { CollectorOptions, RegisteredStart } from '../model/register.js';
+import { Collector, type ThreadConsumer } from './collector.js';
+import { Metrics } from './endpoint/metrics.js';
+import { RecentProfile } from './endpoint/recent-profile.js';
+import { createEndpoint } from './endpoint/server.js';
+import { type Ledger, readLedger, saveLedger } from './ledger.js';
+import { RegisteredThread } from './registered-thread.js';
+import type { ThreadReader } from './thread-reader.js';
+
+const LISTEN_AGAIN_AFTER_MS = 1000;
+const MOST_WARNINGS = 20;
+
+export class Service {
+  readonly #options: CollectorOptions;
+  readonly #ownLog: Log;
+  readonly #ledger: Ledger;
+  readonly #collector: Collector<RegisteredStart>;
+  readonly #threads = new Set<RegisteredThread>();
+  readonly #endpoint: { metrics: Metrics; profile: RecentProfile; server: Server } | undefined;
+  /** The count of each thread's `flushes` that has been acted on. */
+  readonly #flushed = new WeakMap<ThreadReader, number>();
+  /** The thread files of the processes that are about to end. */
+  readonly #flushing = new Set<string>();
+  #isSaved = true;
+
+  /** `ownLog` writes to the leader's log, for when no process is left to. */
+  constructor(options: CollectorOptions, ownLog: Log) {
+    this.#options = options;
+    this.#ownLog = ownLog;
+    this.#ledger = readLedger(dirname(options.stateFile));
+    this.#collector = new Collector<RegisteredStart>({
+      folders: () => options.folders.filter(isPrivate),
+      thread: (reader) => this.#follow(reader),
+      missing: ({ pid, reason }) => this.warn('A process is left out', `${pid} is not measured: ${reason}`),
+    });
+    if (options.settings.port === null) return;
+    const [metrics, profile] = [new Metrics(this.#ledger), new RecentProfile(() => performance.now())];
+    const pages = { metrics: () => this.#scrape(metrics), profile: () => profile.toPprof() };
+    this.#endpoint = { metrics, profile, server: createEndpoint(pages, options.settings.profile) };
+    this.#listen(this.#endpoint.server, options.settings.port);
+  }
+
+  get hasLeader(): boolean {
+    const leader = this.#collector.readerOf(this.#options.leader);
+    return leader !== undefined && leader.end === undefined;
+  }
+
+  /** Whether it could end now, and the next collector would log just the same. */
+  get isIdle(): boolean {
+    return !this.#endpoint && ![...this.#threads].some((thread) => thread.remembersLines);
+  }
+
+  get holdsCounts(): boolean {
+    return [...this.#threads].some(({ incidents }) => incidents.holdsCounts);
+  }
+
+  poll(): void {
+    for (const { reader } of this.#threads) this.#noteFlush(reader);
+    this.#collector.poll();
+    for (const { reader, incidents } of this.#threads)
+      if (reader.start.logs.some((file) => this.#flushing.has(file))) incidents.endPeriod();
+    this.#flushing.clear();
+  }
+
+  save(): void {
+    if (!this.#isSaved) saveLedger(dirname(this.#options.stateFile), this.#ledger);
+    this.#isSaved = true;
+  }
+
+  /** The threads that live on are left to the next collector. */
+  stop(): void {
+    this.#endpoint?.server.close();
+    for (const { incidents } of this.#threads) incidents.endPeriod();
+    this.save();
+  }
+
+  /** Once for each problem in the application's life. */
+  warn(problem: string, detail: string): void {
+    const { warnings } = this.#ledger;
+    if (warnings.includes(problem) || warnings.length === MOST_WARNINGS) return;
+    warnings.push(problem);
+    this.#isSaved = false;
+    this.#logFor([this.#options.leader])(warningLine(`${problem}: ${detail}`, this.#options.leaderPid));
+  }
+
+  /** Before its records are read, so that those from before the flush are among them. */
+  #noteFlush(reader: ThreadReader): void {
+    const flushes = reader.cell('flushes');
+    if (flushes > (this.#flushed.get(reader) ?? 0)) this.#flushing.add(reader.path);
+    this.#flushed.set(reader, flushes);
+  }
+
+  #logFor(files: readonly string[]): Log {
+    return (line) => {
+      const writer = files.map((file) => this.#collector.readerOf(file)).find((reader) => reader?.isAlive);
+      return writer ? writer.sendLine(line) : this.#ownLog(line);
+    };
+  }
+
+  #follow(reader: ThreadReader<RegisteredStart>): ThreadConsumer {
+    const log = this.#logFor(reader.start.logs);
+    const served = this.#endpoint && { ...this.#endpoint, series: this.#endpoint.metrics.add(reader) };
+    const thread = new RegisteredThread(reader, log, served);
+    this.#threads.add(thread);
+    this.#noteFlush(reader);
+    this.#isSaved &&= !served;
+    const checkLosses = (): void => {
+      if (reader.cell('lostRecords') === 0) return;
+      const detail = `process ${reader.start.pid} had no room for them in ${dirname(reader.path)}`;
+      this.warn('Stalls or samples were lost', detail);
+    };
+    return {
+      add: (record) => {
+        this.#isSaved &&= !(served && record.type === 'stall');
+        try {
+          thread.add(record);
+        } catch (error) {
+          this.warn('A record could not be read, and is left out', reasonOf(error));
+        }
+      },
+      poll: checkLosses,
+      end: () => {
+        this.#threads.delete(thread);
+        this.#isSaved &&= !served;
+        served?.metrics.remove(reader);
+        for (const line of reader.unsentLines()) log(line);
+        thread.incidents.endPeriod();
+        checkLosses();
+      },
+    };
+  }
+
+  /** What a scraper has seen is saved first, so that no later collector shows it less. */
+  #scrape(metrics: Metrics): string {
+    this.poll();
+    const text = metrics.scrape(this.#collector.missingProcesses);
+    this.#isSaved = false;
+    this.save();
+    return text;
+  }
+
+  #listen(server: Server, wanted: number): void {
+    const { leader, leaderPid, settings } = this.#options;
+    const { host } = settings;
+    const listen = (): void => void server.listen({ host, port: this.#ledger.port ?? wanted });
+    server.on('error', (error) => {
+      // A connection that cannot be accepted is no reason to stop.
+      if (server.listening) return;
+      this.warn('/metrics is not served on LOOPSCOPE_PORT', reasonOf(error));
+      setTimeout(listen, LISTEN_AGAIN_AFTER_MS);
+    });
+    server.once('listening', () => {
+      if (wanted !== 0 || this.#ledger.port !== undefined) return;
+      const { port } = server.address() as AddressInfo;
+      this.#ledger.port = port;
+      this.#isSaved = false;
+      const fields = { pid: leaderPid, host, port };
+      this.#logFor([leader])(logLine('info', 'listening', `serving /metrics on port ${port}`, fields));
+    });
+    listen();
+  }
+}

@@ -1,0 +1,133 @@
+import { closeSync, openSync, readSync, rmSync } from 'node:fs';
+import { hrtime } from '../model/clock.js';
+import { type EndRecord, RECORDS_VERSION } from '../model/record.js';
+import type { CountersEntry, EventRun, LiveRecord, ThreadStart } from '../model/recording.js';
+import { binding } from '../monitor/addon.js';
+import type { Handle } from '../monitor/binding.js';
+import { SharedMemory } from '../monitor/shared-memory.js';
+import { SampleReader } from '../source-maps/sample-reader.js';
+
+export function removeQuietly(path: string): void {
+  try {
+    // A process that outlives a run may still be adding files.
+    rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+  } catch {
+    // Windows keeps a file for as long as it is mapped.
+  }
+}
+
+function readStart(path: string): ThreadStart {
+  const bytes = Buffer.alloc(binding().layout.fileCounters * Float64Array.BYTES_PER_ELEMENT);
+  const fd = openSync(path, 'r');
+  try {
+    readSync(fd, bytes);
+  } finally {
+    closeSync(fd);
+  }
+  return JSON.parse(bytes.toString().replace(/\0+$/, ''));
+}
+
+/** Reads one thread's file, while the thread writes to it or after it has gone. It never asks or wakes it. */
+export class ThreadReader<Start extends ThreadStart = ThreadStart> {
+  readonly path: string;
+  readonly start: Start;
+  readonly memory: SharedMemory;
+  readonly samples = new SampleReader(() => this.#bump('mapsForgotten'));
+  /** Undefined until the thread has stopped by itself. */
+  end: EndRecord | undefined;
+  /** As of the latest `takeRecords`. */
+  isAlive = true;
+  readonly #file: Handle<'thread'>;
+  readonly #ring: Float64Array;
+  #seenStuckAt = 0;
+  #seenAliveAt = 0;
+
+  constructor(path: string) {
+    const addon = binding();
+    const { layout } = addon;
+    this.path = path;
+    this.start = readStart(path) as Start;
+    if (this.start.version !== RECORDS_VERSION || this.start.headCells !== layout.fileRing)
+      throw new Error('it has loaded another version of loopscope');
+    const file = addon.openThreadFile(path, this.start.rows);
+    if (!file) throw new Error(`cannot map ${path}`);
+    this.#file = file;
+    const cells = new Float64Array(addon.memoryOf(file));
+    this.memory = new SharedMemory(layout, cells.subarray(layout.fileCounters, layout.fileRing));
+    this.#ring = cells.subarray(layout.fileRing);
+  }
+
+  /** native/layout.h explains these. */
+  cell(name: 'lostRecords' | 'lostStalls' | 'lastSeen' | 'flushes' | 'isCollected'): number {
+    return this.memory.cells[binding().layout[name]];
+  }
+
+  /** Those since the last call, by this collector or an earlier one. */
+  takeRecords(): LiveRecord[] {
+    // First, so that nothing can be written after the last look at a dead thread.
+    this.isAlive = binding().isAlive(this.#file);
+    const lines = binding().takeRecords(this.#file).split('\n').slice(0, -1);
+    const records = lines.map((line): LiveRecord => JSON.parse(line));
+    for (const record of records) {
+      if (record.type === 'end') this.end = record;
+      if (record.type === 'hang') this.#seenStuckAt = record.start + record.duration;
+    }
+    return records;
+  }
+
+  /** Its process may still be there, but its loop is not. */
+  get isTornDown(): boolean {
+    const { phase, phaseStart, stoppedAt } = this.memory;
+    return stoppedAt !== undefined || (phase === 'exit' && this.#seenStuckAt <= phaseStart);
+  }
+
+  /** On the thread's own timeline. A killed thread ends when it was last seen, so that its death is no stall. */
+  now(): number {
+    if (this.end) return this.end.time;
+    if (this.isAlive) this.#seenAliveAt = hrtime() - this.start.origin;
+    else if (this.isTornDown) return this.memory.phaseStart;
+    return Math.max(this.#seenAliveAt, this.#seenStuckAt, this.cell('lastSeen'));
+  }
+
+  counters(): CountersEntry {
+    const counters = this.memory.copyCounters(() => this.now());
+    const { phase, iteration, phaseStart, stretchStart = null, poolWork } = this.memory;
+    const records = this.cell('lostRecords');
+    const lost = records > 0 ? { records, stalls: this.cell('lostStalls') } : undefined;
+    return { type: 'counters', counters, phase, iteration, phaseStart, stretchStart, poolWork, lost };
+  }
+
+  /** At most `most` events from serial number `from` on. Some may be gone. */
+  events(from: number, most: number): EventRun {
+    const { memory } = this;
+    // The oldest row may be half overwritten already.
+    const oldest = (): number => memory.rowsWritten - this.start.rows + 1;
+    const first = Math.max(0, from, oldest());
+    const length = Math.min(most, memory.rowsWritten - first);
+    const events = Array.from({ length }, (_, index) => memory.event(this.#ring, first + index));
+    const overwritten = Math.max(0, oldest() - first);
+    return { first: first + overwritten, events: events.slice(overwritten) };
+  }
+
+  /** For the thread's process to log. False if too many are waiting. */
+  sendLine(line: string): boolean {
+    return binding().sendLine(this.#file, `${line}\n`);
+  }
+
+  /** The lines that its process did not live to log. */
+  *unsentLines(): Generator<string> {
+    for (let line = binding().takeLine(this.#file); line; line = binding().takeLine(this.#file))
+      yield line.trimEnd();
+  }
+
+  /** For a thread that has ended. No later collector reads it, even if its file cannot be removed. */
+  close(): void {
+    this.#bump('isCollected');
+    binding().close(this.#file);
+    removeQuietly(this.path);
+  }
+
+  #bump(name: 'mapsForgotten' | 'isCollected'): void {
+    this.memory.cells[binding().layout[name]]++;
+  }
+}

@@ -1,0 +1,51 @@
+// What the processes under `loopscope/register` tell their collector.
+import type { ThreadStart } from './recording.js';
+
+/** Holds the collector's CollectorOptions. */
+export const COLLECTOR_VARIABLE = 'LOOPSCOPE_COLLECTOR';
+/** The file that an application's processes share, in one of its folders. */
+export const STATE_FILE = 'state';
+
+export interface Settings {
+  stallThreshold: number;
+  hangAfter: number | null;
+  /** Stall lines a minute from each thread, and as many hang lines. */
+  logLimit: number;
+  port: number | null;
+  host: string;
+  timers: boolean;
+  threads: boolean;
+  context: boolean;
+  /** Who may fetch the profile. */
+  profile: 'loopback' | 'public' | 'off';
+  lagGauges: boolean;
+}
+
+export interface ProcessIdentity {
+  /** Processes with one key have one name, as a PM2 instance and its replacement do during a reload. */
+  key: string;
+  role: 'main' | 'worker' | 'child';
+  /** A cluster worker's number, and otherwise 1. */
+  id: number;
+}
+
+export interface RegisteredStart extends ThreadStart {
+  /** A Worker's `name`, or else empty. */
+  name: string;
+  settings: Settings;
+  identity: ProcessIdentity;
+  /** Thread files. The first whose thread is alive takes this thread's log lines. */
+  logs: string[];
+}
+
+export interface CollectorOptions {
+  folders: string[];
+  stateFile: string;
+  /** The thread file of the process that started the collector, which ends with it. */
+  leader: string;
+  leaderPid: number;
+  settings: Settings;
+  /** The folder of the package's code, whose frames are not the application's. */
+  codeDirectory: string;
+  addonFile: string;
+}

@@ -1,0 +1,23 @@
+// The log lines that the addon words itself, since no collector is there to.
+#pragma once
+
+#include "recording/log_sink.h"
+#include "sampler/stall.h"
+
+namespace loopscope {
+
+// Where one monitor wants its hang notices.
+struct HangSink {
+  double after;
+  std::shared_ptr<LogSink> log;
+  double reported_at = -1;
+};
+
+// How the line of a hang begins, also in its record.
+std::string HangMessage(const StallFacts& hang);
+// The line for the stretch in progress. `sample` is a recent one, or null.
+std::string HangNotice(const StallFacts& hang, double thread_id, const Sample* sample);
+
+std::string WarningNotice(const std::string& message);
+
+}  // namespace loopscope

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+
+#include "recording/supervisor.h"
+#include "recording/thread_file.h"
+
+namespace loopscope {
+
+// Only under `register`, where a collector runs on demand and the threads clear up after
+// themselves.
+struct GroupSettings {
+  std::string state_file;
+  std::vector<std::string> folders;
+  bool always_collects;
+  // Only for the first thread of a process.
+  std::optional<SupervisorSettings> supervisor;
+};
+
+// Writes a thread's records to its file, and lets a collector know when they call for a log line.
+class Recorder {
+ public:
+  enum Kind { kStall, kHang, kOther };
+
+  // Null if the group's file cannot be had.
+  static std::shared_ptr<Recorder> Create(std::shared_ptr<ThreadFile> thread,
+                                          std::optional<GroupSettings> group);
+
+  explicit Recorder(std::shared_ptr<ThreadFile> thread) : thread_(std::move(thread)) {}
+
+  // Any thread.
+  void Write(std::string record, Kind kind);
+  void CountLost(Kind kind) { thread_->CountLost(kind == kStall); }
+  // Whether a collector can still find the thread. The folder may be removed, or the user changed.
+  bool IsReachable() const;
+
+  // The watchdog's thread. Returns false once the thread can no longer be found.
+  bool Tend(double now);
+
+  // The loop's thread. The process may be about to end.
+  void Flush();
+  // After the last record. A thread that `lingers` counts as alive until its process is gone.
+  void Close(bool lingers);
+
+ private:
+  void Request();
+  void NotePoolWaits();
+
+  const std::shared_ptr<ThreadFile> thread_;
+  std::optional<GroupSettings> group_;
+  std::shared_ptr<platform::SharedFile> state_file_;
+  std::shared_ptr<GroupState> state_;
+  std::shared_ptr<Supervisor> supervisor_;
+  std::atomic<int32_t> last_request_{0};
+
+  // The watchdog's thread only.
+  double next_check_ = 0;
+  double pool_work_before_[kPoolWorkCount] = {};
+};
+
+}  // namespace loopscope
