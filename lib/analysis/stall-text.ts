@@ -4,8 +4,9 @@ import { formatCount, formatDuration, formatFrame, printable } from '../model/fo
 import { routeOf, viaOf } from '../model/names.js';
 import type { Charge, StallFacts } from '../model/stall.js';
 
-function describe(stall: StallFacts): string {
-  const { duration, phase, cause, kind, exact, callbacks, longestCallback, context } = stall;
+/** Only a whole stall can be an overload, and only that needs `longestCallback`. */
+export function describeCharge(stall: Charge & Partial<Pick<StallFacts, 'longestCallback'>>): string {
+  const { duration, phase, cause, kind, exact, callbacks, longestCallback = 0, context } = stall;
   const what = `Stall of ${formatDuration(duration)} (${phase}, ${cause})`;
   if (kind === 'loading') return `${what} loading modules`;
   const activity = stall.activity && printable(stall.activity);
@@ -37,7 +38,7 @@ function toJSON(this: Charge): object {
 }
 
 function toText(this: StallFacts): string {
-  return describe(this);
+  return describeCharge(this);
 }
 
 /** A stall's prototype. */

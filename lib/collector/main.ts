@@ -44,12 +44,15 @@ function serve(endTurn: () => void): void {
   let lastRequestAt = performance.now();
 
   function exit(code: number): void {
-    service.stop();
-    Atomics.store(state, HOLDS_COUNTS, 0);
-    endTurn();
-    for (const folder of options.folders) addon.removeIfUnused(folder);
-    if (log) addon.flushLog(log, LOG_TIMEOUT_MS);
-    process.exit(code);
+    try {
+      service.stop();
+      Atomics.store(state, HOLDS_COUNTS, 0);
+      endTurn();
+      for (const folder of options.folders) addon.removeIfUnused(folder);
+      if (log) addon.flushLog(log, LOG_TIMEOUT_MS);
+    } finally {
+      process.exit(code);
+    }
   }
 
   wake = () => {

@@ -1,13 +1,14 @@
 // The log lines for stalls, hangs and waits for the thread pool.
 import { poolAdvice } from '../analysis/advice.js';
 import { hangNoticeOf } from '../analysis/hang.js';
+import { describeCharge } from '../analysis/stall-text.js';
 import { byName } from '../model/counters.js';
 import { formatCount, formatDuration, formatFrame, printable } from '../model/format.js';
 import { type Frame, isOwnFrame } from '../model/frame.js';
 import { sharesOf, viaOf } from '../model/names.js';
 import { largest, rounded, sum } from '../model/numbers.js';
 import { POOL_WORK, type PoolWork } from '../model/record.js';
-import type { RequestContext, Stall } from '../model/stall.js';
+import type { Charge, RequestContext, Stall } from '../model/stall.js';
 import { logLine } from './log-line.js';
 
 const STACK_FRAMES = 8;
@@ -16,6 +17,8 @@ const OWN_FRAMES = 4;
 const CALLERS_LISTED = 5;
 
 export type RequestStall = Stall<RequestContext>;
+/** A block that reached the threshold, or a whole stall without one. */
+export type Incident = Charge<RequestContext>;
 
 export interface LoggedThread {
   pid: number;
@@ -28,7 +31,7 @@ export interface LoggedThread {
 export interface LeftOut {
   stalls: number;
   duration: number;
-  worst: RequestStall;
+  worst: Incident;
 }
 
 export interface PoolWait {
@@ -65,27 +68,39 @@ function withoutZeros(amounts: Record<string, number>): Record<string, number> {
   return Object.fromEntries(Object.entries(amounts).filter(([, amount]) => rounded(amount) > 0));
 }
 
-function describe(stall: RequestStall): string {
-  if (stall.cause !== 'suspended' || stall.culprit) return String(stall);
+function describe(stall: Incident): string {
+  if (stall.cause !== 'suspended' || stall.culprit) return describeCharge(stall);
   return `The process was suspended for ${formatDuration(stall.causes.suspended)}. No code is to blame`;
 }
 
-export function stallLine(stall: RequestStall, thread: LoggedThread): string {
-  const { caller, context, kind, duration, cause, culprit, exact, waitsIn, callbacks, longestCallback } =
-    stall;
-  const { phase, iteration, start } = stall;
-  return threadLine('warn', 'stall', describe(stall), thread, {
-    ...{ caller, context, kind, duration, cause, culprit, exact, waitsIn, callbacks, longestCallback },
-    ...{ phase, iteration, start },
-    phases: withoutZeros(stall.phases),
-    causes: withoutZeros(stall.causes),
-    stack: shortStack(stall.stack),
+export function stallLine(incident: Incident, stall: RequestStall, thread: LoggedThread): string {
+  const {
+    caller,
+    context,
+    kind,
+    duration,
+    cause,
+    culprit,
+    activity,
+    exact,
+    waitsIn,
+    callbacks,
+    phase,
+    start,
+  } = incident;
+  return threadLine('warn', 'stall', describe(incident), thread, {
+    ...{ caller, context, kind, duration, cause, culprit, activity, exact, waitsIn, callbacks },
+    longestCallback: Math.min(stall.longestCallback, duration),
+    ...{ phase, iteration: stall.iteration, start, stallDuration: stall.duration },
+    phases: incident === stall ? withoutZeros(stall.phases) : { [phase]: duration },
+    causes: withoutZeros(incident.causes),
+    stack: shortStack(incident.stack),
   });
 }
 
 export function hangLine(stall: RequestStall, message: string, thread: LoggedThread): string {
   const { msg, stack, ...notice } = hangNoticeOf(stall, thread.pid, message);
-  const { caller, context, kind, culprit } = stall;
+  const { caller, context, kind, culprit, activity } = stall;
   const frame = caller ?? culprit;
   return threadLine(
     'error',
@@ -93,7 +108,7 @@ export function hangLine(stall: RequestStall, message: string, thread: LoggedThr
     frame ? `${msg}, in ${formatFrame(frame)}${viaOf(stall)}` : msg,
     thread,
     {
-      ...{ caller, context, kind, culprit },
+      ...{ caller, context, kind, culprit, activity },
       ...notice,
       stack: stack && shortStack(stack),
     },

@@ -146,6 +146,23 @@ describe('loopscope/register', () => {
     assert.match(msg, /The worst: Stall of .* in minor/);
   });
 
+  it('logs each blocker of one stall, with its own time', async () => {
+    const source = `function first() { ${SLOW} }
+      function second() { ${SLOW} ${SLOW} }
+      setTimeout(() => { setImmediate(first); setImmediate(second); }, 10);`;
+    const { lines } = await run({ 'app.js': source }, { env: THRESHOLD });
+    const [longer, shorter] = lines;
+    assert.deepEqual(
+      lines.map(({ caller, stallDuration }) => [caller.function, stallDuration]),
+      [
+        ['second', longer.stallDuration],
+        ['first', longer.stallDuration],
+      ],
+    );
+    assert.ok(longer.duration >= 399 && shorter.duration >= 199);
+    assert.ok(longer.duration + shorter.duration <= longer.stallDuration + 0.01);
+  });
+
   it('logs again in the next minute, and keeps every line under 4096 bytes', () => {
     const clock = FakeTimers.install({ toFake: ['setTimeout', 'clearTimeout'] });
     const lines = [];
@@ -153,15 +170,26 @@ describe('loopscope/register', () => {
       const text = '\u0001'.repeat(5000);
       const frame = { function: text, file: `/${text}`, line: 1, column: 1 };
       const context = { method: 'GET', route: text };
-      const stall = { duration: 60, phases: {}, causes: {}, caller: frame, culprit: frame, context };
+      const stall = {
+        duration: 60,
+        longestCallback: 60,
+        phase: 'poll',
+        cause: 'cpu',
+        blocks: [],
+        phases: {},
+        causes: {},
+        caller: frame,
+        culprit: frame,
+        context,
+      };
       const log = new IncidentLog(
         { threadId: 1, name: text },
-        { logLimit: 1 },
+        { logLimit: 1, stallThreshold: 50 },
         (line) => lines.push(line) > 0,
       );
       for (const wait of [0, 0, 60_000]) {
         clock.tick(wait);
-        log.addStall({ ...stall, stack: Array(64).fill(frame), toString: () => text });
+        log.addStall({ ...stall, stack: Array(64).fill(frame) });
       }
     } finally {
       clock.uninstall();

@@ -274,6 +274,17 @@ const heap = () => (gc(), process.memoryUsage().heapUsed);
         await pm2(['reload', 'app']);
         const isNew = (pid) => !Object.values(all).includes(pid);
         await eventually(async () => Object.values(await untilServed(3)).every(isNew));
+        const { select, sum } = parseMetrics((await request(`http://127.0.0.1:${port}/metrics`)).body);
+        assert.deepEqual(
+          select('loopscope_elapsed_seconds_total')
+            .map(({ labels }) => labels.process)
+            .sort(),
+          ['worker-1', 'worker-2', 'worker-3'],
+        );
+        assert.ok(
+          sum('loopscope_stalled_by_kind_seconds_total', { process: 'worker-2', stall_kind: 'block' }) >=
+            0.39,
+        );
         for (const [id, left] of [
           [0, 2],
           [1, 1],

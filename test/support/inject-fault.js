@@ -1,5 +1,5 @@
 // A preload. It notes each point at which loopscope touches the outside, or else makes one of them fail.
-// The collector's thread gets no preloads, so this is put in front of its script.
+// The collector's process gets no preloads, so this is put in front of its script.
 function injectFault(fault, where) {
   const fs = require('node:fs');
   const { appendFileSync } = fs;
@@ -16,14 +16,13 @@ function injectFault(fault, where) {
       inside = false;
     }
     if (!fails) return;
-    if (where === 'collector') process.emitWarning('injected');
     throw fault.code === 'throw'
       ? new TypeError('injected')
       : Object.assign(new Error(`${fault.code}: injected`), { code: fault.code, syscall: name });
   }
 
   // The third line after the message is the caller of a wrapper.
-  const calledByUs = () => !inside && /[\\/]dist[\\/]|\[worker eval\]/.test(new Error().stack.split('\n')[3]);
+  const calledByUs = () => !inside && /[\\/]dist[\\/]|\[eval\]/.test(new Error().stack.split('\n')[3]);
   function wrap(owner, names, isOurs = calledByUs) {
     for (const name of names) {
       const original = owner[name];
@@ -38,26 +37,29 @@ function injectFault(fault, where) {
     fs,
     Object.keys(fs).filter((name) => name.endsWith('Sync')),
   );
-  wrap(require('node:net'), ['connect', 'createServer']);
+  wrap(require('node:http'), ['createServer']);
   wrap(require('node:net').Server.prototype, ['listen']);
   const { dlopen } = process;
   process.dlopen = (module, ...rest) => {
     touch('dlopen');
     dlopen(module, ...rest);
-    const reachOutside = /Log$|^(mapFile|shareCounters|awaitCollector|listenForRecords|takeRecords)$/;
+    const reachOutside = /Log$|File$|^(claim|rename|takeRecords|sendLine)$/;
     wrap(
       module.exports,
       Object.keys(module.exports).filter((name) => reachOutside.test(name)),
       () => true,
     );
-  };
-
-  const threads = require('node:worker_threads');
-  threads.Worker = class extends threads.Worker {
-    constructor(script, options) {
-      touch('Worker');
-      super(`(${injectFault})(${JSON.stringify(fault)}, 'collector');${script}`, options);
-    }
+    const { createProbe } = module.exports;
+    module.exports.createProbe = () => {
+      const probe = createProbe();
+      const { openStream } = probe;
+      probe.openStream = (file, settings, group, onCutOff) => {
+        const command = group?.supervisor?.command;
+        command?.push(`(${injectFault})(${JSON.stringify(fault)}, 'collector');${command.pop()}`);
+        return openStream(file, settings, group, onCutOff);
+      };
+      return probe;
+    };
   };
 }
 

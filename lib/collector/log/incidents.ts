@@ -1,6 +1,8 @@
+import { incidentsOf } from '../../analysis/stall.js';
 import type { Log } from '../../exporters/log-line.js';
 import {
   hangLine,
+  type Incident,
   type LeftOut,
   type LoggedThread,
   type RequestStall,
@@ -19,6 +21,8 @@ const MOST_CALLERS = 100;
 const LOADING_HANG_FACTOR = 10;
 const HANG_PAST_LIMIT_MS = 30_000;
 
+type LogSettings = Pick<Settings, 'stallThreshold' | 'logLimit' | 'hangAfter'>;
+
 interface Period {
   timer: NodeJS.Timeout;
   stallLines: number;
@@ -29,21 +33,21 @@ interface Period {
   hangsLeftOut: number;
 }
 
-function callerKey({ caller, culprit, kind, cause }: RequestStall): string {
+function callerKey({ caller, culprit, kind, cause, activity }: Incident): string {
   const frame = caller ?? culprit;
-  return frame ? functionKey(frame) : `${kind} ${cause}`;
+  return frame ? functionKey(frame) : `${kind} ${cause} ${activity}`;
 }
 
 /** Logs a thread's stalls and hangs. Past the limit for a period, it folds repeats into counts. */
 export class IncidentLog {
   readonly #thread: LoggedThread;
-  readonly #settings: Pick<Settings, 'logLimit' | 'hangAfter'>;
+  readonly #settings: LogSettings;
   readonly #log: Log;
   #period: Period | undefined;
   /** The latest stretch to become a hang. It has a record each time that it is looked at. */
   #hang: { start: number; logged: boolean; counted: boolean } | undefined;
 
-  constructor(thread: LoggedThread, settings: Pick<Settings, 'logLimit' | 'hangAfter'>, log: Log) {
+  constructor(thread: LoggedThread, settings: LogSettings, log: Log) {
     this.#thread = thread;
     this.#settings = settings;
     this.#log = log;
@@ -59,28 +63,8 @@ export class IncidentLog {
   }
 
   addStall(stall: RequestStall): void {
-    const { logLimit } = this.#settings;
-    if (logLimit === 0 || stall.kind === 'loading' || stall.kind === 'expected') return;
-    const period = this.#currentPeriod();
-    const { named, leftOut } = period;
-    const caller = callerKey(stall);
-    const key = named.has(caller) || named.size < MOST_CALLERS ? caller : '';
-    const deservesLine =
-      period.stallLines < logLimit ||
-      (key !== '' && !named.has(key)) ||
-      stall.duration >= period.longestLogged * WORSE_BY_FACTOR;
-    if (key !== '') named.add(key);
-    if (deservesLine && this.#log(stallLine(stall, this.#thread))) {
-      period.stallLines++;
-      period.longestLogged = Math.max(period.longestLogged, stall.duration);
-      return;
-    }
-    const { stalls = 0, duration = 0, worst = stall } = leftOut.get(key) ?? {};
-    leftOut.set(key, {
-      stalls: stalls + 1,
-      duration: duration + stall.duration,
-      worst: stall.duration > worst.duration ? stall : worst,
-    });
+    for (const incident of incidentsOf(stall, this.#settings.stallThreshold))
+      this.#addIncident(incident, stall);
   }
 
   addHang(stall: RequestStall, message: string): void {
@@ -104,6 +88,31 @@ export class IncidentLog {
     this.#period = undefined;
     if (leftOut.size + hangsLeftOut > 0)
       this.#log(suppressedLine([...leftOut.values()], hangsLeftOut, this.#thread));
+  }
+
+  #addIncident(incident: Incident, stall: RequestStall): void {
+    const { logLimit } = this.#settings;
+    if (logLimit === 0 || incident.kind === 'loading' || incident.kind === 'expected') return;
+    const period = this.#currentPeriod();
+    const { named, leftOut } = period;
+    const caller = callerKey(incident);
+    const key = named.has(caller) || named.size < MOST_CALLERS ? caller : '';
+    const deservesLine =
+      period.stallLines < logLimit ||
+      (key !== '' && !named.has(key)) ||
+      incident.duration >= period.longestLogged * WORSE_BY_FACTOR;
+    if (key !== '') named.add(key);
+    if (deservesLine && this.#log(stallLine(incident, stall, this.#thread))) {
+      period.stallLines++;
+      period.longestLogged = Math.max(period.longestLogged, incident.duration);
+      return;
+    }
+    const { stalls = 0, duration = 0, worst = incident } = leftOut.get(key) ?? {};
+    leftOut.set(key, {
+      stalls: stalls + 1,
+      duration: duration + incident.duration,
+      worst: incident.duration > worst.duration ? incident : worst,
+    });
   }
 
   #currentPeriod(): Period {
