@@ -58,6 +58,9 @@ class Probe final : HookObserver, public PerThread<Probe> {
  private:
   double OnUpkeep(double now) override;
   void OnRequests(double now) override;
+  void OnWake() override {
+    if (watchdog_) watchdog_->Wake();
+  }
 
   void WatchPool();
   void OnExit();

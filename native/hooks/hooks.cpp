@@ -165,7 +165,15 @@ void Hooks::EndWait(LoopTime loop_time) {
   if (wait > kTrustedWaitMs || interrupted) wait = std::min(wait, clock_.Now() - start);
   // A host that drives the loop never lets it sleep here.
   if (LOOPSCOPE_UNLIKELY(driven_by_host_) && idle_time_grew) driven_by_host_ = false;
+  Wake(wait);
+}
+
+inline void Hooks::Wake(double wait) {
   writer_.EndWait(std::max(wait, 0.0));
+  if (LOOPSCOPE_UNLIKELY(announces_wake_.load(std::memory_order_relaxed))) {
+    announces_wake_ = false;
+    observer_.OnWake();
+  }
 }
 
 void Hooks::OnCallIntoJavaScript(v8::Isolate*) {
@@ -238,9 +246,7 @@ void Hooks::Park(double now) {
 }
 
 void Hooks::Unpark() {
-  if (LOOPSCOPE_UNLIKELY(writer_.parked())) {
-    writer_.EndWait(std::max(0.0, clock_.Now() - writer_.phase_start()));
-  }
+  if (LOOPSCOPE_UNLIKELY(writer_.parked())) Wake(clock_.Now() - writer_.phase_start());
 }
 
 void Hooks::NoteTimer() {

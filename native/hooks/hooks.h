@@ -19,6 +19,8 @@ class HookObserver {
   virtual double OnUpkeep(double now) = 0;
   // The loop is about to wait while it has requests, and SetWatchesRequests is on.
   virtual void OnRequests(double now) = 0;
+  // A wait has ended, after AnnounceNextWake.
+  virtual void OnWake() = 0;
 
  protected:
   ~HookObserver() = default;
@@ -36,6 +38,8 @@ class Hooks : public PerThread<Hooks> {
   void SetNextUpkeep(double time) { next_upkeep_.Set(time); }
   // From any thread, or a signal handler.
   void RequestUpkeep() { next_upkeep_.Set(0); }
+  // From any thread.
+  void AnnounceNextWake() { announces_wake_.store(true, std::memory_order_relaxed); }
   void SetWatchesRequests(bool watches) { watches_requests_ = watches; }
   void SetTimesCallbacks(bool times);
 
@@ -73,6 +77,7 @@ class Hooks : public PerThread<Hooks> {
   void PollBegins();
   void BeginWait();
   void EndWait(LoopTime loop_time);
+  void Wake(double wait);
   void CheckBegins();
   void CheckEnds();
 
@@ -102,6 +107,7 @@ class Hooks : public PerThread<Hooks> {
   internals::LoopMetrics metrics_;
   internals::NodeHandles node_;
   Published next_upkeep_;
+  std::atomic<bool> announces_wake_{false};
   uint64_t seen_timer_start_ = 0;
   uint64_t events_seen_ = 0;
   bool poll_needs_clock_ = true;

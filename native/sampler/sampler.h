@@ -33,6 +33,8 @@ class Sampler {
   void CollectionEnds(bool major);
   Napi::Value TakeContexts();
 
+  bool is_collecting() const { return open_collections_ > 0; }
+
   // The watchdog's thread. Gives nothing if the thread woke meanwhile.
   std::optional<Sample> SampleAsleep(const platform::ThreadState& thread, SampleFacts facts);
 

@@ -109,7 +109,8 @@ void Watchdog::Run() {
     double now = hooks_.clock().Exact();
     double longest =
         std::min(kLongestSleepMs, settings_.sampler.interval * kMostSamplesBetweenLooks);
-    sleep = std::clamp(Look(now) - now, kShortestSleepMs, longest);
+    double next = Look(now);
+    sleep = std::clamp(next - now, grid_.is_on() ? 0 : kShortestSleepMs, longest);
     if (settings_.recorder && !settings_.recorder->Tend(now)) cut_off_ = true;
   }
 }
@@ -119,16 +120,27 @@ double Watchdog::Look(double now) {
   double start = FindStretchStart(now);
   double follow_every = settings_.threshold * kFollowEvery;
   bool is_long = start >= 0 && now - start >= follow_every;
-  if (is_long) {
-    WatchStretch(start, now);
+  bool is_young = start >= 0 && now - start < settings_.threshold;
+  bool samples_short_sleeps = sampler_ && settings_.sampler.all_busy_time;
+  bool is_watched = is_long || (is_young && samples_short_sleeps);
+  bool asleep = false;
+  if (is_watched) {
+    asleep = WatchStretch(start, now, is_young && grid_.is_on());
   } else {
     causes_.Look(now, start, {}, false);
   }
+  grid_.NoteLook(asleep && is_young && samples_short_sleeps);
   store_.Collect(keep_from_, now);
   last_look_ = now;
-  if (!is_long) return now + settings_.threshold * kLookEvery;
-  return std::min(ReportHangs(start, now),
-                  now + std::max(follow_every, (now - start) * kFollowEveryShareOfAge));
+
+  double next = now + settings_.threshold * kLookEvery;
+  if (is_long) {
+    next = std::min(ReportHangs(start, now),
+                    now + std::max(follow_every, (now - start) * kFollowEveryShareOfAge));
+  }
+  if (!grid_.is_on()) return next;
+  if (start < 0) hooks_.AnnounceNextWake();
+  return is_young ? std::min(next, SleepGrid::NextAfter(now)) : next;
 }
 
 // Negative while the loop waits. Native code can be stuck in poll before any JavaScript has ended
@@ -147,22 +159,24 @@ double Watchdog::FindStretchStart(double now) {
   return kWaiting;
 }
 
-void Watchdog::WatchStretch(double start, double now) {
+// Returns whether it found the thread asleep.
+bool Watchdog::WatchStretch(double start, double now, bool on_grid) {
   platform::ThreadState::Activity activity = causes_.thread().CurrentActivity();
   bool paused = activity.stack_pointer != 0 && IsPausedInDebugger(activity.stack_pointer);
-  double asleep = causes_.Look(now, start, activity, paused);
-  if (paused) return;
-  if (sampler_ && !activity.runnable && asleep > 0) {
-    SampleFacts facts;
-    facts.time = now;
-    facts.weight = asleep;
-    facts.state = SampleState::kAsleep;
-    facts.system_call = activity.system_call;
+  double off_cpu = causes_.Look(now, start, activity, paused);
+  if (paused) return false;
+  SampleFacts facts;
+  facts.time = now;
+  facts.weight = on_grid ? SleepGrid::Weight(now, off_cpu) : off_cpu;
+  facts.state = SampleState::kAsleep;
+  facts.system_call = activity.system_call;
+  if (sampler_ && !activity.runnable && facts.weight > 0)
     store_.SampleAsleep(causes_.thread(), facts);
-  }
   if (interrupts_ && (!sampler_ || (!activity.asleep && now - start >= settings_.threshold))) {
     interrupts_->Request(now);
   }
+  // A collection waits for its helper threads, and has samples of its own.
+  return activity.asleep && sampler_ && !sampler_->is_collecting();
 }
 
 // Returns when the next is due. Time in which the process was suspended does not count.

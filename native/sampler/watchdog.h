@@ -9,6 +9,7 @@
 #include "sampler/causes.h"
 #include "sampler/interrupts.h"
 #include "sampler/sample_store.h"
+#include "sampler/sleep_grid.h"
 
 namespace loopscope {
 
@@ -34,7 +35,7 @@ class Watchdog {
   void OpenStream(std::shared_ptr<Recorder> recorder, const StreamSettings& settings);
   // Whether it has found, since the last call, that no collector can reach the stream.
   bool TakeCutOff() { return cut_off_.load(std::memory_order_relaxed) && cut_off_.exchange(false); }
-  // There is something new in the store.
+  // There is something new in the store, or to look at.
   void Wake();
 
   // Adds what it knows of the stretch in progress.
@@ -55,7 +56,7 @@ class Watchdog {
   void Run();
   double Look(double now);
   double FindStretchStart(double now);
-  void WatchStretch(double start, double now);
+  bool WatchStretch(double start, double now, bool on_grid);
   double ReportHangs(double start, double now);
   StallFacts Unfinished(double start, double now);
 
@@ -78,6 +79,7 @@ class Watchdog {
     double iteration, since;
     uint64_t idle_time;
   } poll_{};
+  SleepGrid grid_;
   double keep_from_ = 0;
   double last_look_ = 0;
   struct {

@@ -1,7 +1,9 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
-const { copyOfPackage, folderWith, inChild, startNode, startProgram } = require('../support/child.js');
+const { gunzipSync } = require('node:zlib');
+const { assertBetween } = require('../support/bounds.js');
+const { cli, copyOfPackage, folderWith, inChild, startNode, startProgram } = require('../support/child.js');
 
 const onLinux = process.platform === 'linux' ? describe : describe.skip;
 const kit = JSON.stringify(require.resolve('../support/stall-kit.js'));
@@ -100,6 +102,58 @@ onLinux('the sampler', () => {
     });
     const { iterations, idle, blocked } = await running.result();
     assert.ok(iterations <= 3 && idle <= 6 && blocked <= 3, JSON.stringify({ iterations, idle, blocked }));
+  });
+
+  it('gives short sleeps their time and function in the profile, and cuts none short', async () => {
+    const cwd = folderWith({
+      'commits.js': `const cell = new Int32Array(new SharedArrayBuffer(4));
+        const commit = () => Atomics.wait(cell, 0, 0, 8);
+        const times = [];
+        (function next() {
+          const began = performance.now();
+          commit();
+          if (times.push(performance.now() - began) < 100) setTimeout(next, 3);
+          else require('node:fs').writeFileSync('times.json', JSON.stringify(times));
+        })();`,
+    });
+    const { code, stderr } = await cli(['run', '--out', 'out', 'commits.js'], { cwd });
+    assert.equal(code, 0, stderr);
+    const read = (name) => fs.readFileSync(path.join(cwd, name));
+    const times = JSON.parse(read('times.json'));
+    const entries = gunzipSync(read('out/recording.jsonl.gz')).toString().trim().split('\n').map(JSON.parse);
+    const weights = entries
+      .filter(({ type }) => type === 'profile')
+      .flatMap(({ samples, stacks, frames }) =>
+        samples.filter(({ stack }) => frames[stacks[stack][0]]?.[0] === 'commit').map(({ weight }) => weight),
+      );
+    const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+    assert.ok(Math.min(...times) >= 7.9, times.join());
+    // A watchdog that waits for a CPU misses some, and without its closer looks it would miss nearly all.
+    assertBetween(sum(weights), 400, sum(times) * 1.1, 'the time in commit');
+  });
+
+  it('looks no more often at an idle loop for having found short sleeps', async () => {
+    const { busy, idle } = await inChild(async ({ monitor, sleep, doze }) => {
+      const fs = require('node:fs');
+      const sleepsOf = (task) =>
+        Number(
+          /^voluntary_ctxt_switches:\s*(\d+)/m.exec(fs.readFileSync(`/proc/self/task/${task}/status`))[1],
+        );
+      const earlier = fs.readdirSync('/proc/self/task');
+      monitor({ profile: true }).on('stall', () => {});
+      const started = fs.readdirSync('/proc/self/task').filter((task) => !earlier.includes(task));
+      async function msPerLook(work) {
+        const looks = () => Math.max(...started.map(sleepsOf));
+        const [began, before] = [performance.now(), looks()];
+        await work();
+        return (performance.now() - began) / (looks() - before);
+      }
+      const busy = await msPerLook(async () => {
+        for (let count = 0; count < 50; count++) await sleep(1).then(() => doze(8));
+      });
+      return { busy, idle: await msPerLook(() => sleep(400)) };
+    });
+    assert.ok(idle > 25 && busy < idle / 2, JSON.stringify({ busy, idle }));
   });
 
   it('works beside --cpu-prof, which still writes its whole profile', async () => {
