@@ -69,7 +69,7 @@ Napi::Object Layout(Napi::Env env) {
 Napi::Value StallValue(Napi::Env env, std::shared_ptr<Stall> stall) {
   if (!stall) return env.Undefined();
   json::Object facts;
-  WriteFacts(*stall, facts);
+  WriteRawStall(*stall, facts);
   Napi::Object value = Napi::Object::New(env);
   napi_set_named_property(env, value, "facts", Napi::String::New(env, facts.End()));
   napi_set_named_property(env, value, "handle", Hold(env, std::move(stall)));
@@ -77,10 +77,10 @@ Napi::Value StallValue(Napi::Env env, std::shared_ptr<Stall> stall) {
 }
 
 // A watchdog that stops first gives every stall its samples.
-std::string SamplesOf(Probe& probe, const std::shared_ptr<Stall>& stall) {
+std::string SamplesOf(Probe& probe, const std::shared_ptr<Stall>& stall, double maps_forgotten) {
   if (!stall) return {};
-  return probe.watchdog() ? probe.watchdog()->store().Describe(*stall)
-                          : SampleStore(nullptr).Describe(*stall);
+  return probe.watchdog() ? probe.watchdog()->store().Describe(*stall, maps_forgotten)
+                          : SampleStore(nullptr).Describe(*stall, maps_forgotten);
 }
 
 // Returns the obstacle, or nothing.
@@ -146,7 +146,8 @@ Napi::Value CreateProbe(Call creation) {
   add("describeStretch",
       [&](Call call) { return StallValue(call.Env(), probe.DescribeStretch(NumberAt(call, 0))); });
   add("samplesOf", [&](Call call) {
-    return Napi::String::New(call.Env(), SamplesOf(probe, HeldAt<Stall>(call, 0)));
+    return Napi::String::New(call.Env(),
+                             SamplesOf(probe, HeldAt<Stall>(call, 0), NumberAt(call, 1)));
   });
 
   add("findContextField",

@@ -123,7 +123,7 @@ void Probe::CloseStream() {
   if (!recorder_) return;
   double now = hooks_.Sync(), start = hooks_.writer().stretch_start();
   if (!exited_at_ && start >= 0 && now - start >= stream_threshold_) {
-    StallFacts facts = FactsOfStretch(now);
+    RawStall facts = MeasureStretch(now);
     facts.unfinished = true;
     auto stall = std::make_shared<Stall>(facts);
     stall->for_stream = true;
@@ -249,7 +249,7 @@ void Probe::NoteExit() {
 
 void Probe::NoteStalls(double now) {
   NoteSuspendedWait();
-  if (now - hooks_.writer().stretch_start() >= stall_threshold_) Note(FactsOfStretch(now));
+  if (now - hooks_.writer().stretch_start() >= stall_threshold_) Note(MeasureStretch(now));
 }
 
 // Nothing ran, but timers and I/O were held up all the same.
@@ -257,7 +257,7 @@ void Probe::NoteSuspendedWait() {
   double wait = hooks_.writer().TakeLatestWait(), end = hooks_.writer().stretch_start();
   double shortest = std::max(kShortestSuspendedWaitMs, stall_threshold_);
   if (!watchdog_ || wait < shortest) return;
-  StallFacts facts;
+  RawStall facts;
   facts.duration = watchdog_->causes().SuspendedTime(end - wait, end);
   if (facts.duration < shortest) return;
   facts.start = end - facts.duration;
@@ -268,7 +268,7 @@ void Probe::NoteSuspendedWait() {
   Note(facts);
 }
 
-void Probe::Note(const StallFacts& facts) {
+void Probe::Note(const RawStall& facts) {
   auto stall = stalls_.emplace_back(std::make_shared<Stall>(facts));
   stall->held = true;
   stall->for_stream = !exited_at_ && recorder_ && facts.duration >= stream_threshold_;
@@ -286,14 +286,14 @@ std::shared_ptr<Stall> Probe::TakeStall() {
 }
 
 std::shared_ptr<Stall> Probe::DescribeStretch(double now) {
-  auto stall = std::make_shared<Stall>(FactsOfStretch(now));
+  auto stall = std::make_shared<Stall>(MeasureStretch(now));
   if (watchdog_) watchdog_->store().Add(stall);
   return stall;
 }
 
-StallFacts Probe::FactsOfStretch(double now) {
+RawStall Probe::MeasureStretch(double now) {
   CounterWriter& writer = hooks_.writer();
-  StallFacts facts;
+  RawStall facts;
   facts.start = writer.stretch_start();
   facts.duration = now - facts.start;
   facts.iteration = writer.counters().iterations.Get();

@@ -70,8 +70,8 @@ class Probe final : HookObserver, public PerThread<Probe> {
   bool Call(napi_value function);
   void NoteStalls(double now);
   void NoteSuspendedWait();
-  void Note(const StallFacts& facts);
-  StallFacts FactsOfStretch(double now);
+  void Note(const RawStall& facts);
+  RawStall MeasureStretch(double now);
   void ReleaseStalls();
   void Upkeep(double now);
   void SetRing(Napi::Value ring, bool phase_rows, bool timer_rows);

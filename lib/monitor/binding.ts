@@ -105,7 +105,7 @@ export interface NativeProbe {
   takeStall(): NativeStall | undefined;
   describeStretch(now: number): NativeStall;
   /** The JSON of its RawSamples. */
-  samplesOf(stall: Handle<'stall'>): string;
+  samplesOf(stall: Handle<'stall'>, mapsForgotten: number): string;
 
   /** Call it with a store. True if samples will note their stores by themselves. */
   findContextField(): boolean;

@@ -252,7 +252,7 @@ export class Probe {
     for (const subscriber of subscribers) {
       const { stallThreshold, context } = subscriber.settings;
       this.#delivery.sendStall(subscriber, raw, () => {
-        make ??= stallMaker(raw, () => this.native.samplesOf(handle));
+        make ??= stallMaker(raw, (mapsForgotten) => this.native.samplesOf(handle, mapsForgotten));
         return make(stallThreshold, context && this.#contexts.notesOf(context));
       });
     }

@@ -9,13 +9,15 @@ import { currentThreadId } from './thread-id.js';
 
 // Taken now, before the program's tests can replace it.
 const { parse } = JSON;
-const sampleReader = new SampleReader();
+/** The addon sends a long source map once for each value of this. */
+let mapsForgotten = 0;
+const sampleReader = new SampleReader(() => mapsForgotten++);
 
 /** `notes` is undefined for a monitor without a context. */
 export type StallMaker = (threshold: number, notes: ContextNote[] | undefined) => Stall;
 
 /** All monitors share the samples, which are fetched only if one of them asks. */
-export function stallMaker(raw: RawStall, fetchSamples: () => string): StallMaker {
+export function stallMaker(raw: RawStall, fetchSamples: (mapsForgotten: number) => string): StallMaker {
   let samples: CodeSample[] | undefined;
   return (threshold, notes) =>
     analyseStall(raw, {
@@ -23,7 +25,7 @@ export function stallMaker(raw: RawStall, fetchSamples: () => string): StallMake
       threshold,
       hasContexts: notes !== undefined,
       samples() {
-        samples ??= sampleReader.read(parse(fetchSamples()));
+        samples ??= sampleReader.read(parse(fetchSamples(mapsForgotten)));
         return samples.map((sample) => ({
           ...sample,
           context: notes?.find(({ first, last }) => sample.serial >= first && sample.serial <= last),

@@ -62,11 +62,11 @@ export function mapInSlices(frames: Iterable<CodeFrame>): Promise<void> {
 /** Reads the records of one thread. */
 export class SampleReader {
   readonly #id = readers++;
-  /** Has the thread send its long source maps again. */
-  readonly onMapMissing: (() => void) | undefined;
+  readonly #onMapMissing: (() => void) | undefined;
 
+  /** `onMapMissing` has the thread send its long source maps again. */
   constructor(onMapMissing?: () => void) {
-    this.onMapMissing = onMapMissing;
+    this.#onMapMissing = onMapMissing;
   }
 
   /**
@@ -96,7 +96,7 @@ export class SampleReader {
     for (const { sourceMapId, sourceMapUrl } of raw.scripts)
       if (sourceMapId && sourceMapUrl) keepInlineMap(sourceMapId, sourceMapUrl);
     if (raw.scripts.some(({ sourceMapId }) => sourceMapId && !hasInlineMap(sourceMapId)))
-      this.onMapMissing?.();
+      this.#onMapMissing?.();
     return raw.scripts.map((script) => (script.id === 0 ? undefined : this.#script(script)));
   }
 

@@ -22,7 +22,7 @@ json::Object Notice(const char* level, const char* type, const std::string& mess
 }
 
 // All the time of a hang is in the present phase.
-const char* PhaseOf(const StallFacts& hang) {
+const char* PhaseOf(const RawStall& hang) {
   return kPhaseNames[std::max_element(hang.phases, hang.phases + kPhaseCount) - hang.phases];
 }
 
@@ -32,12 +32,12 @@ std::string WarningNotice(const std::string& message) {
   return Notice("warn", "warning", message, 0).End() + '\n';
 }
 
-std::string HangMessage(const StallFacts& hang) {
+std::string HangMessage(const RawStall& hang) {
   return "event loop stuck for " + json::Number(hang.duration, 0) + " ms in " + PhaseOf(hang) +
          (hang.starvation ? ": microtask starvation" : "");
 }
 
-std::string HangNotice(const StallFacts& hang, double thread_id, const Sample* sample) {
+std::string HangNotice(const RawStall& hang, double thread_id, const Sample* sample) {
   json::Object notice = Notice("error", "hang", HangMessage(hang), thread_id);
   notice.Set("phase", json::Word(PhaseOf(hang)))
       .Set("iteration", hang.iteration)

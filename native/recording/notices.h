@@ -14,9 +14,9 @@ struct HangSink {
 };
 
 // How the line of a hang begins, also in its record.
-std::string HangMessage(const StallFacts& hang);
+std::string HangMessage(const RawStall& hang);
 // The line for the stretch in progress. `sample` is a recent one, or null.
-std::string HangNotice(const StallFacts& hang, double thread_id, const Sample* sample);
+std::string HangNotice(const RawStall& hang, double thread_id, const Sample* sample);
 
 std::string WarningNotice(const std::string& message);
 

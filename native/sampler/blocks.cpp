@@ -110,7 +110,7 @@ void Blocks::LookForClients() {
   serving_ = serving_ || internals::HasAcceptedConnection(hooks_.loop());
 }
 
-void Blocks::Complete(StallFacts& stall) {
+void Blocks::Complete(RawStall& stall) {
   FollowStretch();
   LookForClients();
   stall.serving = serving_;

@@ -19,7 +19,7 @@ class Blocks final : CallbackObserver, public PerThread<Blocks> {
   void SetGcTimer(const GcTimer* gc) { gc_ = gc; }
 
   // Adds the blocks to a stall that has its `times`. What ran since the last callback may be one.
-  void Complete(StallFacts& stall);
+  void Complete(RawStall& stall);
 
  private:
   // The times of the stretch's causes, from its start up to `time`.

@@ -146,7 +146,7 @@ void SampleStore::SampleAsleep(const platform::ThreadState& thread, const Sample
   if (sample) samples_.push_back(std::move(*sample));
 }
 
-std::vector<Sample> SampleStore::SamplesOf(const StallFacts& stall) const {
+std::vector<Sample> SampleStore::SamplesOf(const RawStall& stall) const {
   std::vector<Sample> samples;
   std::copy_if(samples_.begin(), samples_.end(), std::back_inserter(samples),
                [&](const Sample& sample) {
@@ -162,25 +162,25 @@ std::optional<Sample> SampleStore::LatestWithStack(double since) {
   return latest != samples_.rend() && latest->time >= since ? std::optional(*latest) : std::nullopt;
 }
 
-std::string SampleStore::Describe(const Stall& stall) {
+std::string SampleStore::Describe(const Stall& stall, double maps_forgotten) {
   Lock lock(mutex_);
   if (!stall.samples) EmptyInbox(stall.start);
   json::Object record;
   WriteSamples(
-      stall.samples.value_or(std::vector<Sample>()), {Reader::kListener, 0},
+      stall.samples.value_or(std::vector<Sample>()), {Reader::kListener, maps_forgotten},
       [](const Sample&) { return nullptr; }, record);
   return record.End();
 }
 
-void SampleStore::WriteUnfinished(const StallFacts& facts) {
+void SampleStore::WriteUnfinished(const RawStall& facts) {
   Lock lock(mutex_);
   if (stream_) WriteStall(facts, Recorder::kHang, SamplesOf(facts));
 }
 
-void SampleStore::WriteStall(const StallFacts& facts, Recorder::Kind kind,
+void SampleStore::WriteStall(const RawStall& facts, Recorder::Kind kind,
                              const std::vector<Sample>& samples) {
   json::Object record;
-  WriteFacts(facts, record.Set("type", json::Word(kind == Recorder::kHang ? "hang" : "stall")));
+  WriteRawStall(facts, record.Set("type", json::Word(kind == Recorder::kHang ? "hang" : "stall")));
   if (kind == Recorder::kHang) record.Set("message", json::Word(HangMessage(facts).c_str()));
   if (settings_.ring != nullptr && !facts.unfinished)
     record.Set("rows", RowsAround(facts.rows_written, settings_));

@@ -38,10 +38,10 @@ class SampleStore {
   // Works through all that has come. Samples from before `keep_from` are then no longer needed.
   void Collect(double keep_from, double now);
   void SampleAsleep(const platform::ThreadState& thread, const SampleFacts& facts);
-  void WriteUnfinished(const StallFacts& facts);
+  void WriteUnfinished(const RawStall& facts);
   std::optional<Sample> LatestWithStack(double since);
   // The JSON of its samples. The stall has been added.
-  std::string Describe(const Stall& stall);
+  std::string Describe(const Stall& stall, double maps_forgotten);
 
  private:
   struct Labelled {
@@ -56,8 +56,8 @@ class SampleStore {
   };
 
   void EmptyInbox(double keep_from);
-  std::vector<Sample> SamplesOf(const StallFacts& stall) const;
-  void WriteStall(const StallFacts& facts, Recorder::Kind kind, const std::vector<Sample>& samples);
+  std::vector<Sample> SamplesOf(const RawStall& stall) const;
+  void WriteStall(const RawStall& facts, Recorder::Kind kind, const std::vector<Sample>& samples);
   void WriteProfile(double now);
   void WriteRecord(json::Object& record, Recorder::Kind kind, const std::vector<Sample>& samples);
 

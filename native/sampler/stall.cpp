@@ -76,7 +76,7 @@ std::string BlockJson(const Block& block) {
 
 }  // namespace
 
-void WriteFacts(const StallFacts& facts, json::Object& record) {
+void WriteRawStall(const RawStall& facts, json::Object& record) {
   json::List phases;
   for (double time : facts.phases) phases.Add(json::Number(time));
   record.Set("start", facts.start)

@@ -21,7 +21,7 @@ struct Block {
   CauseTimes times = {};
 };
 
-struct StallFacts {
+struct RawStall {
   double start = 0;
   double duration = 0;
   double iteration = 0;
@@ -40,8 +40,8 @@ struct StallFacts {
   double end() const { return start + duration; }
 };
 
-struct Stall : StallFacts {
-  explicit Stall(const StallFacts& facts) : StallFacts(facts) {}
+struct Stall : RawStall {
+  explicit Stall(const RawStall& facts) : RawStall(facts) {}
 
   bool for_stream = false;
   // Keeps it from the stream until JavaScript has labelled its samples.
@@ -50,7 +50,7 @@ struct Stall : StallFacts {
   std::optional<std::vector<Sample>> samples;
 };
 
-void WriteFacts(const StallFacts& facts, json::Object& record);
+void WriteRawStall(const RawStall& facts, json::Object& record);
 
 // `context_of` gives the JSON of a sample's context, or null.
 using ContextOf = std::function<const std::string*(const Sample&)>;

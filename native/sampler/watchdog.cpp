@@ -81,7 +81,7 @@ void Watchdog::Wake() {
   changed_.Notify();
 }
 
-void Watchdog::Complete(StallFacts& facts, const GcTimes& gc) {
+void Watchdog::Complete(RawStall& facts, const GcTimes& gc) {
   facts.watched_from = watched_from_;
   facts.times = causes_.Measure(facts.end(), gc);
   facts.starvation = interrupts_ && interrupts_->IsStarved(facts.start);
@@ -186,7 +186,7 @@ double Watchdog::ReportHangs(double start, double now) {
   for (const HangSink& sink : settings_.hangs) earliest = std::min(earliest, sink.after);
   if (now - start < earliest) return start + earliest;
 
-  StallFacts hang = Unfinished(start, now);
+  RawStall hang = Unfinished(start, now);
   double age = hang.duration - causes_.SuspendedTime(start, now);
   auto is_due = [&](double after) {
     if (age < after) next = std::min(next, now + after - age);
@@ -210,8 +210,8 @@ double Watchdog::ReportHangs(double start, double now) {
 }
 
 // Only the loop's thread knows the phases before the present one.
-StallFacts Watchdog::Unfinished(double start, double now) {
-  StallFacts facts;
+RawStall Watchdog::Unfinished(double start, double now) {
+  RawStall facts;
   facts.start = start;
   facts.duration = now - start;
   facts.iteration = counters_.iterations.Get();

@@ -39,7 +39,7 @@ class Watchdog {
   void Wake();
 
   // Adds what it knows of the stretch in progress.
-  void Complete(StallFacts& facts, const GcTimes& gc);
+  void Complete(RawStall& facts, const GcTimes& gc);
 
   bool has_thread() const { return thread_started_; }
   Blocks& blocks() { return *blocks_; }
@@ -58,7 +58,7 @@ class Watchdog {
   double FindStretchStart(double now);
   bool WatchStretch(double start, double now, bool on_grid);
   double ReportHangs(double start, double now);
-  StallFacts Unfinished(double start, double now);
+  RawStall Unfinished(double start, double now);
 
   Hooks& hooks_;
   const Counters& counters_;

@@ -36,7 +36,7 @@ struct FunctionFacts {
 
 // A ScopeInfo lists the variables that closures share, then the function's name, a number, and the
 // name that V8 inferred. The function's extent comes before all these, or in older V8 after them.
-FunctionFacts FactsOf(Tagged scope_info) {
+FunctionFacts ReadFunction(Tagged scope_info) {
   constexpr int kMostNamesInPlace = 74;
   auto slot = [&](int index) { return v8::Field(scope_info, 8 + 8 * index); };
   int locals = std::clamp(v8::IntegerOf(slot(Layout().scope_local_count_index)), 0, 1 << 24);
@@ -131,7 +131,7 @@ std::shared_ptr<const Frame> Symbolizer::FrameAt(const SourcePosition& position,
   Tagged script = ScriptOf(position.shared_info);
   Tagged scope_info = v8::Field(position.shared_info, Layout().shared_scope_info);
   if (script == 0 || v8::TypeOf(scope_info) != Layout().scope_info_type) return nullptr;
-  FunctionFacts function = FactsOf(scope_info);
+  FunctionFacts function = ReadFunction(scope_info);
   KnownScript& known = Know(script);
   if (!function.is_named) {
     bool is_closure = v8::Field(closure, Layout().function_shared_info) == position.shared_info &&

@@ -35,7 +35,11 @@ for (const version of VERSIONS) {
   const present = calls.filter(({ symbol }) => exported.has(symbol));
   const headers = ['node.h', 'v8.h', SOURCE, path.join(__dirname, 'v8-signatures.h')];
   const input = [...headers.map((file) => `#include "${file}"`), ...present.map(assertionsFor)].join('\n');
-  const includes = [path.join(node, '../../include/node'), path.join(root, 'node_modules/node-addon-api')];
+  const includes = [
+    path.join(root, 'native'),
+    path.join(node, '../../include/node'),
+    path.join(root, 'node_modules/node-addon-api'),
+  ];
   const flags = [
     '-std=gnu++20',
     '-fsyntax-only',

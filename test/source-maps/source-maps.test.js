@@ -99,6 +99,33 @@ withStacks('a stall in compiled TypeScript names the original function, file and
   });
 });
 
+(process.platform === 'linux' ? describe : describe.skip)('an inline map', () => {
+  it('is read and sent again once more than 16 MB of others have pushed it out', async () => {
+    const lines = await inChild(async ({ dependency }) => {
+      const { stallOf } = dependency('./stall-kit.js');
+      const cell = new Int32Array(new SharedArrayBuffer(4));
+      const compile = (name) => {
+        const map = { version: 3, sources: [`${name}.ts`], names: ['n'.repeat(750_000)], mappings: 'AAIA' };
+        const url = `data:application/json;base64,${btoa(JSON.stringify(map))}`;
+        const code = `(cell, ms) => Atomics.wait(cell, 0, 0, ms)\n//# sourceMappingURL=${url}`;
+        const wait = require('node:vm').runInThisContext(code, `/absent/${name}.js`);
+        return (ms) => stallOf(() => wait(cell, ms));
+      };
+      // It keeps the sampler, and what that knows of scripts, from one stall to the next.
+      require('loopscope')
+        .monitor({ stallThreshold: 10 })
+        .on('stall', () => {});
+      const first = compile('first');
+      (await first(60)).kind;
+      for (let count = 0; count < 24; count++) (await compile(count)(30)).kind;
+      const lines = [];
+      for (let count = 0; count < 3; count++) lines.push((await first(60)).culprit.line);
+      return lines;
+    });
+    assert.deepEqual([lines[0], lines[2]], [1, 5]);
+  });
+});
+
 describe('a frame in a bundle', () => {
   function frameAfter(change) {
     const paths = project();
