@@ -1,8 +1,11 @@
 import { AssertionError } from 'node:assert';
 import { performance } from 'node:perf_hooks';
 import { ownTimeOf } from './analysis/diagnosis.js';
+import { incidentsOf } from './analysis/stall.js';
 import { monitor, type Stall } from './index.js';
 import { checkDuration, checkKeys, invalidArgument } from './model/errors.js';
+import { formatDuration } from './model/format.js';
+import { blameOf } from './model/names.js';
 
 export interface NoStallOptions {
   /** The shortest busy stretch that fails, in milliseconds. Default 50. */
@@ -12,6 +15,18 @@ export interface NoStallOptions {
 }
 
 const STALLS_LISTED = 5;
+
+/** A stall that several callbacks share names each of them, with its own time. */
+function linesOf(stall: Stall, threshold: number): string[] {
+  const blocks = incidentsOf(stall, threshold).filter(({ kind }) => kind !== 'expected');
+  const lines = blocks
+    .slice(0, STALLS_LISTED)
+    .map(
+      (block) =>
+        `  ${formatDuration(block.duration)} in ${blameOf(block) ?? block.activity ?? 'unknown code'}`,
+    );
+  return [String(stall), ...(blocks.length > 1 ? lines : [])];
+}
 
 /**
  * Runs `fn` and resolves to its result. If it blocks the loop for `threshold` or longer, rejects
@@ -45,7 +60,11 @@ export async function assertNoStall<Result>(
 
   const worst = stalls.toSorted((a, b) => b.duration - a.duration).slice(0, STALLS_LISTED);
   const rest = stalls.length > worst.length ? [`and ${stalls.length - worst.length} more`] : [];
-  const message = [`The event loop was blocked for ${threshold} ms or more:`, ...worst, ...rest].join('\n  ');
+  const message = [
+    `The event loop was blocked for ${threshold} ms or more:`,
+    ...worst.flatMap((stall) => linesOf(stall, threshold)),
+    ...rest,
+  ].join('\n  ');
   // For any other operator, Jest adds a comparison of two undefined values.
   throw Object.assign(new AssertionError({ message, operator: 'fail' }), { stalls });
 }

@@ -64,6 +64,18 @@ describe('assertNoStall', () => {
 });
 
 withStacks('a blocking test fails with its culprit', () => {
+  it('and with each of several that share a stall', async () => {
+    const message = await inChild(async () => {
+      const { assertNoStall } = require('loopscope/testing');
+      const cell = new Int32Array(new SharedArrayBuffer(4));
+      const longer = () => Atomics.wait(cell, 0, 0, 300);
+      const shorter = () => Atomics.wait(cell, 0, 0, 100);
+      const both = () => new Promise((done) => [shorter, longer, done].map((work) => setImmediate(work)));
+      return assertNoStall(both).catch((error) => error.message);
+    });
+    assert.match(message, /\n {4}[\d.]+ ms in longer \(.*\n {4}[\d.]+ ms in shorter \(/);
+  });
+
   const tests = `
     const { assertNoStall } = require('loopscope/testing');
     function holdLock() {

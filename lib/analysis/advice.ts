@@ -1,7 +1,8 @@
 import { formatShare } from '../model/format.js';
 import type { PoolWork } from '../model/record.js';
 import type { StallRecord } from '../model/summary.js';
-import { DIAGNOSES, isThrottled } from './diagnosis.js';
+import { adviceForActivity } from './activity-advice.js';
+import { DIAGNOSES, isProgramsFault, isThrottled } from './diagnosis.js';
 
 const ENDLESS =
   'It never returned to the loop. Look for a loop whose condition cannot change, a regular expression that backtracks, or a synchronous call that waits for ever.';
@@ -22,17 +23,26 @@ function synchronousCall({ stack }: StallRecord): string | undefined {
   return /\w+Sync$/.exec(stack[outside - 1]?.function ?? '')?.[0];
 }
 
+/** The first advice that fits. */
 function remedy(stall: StallRecord): string {
-  const { diagnosis, unfinished, stack, threadId, waitsIn } = stall;
+  const { diagnosis, unfinished, stack, threadId, waitsIn, activity } = stall;
+  const { advice } = DIAGNOSES[diagnosis];
   if (diagnosis === 'descheduled' && isThrottled(stall)) return THROTTLED;
-  if (diagnosis !== 'cpu' && diagnosis !== 'sync-wait' && diagnosis !== 'unknown')
-    return DIAGNOSES[diagnosis].advice;
-  const call = synchronousCall(stall);
-  const waited = waitsIn ? ` It waited in the system call ${waitsIn}.` : '';
-  if (call) return `${call} ${SYNCHRONOUS_WORK}${waited}`;
-  if (unfinished && threadId !== 0) return TERMINATED + waited;
-  if (unfinished) return (stack.length > 0 ? ENDLESS : ENDLESS_WITHOUT_STACK) + waited;
-  return diagnosis === 'cpu' && threadId !== 0 ? IN_WORKER : DIAGNOSES[diagnosis].advice + waited;
+  if (!isProgramsFault(stall) || diagnosis === 'starvation') return advice;
+  if (diagnosis === 'overload') return adviceForActivity(activity, 'overload') ?? advice;
+  const ofActivity = adviceForActivity(activity, 'block');
+  if (diagnosis === 'gc') return ofActivity ?? advice;
+  // Loading a module reads it with a synchronous call that has no other form there.
+  const call = activity !== 'loading modules' && synchronousCall(stall);
+  const fitting = [
+    call && `${call} ${SYNCHRONOUS_WORK}`,
+    unfinished && threadId !== 0 && TERMINATED,
+    unfinished && (stack.length > 0 || activity ? ENDLESS : ENDLESS_WITHOUT_STACK),
+    diagnosis === 'large-read' && !activity?.endsWith('message') && advice,
+    ofActivity,
+    diagnosis === 'cpu' && threadId !== 0 && IN_WORKER,
+  ];
+  return (fitting.find(Boolean) || advice) + (waitsIn ? ` It waited in the system call ${waitsIn}.` : '');
 }
 
 export function adviceFor(stall: StallRecord): string {

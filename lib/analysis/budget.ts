@@ -1,4 +1,5 @@
 // Limits on a run's figures, and what is behind each one that is over.
+import { isNoCode } from '../model/call-tree.js';
 import type { Distribution } from '../model/distribution.js';
 import { formatDuration, printable } from '../model/format.js';
 import { type Breach, FORMATS, SUSPECTS_NAMED, type Unit } from '../model/gates.js';
@@ -33,6 +34,7 @@ const stallers = ({ culprits }: Summary): string[] => describeCulprits(culprits.
 function busiestFunctions({ threads }: Summary): string[] {
   return threads
     .flatMap(({ threadId, topFunctions }) => (threadId === 0 ? topFunctions : []))
+    .filter(({ culprit }) => !isNoCode(culprit))
     .sort((a, b) => b.time - a.time)
     .map(({ name, time }) => `${name}: busy for ${formatDuration(time)}`);
 }

@@ -1,6 +1,6 @@
 // Sets two runs side by side. docs/compare.md states the rules.
 
-import type { Change, Comparison, Row, RunHeading } from '../model/comparison.js';
+import type { Change, CodeCost, Comparison, Row, RunHeading } from '../model/comparison.js';
 import type { Distribution } from '../model/distribution.js';
 import { formatDuration } from '../model/format.js';
 import { type Breach, FORMATS, SUSPECTS_NAMED } from '../model/gates.js';
@@ -13,23 +13,25 @@ import {
   chanceTimeOf,
   countTrend,
   exactly,
+  inTotalAndRate,
   type Measure,
   type Noise,
+  sampledTrend,
   scaled,
   type Trend,
   tailTrend,
   totalTrend,
   trendOf,
 } from './noise.js';
-import { NO_TALLY, type Tallies, type Tally, talliesOf } from './tallies.js';
+import { NO_TALLY, OVERLOAD, type Tallies, type Tally, talliesOf } from './tallies.js';
 import { describeSum, isFailure } from './verdict.js';
 
 const P99_TAIL = 0.01;
 /** The least change in busy time that matters: both this long, and this share of the run. */
 const BUSY_FLOOR = { ms: 100, shareOfRun: 0.1 };
 const GC_FLOOR = { ms: 100, shareOfRun: 0.05 };
-/** Busy time by route comes from samples. */
-const ROUTE_FLOOR = { ms: 250, shareOfRun: 0.05 };
+/** For the time of a route or a function. */
+const CODE_FLOOR = { ms: 100, shareOfAllCode: 0.05 };
 
 interface Span {
   elapsed: number;
@@ -41,10 +43,14 @@ interface Scales extends Noise {
   threshold: number;
   before: Span;
   after: Span;
+  /** The time of all code in the later run. */
+  allCode: number;
 }
 
 const changeOf = (trend: Trend): Change => (['better', 'same', 'worse'] as const)[trend + 1];
 const isRegression = ({ change }: { change: Change }): boolean => change === 'worse' || change === 'new';
+export const isImprovement = ({ change }: { change: Change }): boolean =>
+  change === 'better' || change === 'gone';
 const timesOf = ({ ownTime, time }: Tally): Measure => [ownTime, time];
 
 function floorOf({ ms, shareOfRun }: typeof BUSY_FLOOR, scales: Scales): number {
@@ -83,11 +89,36 @@ function stallChange(before: Tally, after: Tally, scales: Scales): Change {
   return changeOf(trend ?? 0);
 }
 
+/** Undefined unless both runs counted their requests. */
+const requestRatioOf = (before: Tally, after: Tally): number | undefined =>
+  before.requests > 0 && after.requests > 0 ? after.requests / before.requests : undefined;
+
+function costTrend(before: Tally, after: Tally, scale: number, scales: Scales): Trend {
+  const floor = Math.max(CODE_FLOOR.ms, CODE_FLOOR.shareOfAllCode * scales.allCode);
+  return sampledTrend(before.busyTime, after.busyTime, scale, floor, scales);
+}
+
+/** A function may run once, as at start-up, or for each request, so a change must show either way. */
+function functionChange(before: Tally, after: Tally, [early, late]: Tallies[], scales: Scales): Change {
+  if (early.allCode.busyTime === 0 || late.allCode.busyTime === 0) return 'unmeasured';
+  const lengthRatio = requestRatioOf(early.allCode, late.allCode) ?? scales.lengthRatio;
+  const trend = inTotalAndRate({ ...scales, lengthRatio }, (scale) => {
+    // Time that only moved to another function, by a renaming or by inlining, is no change.
+    const ofAll = late.allCode.busyTime - early.allCode.busyTime * scale;
+    return ofAll / (after.busyTime - before.busyTime * scale) > 0.5
+      ? costTrend(before, after, scale, scales)
+      : 0;
+  });
+  if (trend !== 0 && before === NO_TALLY) return 'new';
+  return trend !== 0 && after === NO_TALLY ? 'gone' : changeOf(trend);
+}
+
+/** By its time for each request, or else as a total and a rate. Its stalls count where that is the same. */
 function routeChange(before: Tally, after: Tally, scales: Scales): Change {
-  const byStalls = stallChange(before, after, scales);
-  const [early, late] = [before, after].map(({ busyTime }) => exactly(busyTime));
-  const change =
-    byStalls === 'same' ? changeOf(totalTrend(early, late, floorOf(ROUTE_FLOOR, scales), scales)) : byStalls;
+  const ratio = requestRatioOf(before, after);
+  const trendAt = (scale: number): Trend => costTrend(before, after, scale, scales);
+  const trend = ratio === undefined ? inTotalAndRate(scales, trendAt) : trendAt(ratio);
+  const change = trend === 0 ? stallChange(before, after, scales) : changeOf(trend);
   if (change === 'same') return change;
   if (before === NO_TALLY) return 'new';
   if (after === NO_TALLY) return 'gone';
@@ -95,9 +126,9 @@ function routeChange(before: Tally, after: Tally, scales: Scales): Change {
 }
 
 /** Changes first, then by time. */
-function rowsOf<Value extends StallTotals>(
+function rowsOf<Value>(
   [before, after]: Map<string, Tally>[],
-  judge: (before: Tally, after: Tally) => Change,
+  judge: (before: Tally, after: Tally, key: string) => Change,
   shown: (tally: Tally) => Value,
 ): Row<Value>[] {
   const weight = (key: string): number =>
@@ -114,7 +145,7 @@ function rowsOf<Value extends StallTotals>(
         name: ((late ?? early) as Tally).name,
         before: early ? shown(early) : null,
         after: late ? shown(late) : null,
-        change: judge(early ?? NO_TALLY, late ?? NO_TALLY),
+        change: judge(early ?? NO_TALLY, late ?? NO_TALLY, key),
       };
     })
     .sort((a, b) => urgency(b) - urgency(a));
@@ -127,12 +158,24 @@ function allStalls(callers: Row<StallTotals>[], { lengthRatio }: Scales): Row<St
     time: sum(callers, (row) => row[side]?.time ?? 0),
   }));
   const rose = after.time > before.time * Math.min(1, lengthRatio) && callers.some(isRegression);
-  const fell =
-    after.time < before.time * Math.max(1, lengthRatio) &&
-    callers.some(({ change }) => change === 'better' || change === 'gone');
+  const fell = after.time < before.time * Math.max(1, lengthRatio) && callers.some(isImprovement);
   const trend =
     rose && fell ? Math.sign(after.time - before.time * lengthRatio) : Number(rose) - Number(fell);
   return { name: 'stalls', before, after, change: changeOf(trend as Trend) };
+}
+
+type Explained = (change: Change) => Change;
+
+/**
+ * Delay, utilization and overload also follow the load and the host, which differ between runs of the same
+ * code. They have changed only if some code has changed the same way.
+ */
+function explainedBy(code: readonly { change: Change }[]): Explained {
+  return (change) => {
+    if (change === 'unmeasured') return change;
+    const sameWay = isRegression({ change }) ? isRegression : isImprovement;
+    return code.some(sameWay) ? change : 'same';
+  };
 }
 
 function descheduledShareOf({ threads }: Summary): number {
@@ -150,7 +193,11 @@ function measuredFiguresOf(run: Summary): Measure<Figures> {
   return [{ ...own, gcTime }, figuresOf(run.threads, ({ duration, causes }) => duration - causes.suspended)];
 }
 
-function compareFigures(runs: Measure<Figures>[], scales: Scales): Comparison['figures'] {
+function compareFigures(
+  runs: Measure<Figures>[],
+  explained: Explained,
+  scales: Scales,
+): Comparison['figures'] {
   function row<Value>(
     name: string,
     unit: 'duration' | 'share',
@@ -184,8 +231,10 @@ function compareFigures(runs: Measure<Figures>[], scales: Scales): Comparison['f
       (before, after) => totalTrend(before, after, floorOf(floor, scales), scales),
     );
   return [
-    p99('delay', ({ delay }) => delay, scales.threshold / 2),
-    share('utilization', ({ busyTime }) => busyTime, BUSY_FLOOR),
+    ...[
+      p99('delay', ({ delay }) => delay, scales.threshold / 2),
+      share('utilization', ({ busyTime }) => busyTime, BUSY_FLOOR),
+    ].map((symptom) => ({ ...symptom, change: explained(symptom.change) })),
     share('gc', ({ gcTime }) => gcTime, GC_FLOOR),
     p99('threadPool.delay', ({ threadPool }) => threadPool?.delay, scales.threshold * 2),
     p99('threadPool.dnsDelay', ({ threadPool }) => threadPool?.dnsDelay, scales.threshold * 2),
@@ -193,13 +242,19 @@ function compareFigures(runs: Measure<Figures>[], scales: Scales): Comparison['f
 }
 
 export function describeStallTotals(totals: StallTotals | null): string {
-  return totals?.count ? describeSum(totals.time, totals.count) : 'none';
+  return totals?.count ? describeSum(totals.time, totals.count, 'block') : 'none';
+}
+
+export function describeCost(cost: CodeCost | null): string {
+  if (!cost) return 'none';
+  const { busyTime, requests } = cost;
+  return requests > 0 ? `${formatDuration(busyTime / requests)} a request` : formatDuration(busyTime);
 }
 
 export function describeRoute(totals: Comparison['routes'][number]['after']): string {
   if (!totals) return 'none';
   const parts = [
-    totals.busyTime > 0 && `busy ${formatDuration(totals.busyTime)}`,
+    totals.busyTime > 0 && `busy ${describeCost(totals)}`,
     totals.count > 0 && `stalled ${describeStallTotals(totals)}`,
   ];
   return parts.filter(Boolean).join(', ');
@@ -212,28 +267,15 @@ function wentFrom<Value>(
   return `${name} went from ${describe(before)} to ${describe(after)}`;
 }
 
-/** The functions whose share of the run grew most. */
-function grownFunctions([before, after]: Tallies[], { lengthRatio }: Scales): string[] {
-  return Array.from(after.functions, ([key, { name, busyTime }]) => {
-    const earlier = before.functions.get(key)?.busyTime ?? 0;
-    const row = {
-      name: `the busy time of ${name}`,
-      before: earlier,
-      after: busyTime,
-      change: 'worse' as const,
-    };
-    return { row, growth: busyTime - earlier * Math.min(1, lengthRatio) };
-  })
-    .sort((a, b) => b.growth - a.growth)
-    .filter(({ growth }, _, [most]) => growth > most.growth / 4)
-    .map(({ row }) => wentFrom(row, (time) => formatDuration(time ?? 0)));
-}
-
-function regressionsOf(rows: Omit<Comparison, 'regressions'>, grown: string[], fillers: string[]): Breach[] {
+function regressionsOf(rows: Omit<Comparison, 'regressions'>, fillers: string[]): Breach[] {
   const stallers = rows.callers
     .filter(isRegression)
     .map((row) => `the stalls of ${wentFrom(row, describeStallTotals)}`);
-  const suspects = (stallers.length > 0 ? stallers : grown).slice(0, SUSPECTS_NAMED);
+  const grown = rows.functions
+    .filter(isRegression)
+    .map((row) => `the busy time of ${wentFrom(row, describeCost)}`);
+  const grownParts = grown.slice(Number(isRegression(rows.functions[0])));
+  const suspects = (stallers.length > 0 ? stallers : grownParts).slice(0, SUSPECTS_NAMED);
   const gaps = Object.entries({ earlier: rows.before.missing, later: rows.after.missing });
   return [
     ...gaps.flatMap(([which, missing]) =>
@@ -244,7 +286,7 @@ function regressionsOf(rows: Omit<Comparison, 'regressions'>, grown: string[], f
       problem: wentFrom(row, (value) => FORMATS[row.unit](value ?? 0)),
       suspects: row.name.startsWith('threadPool') ? fillers : suspects,
     })),
-    ...stallers.map((problem) => ({ problem, suspects: [] })),
+    ...[...stallers, ...grown].map((problem) => ({ problem, suspects: [] })),
     // A route can be new just because its path has an id in it. Its code is among the callers.
     ...rows.routes
       .filter(({ change }) => change === 'worse')
@@ -277,30 +319,46 @@ function headingOf(run: Summary): RunHeading {
 export function compareRuns(before: Summary, after: Summary, tolerance: number): Comparison {
   const figures = [before, after].map(measuredFiguresOf);
   const [early, late] = [before, after].map((run, index) => spanOf(run, figures[index][1]));
+  const tallies = [before, after].map(talliesOf);
   const scales = {
     tolerance,
     threshold: after.threshold,
     before: early,
     after: late,
     lengthRatio: late.elapsed / early.elapsed,
+    allCode: tallies[1].allCode.busyTime,
   };
-  const tallies = [before, after].map(talliesOf);
-  const callers = rowsOf(
-    tallies.map((each) => each.callers),
-    (a, b) => stallChange(a, b, scales),
-    ({ count, time }) => ({ count, time }),
+  const costOf = ({ busyTime, requests }: Tally): CodeCost => ({ busyTime, requests });
+  const functions = [
+    tallies.map(({ allCode }) => new Map([['', allCode]])),
+    tallies.map((each) => each.functions),
+  ].flatMap((maps) => rowsOf(maps, (a, b) => functionChange(a, b, tallies, scales), costOf));
+  const routes = rowsOf(
+    tallies.map((each) => each.routes),
+    (a, b) => routeChange(a, b, scales),
+    (tally) => ({ count: tally.count, time: tally.time, ...costOf(tally) }),
   );
+  const callersBy = (judgeOverload: Explained): Row<StallTotals>[] =>
+    rowsOf(
+      tallies.map((each) => each.callers),
+      (a, b, key) =>
+        key.startsWith(OVERLOAD) ? judgeOverload(stallChange(a, b, scales)) : stallChange(a, b, scales),
+      ({ count, time }) => ({ count, time }),
+    );
+  const knownRoutes = routes.filter((route) => route.before && route.after);
+  // Version 1 of the summary has no time by function, so nothing could explain a change.
+  const explained: Explained = tallies.every(({ allCode }) => allCode.busyTime > 0)
+    ? explainedBy([...functions, ...knownRoutes, ...callersBy(() => 'same')])
+    : (change) => change;
+  const callers = callersBy(explained);
   const rows = {
     before: headingOf(before),
     after: headingOf(after),
-    figures: compareFigures(figures, scales),
+    figures: compareFigures(figures, explained, scales),
     stalls: allStalls(callers, scales),
     callers,
-    routes: rowsOf(
-      tallies.map((each) => each.routes),
-      (a, b) => routeChange(a, b, scales),
-      ({ count, time, busyTime }) => ({ count, time, busyTime }),
-    ),
+    routes,
+    functions,
   };
-  return { ...rows, regressions: regressionsOf(rows, grownFunctions(tallies, scales), poolFillers(after)) };
+  return { ...rows, regressions: regressionsOf(rows, poolFillers(after)) };
 }

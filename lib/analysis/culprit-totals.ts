@@ -1,18 +1,28 @@
+import type { CallFrame } from '../model/call-tree.js';
 import type { Frame } from '../model/frame.js';
-import { functionKey, routeOf } from '../model/names.js';
+import { routeOf } from '../model/names.js';
 import { largest } from '../model/numbers.js';
 import { type CulpritTotal, LIMITS } from '../model/run.js';
 import type { Culprit, Diagnosis, SourceLine, StallRecord, ThreadId } from '../model/summary.js';
 import { adviceFor } from './advice.js';
-import { blamedFrame, blamesCode } from './diagnosis.js';
+import { blamedFrame, blamesCode, isProgramsFault } from './diagnosis.js';
+import { hasOwnFunction } from './stall-record.js';
+import { ownerKey } from './top-functions.js';
 
 const CULPRITS_WITH_SOURCE = 20;
 
-function keyOf(stall: StallRecord): string {
-  const { threadId, diagnosis, kind, phase, unfinished } = stall;
-  const frame = blamedFrame(stall);
-  const nameless = blamesCode(stall) ? `${kind} ${phase} ${diagnosis}` : diagnosis;
-  return [threadId === 0, unfinished, frame ? `${kind} ${functionKey(frame)}` : nameless].join();
+/** Adds where the frame's function begins, so that the lines of an anonymous one are one culprit. */
+type Locate = (frame: Frame) => CallFrame;
+
+/** Follows the name: the user's function, or else the route, the package or the activity. */
+function keyOf(part: StallRecord, locate: Locate): string {
+  const { threadId, diagnosis, kind, phase, unfinished, activity, caller } = part;
+  const frame = blamedFrame(part);
+  const route = hasOwnFunction(part) ? null : routeOf(part.context);
+  const code =
+    route ?? (frame && ownerKey(caller && locate(caller), frame)) ?? activity ?? `${phase} ${diagnosis}`;
+  const nameless = isProgramsFault(part) ? `${diagnosis} ${activity}` : diagnosis;
+  return [threadId === 0, unfinished, blamesCode(part) ? `${kind} ${code}` : nameless].join();
 }
 
 export function addTimes<Key extends string>(totals: Record<Key, number>, times: Record<Key, number>): void {
@@ -23,30 +33,34 @@ const mostTimeFirst = <Item extends { time: number }>(items: Iterable<Item>): It
   [...items].sort((a, b) => b.time - a.time);
 
 class Group {
-  readonly sums = { count: 0, total: 0, throttled: 0 };
+  readonly sums = { count: 0, blocks: 0, total: 0, throttled: 0 };
   readonly #causes = {} as Culprit['causes'];
   readonly #phases = {} as Culprit['phases'];
   readonly #diagnoses = new Map<Diagnosis, { time: number; longest: StallRecord }>();
   readonly #routes = new Map<string, Culprit['routes'][number]>();
   readonly #threads = new Map<string, ThreadId & { time: number }>();
   #exact = false;
+  #latest: StallRecord | undefined;
+  #longestStall = 0;
 
-  add(stall: StallRecord, pid: number): void {
-    const { duration, diagnosis, throttled, threadId } = stall;
-    addTimes(this.sums, { count: 1, total: duration, throttled });
-    addTimes(this.#causes, stall.causes);
-    addTimes(this.#phases, stall.phases);
-    this.#exact ||= stall.exact;
+  add(part: StallRecord, whole: StallRecord, pid: number): void {
+    const { duration, diagnosis, throttled, threadId } = part;
+    addTimes(this.sums, { count: Number(whole !== this.#latest), blocks: 1, total: duration, throttled });
+    this.#latest = whole;
+    this.#longestStall = Math.max(this.#longestStall, whole.duration - whole.causes.suspended);
+    addTimes(this.#causes, part.causes);
+    addTimes(this.#phases, part.phases);
+    this.#exact ||= part.exact;
 
-    const { time, longest } = this.#diagnoses.get(diagnosis) ?? { time: 0, longest: stall };
+    const { time, longest } = this.#diagnoses.get(diagnosis) ?? { time: 0, longest: part };
     this.#diagnoses.set(diagnosis, {
       time: time + duration,
-      longest: duration > longest.duration ? stall : longest,
+      longest: duration > longest.duration ? part : longest,
     });
     const thread = `${pid} ${threadId}`;
     this.#threads.set(thread, { pid, threadId, time: duration + (this.#threads.get(thread)?.time ?? 0) });
 
-    const route = routeOf(stall.context);
+    const route = routeOf(part.context);
     if (route === null) return;
     const known = this.#routes.get(route);
     if (known) addTimes<'count' | 'time'>(known, { count: 1, time: duration });
@@ -54,12 +68,12 @@ class Group {
       this.#routes.set(route, { route, count: 1, time: duration });
   }
 
-  /** The longest stall of the diagnosis with the most time gives the name and the advice. */
+  /** The longest part of the diagnosis with the most time gives the name and the advice. */
   total(sourceOf: (frame: Frame, worst: StallRecord) => SourceLine[]): CulpritTotal {
-    const stalls = mostTimeFirst(this.#diagnoses.values()).map(({ longest }) => longest);
-    const [typical] = stalls;
-    const { name, kind, diagnosis, waitsIn, unfinished, threadId } = typical;
-    const worst = stalls.reduce((most, each) => (each.duration > most.duration ? each : most));
+    const parts = mostTimeFirst(this.#diagnoses.values()).map(({ longest }) => longest);
+    const [typical] = parts;
+    const { name, kind, diagnosis, activity, waitsIn, unfinished, threadId } = typical;
+    const worst = parts.reduce((most, each) => (each.duration > most.duration ? each : most));
     const frame = blamedFrame(typical);
     const excerpt = frame ? sourceOf(frame, worst) : [];
     return {
@@ -77,25 +91,35 @@ class Group {
       diagnosis,
       causes: { ...this.#causes },
       routes: mostTimeFirst(this.#routes.values()),
+      activity,
       waitsIn,
       unfinished,
       advice: adviceFor(typical),
       source: excerpt.find(({ line }) => line === frame?.line)?.text.trim() ?? null,
       excerpt,
       worst,
+      longestStall: this.#longestStall,
     };
   }
 }
 
-/** Adds up stalls by the user's own function, or else by their culprit's. */
+/** Adds up the parts of stalls by the user's own function, or else by their culprit's package. */
 export class Culprits {
   readonly #groups = new Map<string, Group>();
 
-  add(stall: StallRecord, pid: number): void {
-    const key = keyOf(stall);
-    const group = this.#groups.get(key) ?? new Group();
-    group.add(stall, pid);
-    this.#groups.set(key, group);
+  /** `parts` are the stall's `chargesOf`. */
+  add(
+    stall: StallRecord,
+    parts: readonly StallRecord[],
+    pid: number,
+    locate: Locate = (frame) => frame,
+  ): void {
+    for (const part of parts) {
+      const key = keyOf(part, locate);
+      const group = this.#groups.get(key) ?? new Group();
+      group.add(part, stall, pid);
+      this.#groups.set(key, group);
+    }
   }
 
   worstFirst(sourceOf: (frame: Frame) => SourceLine[] = () => []): CulpritTotal[] {
@@ -107,4 +131,9 @@ export class Culprits {
         ),
       );
   }
+}
+
+/** Without what only the verdict and the page need. */
+export function culpritOf({ worst, excerpt, longestStall, ...culprit }: CulpritTotal): Culprit {
+  return culprit;
 }

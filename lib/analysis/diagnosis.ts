@@ -2,7 +2,7 @@
 // It imports nothing of Node's, so the page can use it too.
 import type { Frame } from '../model/frame.js';
 import { largest } from '../model/numbers.js';
-import type { StallFacts } from '../model/stall.js';
+import type { Charge, StallFacts } from '../model/stall.js';
 import type { Diagnosis } from '../model/summary.js';
 
 /** A thread that ends in a stall this long is taken to have been stuck. */
@@ -10,7 +10,9 @@ export const FINAL_HANG_MS = 1000;
 
 type Diagnosed = { diagnosis: Diagnosis };
 
-interface Evidence extends Pick<StallFacts, 'duration' | 'kind' | 'starvation' | 'unfinished' | 'cause'> {
+interface Evidence extends Charge {
+  /** Its callbacks handed on one read from one socket. */
+  isRead: boolean;
   /** It would have been no stall without the time that was taken from the process. */
   heldUp: boolean;
   /** The largest cause of the rest. */
@@ -91,8 +93,18 @@ export const DIAGNOSES: Record<Diagnosis, Row> = {
     advice:
       'The garbage collector took most of this time. Allocate less here, keep fewer objects alive, or stream large data. If the heap is near its limit, raise --max-old-space-size.',
   },
+  'large-read': {
+    shows: ({ isRead }) => isRead,
+    label: 'Large read',
+    against: 'program',
+    blamesCode: true,
+    advice:
+      'One socket delivered much data at once, and all of it was handled before the loop turned. Ask for less at a time, as with a cursor, a page or a stream that pauses. More capacity would not help.',
+  },
   starvation: {
-    shows: ({ starvation }) => starvation,
+    // A library's work, or work spread over many functions, is long whether or not it awaits on the way.
+    shows: ({ starvation, culprit, caller, exact }) =>
+      starvation && (culprit === null || (exact && culprit.file === caller?.file)),
     label: 'Starvation',
     against: 'program',
     blamesCode: true,
@@ -122,10 +134,7 @@ export function ownTimeOf({ duration, causes }: Pick<StallFacts, 'duration' | 'c
   return duration - causes.descheduled - causes.suspended;
 }
 
-export function diagnosisOf(
-  facts: Omit<Evidence, 'heldUp' | 'ownCause'> & Pick<StallFacts, 'causes'>,
-  threshold: number,
-): Diagnosis {
+export function diagnosisOf(facts: Omit<Evidence, 'heldUp' | 'ownCause'>, threshold: number): Diagnosis {
   const { descheduled, suspended, ...own } = facts.causes;
   const evidence = { ...facts, heldUp: ownTimeOf(facts) < threshold, ownCause: largest(own) };
   return (Object.keys(DIAGNOSES) as Diagnosis[]).find((each) => DIAGNOSES[each].shows(evidence)) as Diagnosis;

@@ -5,6 +5,11 @@ import type { Cause } from '../model/stall.js';
 /** By how many standard deviations two counts of random events must differ. */
 const LEAST_DEVIATIONS = 3;
 
+/** The same for two sampled times. It is more because a run has many functions, each a chance of a false alarm. */
+const LEAST_SAMPLED_DEVIATIONS = 3.5;
+/** The longest that one sample stands for. */
+const SAMPLE_MS = 10;
+
 /** 1 for a rise, -1 for a fall. */
 export type Trend = -1 | 0 | 1;
 
@@ -40,7 +45,7 @@ export function trendOf(before: Measure, after: Measure, floor: number, noise: N
  * A batch job does the same work however long it takes, and a server does more the longer it runs.
  * A run does not say which it is, so a change must show both as a total and as a rate.
  */
-function inTotalAndRate({ lengthRatio }: Noise, trendAt: (scale: number) => Trend): Trend {
+export function inTotalAndRate({ lengthRatio }: Noise, trendAt: (scale: number) => Trend): Trend {
   return trendAt(1) && trendAt(lengthRatio);
 }
 
@@ -53,6 +58,19 @@ export function countTrend(before: number, after: number, noise: Noise): Trend {
     const deviation = Math.sqrt((before + after) * scale);
     return trendOf(exactly(before * scale), exactly(after), LEAST_DEVIATIONS * deviation, noise);
   });
+}
+
+/** Of two times that were estimated from samples, where the later run did `scale` times as much. */
+export function sampledTrend(
+  before: number,
+  after: number,
+  scale: number,
+  floor: number,
+  noise: Noise,
+): Trend {
+  const deviation = Math.sqrt(SAMPLE_MS * scale * (before + after));
+  const least = Math.max(floor, LEAST_SAMPLED_DEVIATIONS * deviation);
+  return trendOf(exactly(before * scale), exactly(after), least, noise);
 }
 
 /** Of the value that a time-weighted distribution exceeds for the share `tail` of a run. */

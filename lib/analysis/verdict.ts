@@ -1,18 +1,23 @@
 // A run in a few sentences, from one table of findings. docs/profiling.md has the same table in words.
+import { ACTIVITIES, type Activity } from '../model/activity.js';
+import { OTHER_FUNCTIONS } from '../model/busy-rows.js';
+import { isNoCode } from '../model/call-tree.js';
 import type { Distribution } from '../model/distribution.js';
-import { formatCount, formatDuration, formatShare } from '../model/format.js';
+import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import { describeMissing } from '../model/missing.js';
 import { isSameThread, scriptName, sharesOf, threadIds } from '../model/names.js';
 import { highest, largest, sum } from '../model/numbers.js';
 import type { PoolWork } from '../model/record.js';
 import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
 import type { Diagnosis, Summary, ThreadId, Verdict } from '../model/summary.js';
+import { adviceForActivity } from './activity-advice.js';
 import { CAPACITY_ADVICE, GC_ADVICE, MISSING_ADVICE, poolAdvice } from './advice.js';
 import { blamedFrame, isFault } from './diagnosis.js';
 import { finalPoolOf } from './figures.js';
 import { blamedTime, byUrgency, isFinalHang, isMainLoopFault } from './ranking.js';
 
 const SATURATED = { utilization: 0.85, leastMs: 1000 };
+const LEAST_SHARED = 1 / 3;
 const GC_BOUND = { shareOfBusy: 0.25, shareOfRun: 0.05, leastMs: 200 };
 /** How a person or a supervisor ends a server, and the exit codes that shells and npm make of them. */
 const ORDINARY_ENDINGS = [null, 0, 'SIGINT', 'SIGTERM', 'SIGHUP', 130, 143, 129];
@@ -76,8 +81,8 @@ function finalHangOf({ culprits }: Measured): CulpritTotal | undefined {
 }
 
 /** A sum, worded so that nobody takes it for one stall. */
-export function describeSum(time: number, count: number): string {
-  return count === 1 ? formatDuration(time) : `${formatDuration(time)} over ${formatCount(count, 'stall')}`;
+export function describeSum(time: number, count: number, noun = 'stall'): string {
+  return count === 1 ? formatDuration(time) : `${formatDuration(time)} over ${formatCount(count, noun)}`;
 }
 
 function describeTotal(culprits: readonly CulpritTotal[], timeOf = blamedTime): string {
@@ -146,22 +151,42 @@ function hung(run: Measured): Finding | undefined {
   };
 }
 
-function blocked([first, ...others]: CulpritTotal[], run: Measured): Finding {
-  const { name, threads, worst, count, advice } = first;
-  const longest = formatDuration(worst.duration - worst.causes.suspended);
-  const rest = others.length > 0 ? ` Other blocks took ${describeTotal(others)}.` : '';
+function blocked([first, second, ...others]: CulpritTotal[], run: Measured): Finding {
+  const { name, threads, longestStall, advice } = first;
+  const sentences = [
+    `Timers and I/O had to wait for up to ${formatDuration(longestStall)}.`,
+    second && `Next was ${second.name}, with ${describeTotal([second])}.`,
+    others.length > 0 && `Other blocks took ${formatDuration(sum(others, blamedTime))}.`,
+  ];
   return {
     headline: `${name} blocked ${loopOf(threads, run)} for ${describeTotal([first])}`,
-    detail: `Timers and I/O had to wait for ${count === 1 ? 'all of that time' : `up to ${longest}`}.${rest}`,
+    detail: sentences.filter(Boolean).join(' '),
     advice,
   };
 }
 
+/** What a third or more of a thread's work has in common, as a sentence after another. */
+function describeShared(thread: ThreadResult | undefined): string {
+  const code = thread?.topFunctions.filter(({ culprit }) => !isNoCode(culprit)) ?? [];
+  const work = sum(code, ({ time }) => time);
+  const leaders = [
+    code.find(({ name }) => name !== OTHER_FUNCTIONS),
+    thread?.routes.map(({ route, time }) => ({ name: printable(route), time }))[0],
+  ];
+  const shares = leaders.flatMap((row) =>
+    row && work > 0 && row.time >= work * LEAST_SHARED
+      ? `${formatShare(row.time / work)} went to ${row.name}`
+      : [],
+  );
+  return shares.length > 0 ? ` Of the time that code used, ${shares.join(', and ')}.` : '';
+}
+
 function overloaded(culprits: CulpritTotal[], run: Measured): Finding {
-  const [{ worst, threads, advice }] = culprits;
+  const [{ worst, threads, advice, activity }] = culprits;
+  const shared = describeShared(run.threads.find((thread) => isSameThread(thread, threads[0])));
   return {
-    headline: `More work came in than ${loopOf(threads, run)} could keep up with`,
-    detail: `Short callbacks ran back to back for ${describeTotal(culprits)}. Events had to wait for up to ${formatDuration(worst.duration)}, behind ${formatCount(worst.callbacks, 'callback')} of at most ${formatDuration(worst.longestCallback)} each.`,
+    headline: `More work came in than ${loopOf(threads, run)} could keep up with${activity ? `: ${printable(activity)}` : ''}`,
+    detail: `Short callbacks ran back to back for ${describeTotal(culprits)}. Events had to wait for up to ${formatDuration(worst.duration)}, behind ${formatCount(worst.callbacks, 'callback')} of at most ${formatDuration(worst.longestCallback)} each.${shared}`,
     advice,
   };
 }
@@ -216,6 +241,13 @@ function gcBound(thread: ThreadResult, run: Measured): Finding | undefined {
   };
 }
 
+/** The activity that has a row with most of the time that code used. */
+function mainActivityOf({ topFunctions }: ThreadResult): Activity | null {
+  const code = topFunctions.filter(({ culprit }) => !isNoCode(culprit));
+  const most = code.find(({ time }) => time > sum(code, (row) => row.time) / 2);
+  return ACTIVITIES.find((activity) => most?.name === `(${activity})`) ?? null;
+}
+
 function saturated(thread: ThreadResult, run: Measured): Finding | undefined {
   const { busyTime, elapsed, utilization } = thread.snapshot;
   const time = busyTime - thread.blocked;
@@ -223,8 +255,8 @@ function saturated(thread: ThreadResult, run: Measured): Finding | undefined {
     return undefined;
   return {
     headline: `${loopOf([thread], run).replace('the', 'The')} had little time to spare`,
-    detail: `${scriptName(thread, run.directory)} was busy for ${formatShare(utilization)} of the time, so more work would queue.`,
-    advice: CAPACITY_ADVICE,
+    detail: `${scriptName(thread, run.directory)} was busy for ${formatShare(utilization)} of the time, so more work would queue.${describeShared(thread)}`,
+    advice: adviceForActivity(mainActivityOf(thread), 'overload') ?? CAPACITY_ADVICE,
     time,
   };
 }

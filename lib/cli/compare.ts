@@ -10,7 +10,7 @@ import { type Command, parseAnyOrder, positiveNumber, UsageError } from './usage
 const HELP = `Usage: loopscope compare [options] <before> <after>
 
 Says what got better or worse between two runs: delay, utilization, stalls, garbage collection, the
-thread pool, and each caller and route. Each run is a folder of "loopscope run --out", or its summary.json.
+thread pool, and each caller, route and function. Each run is a folder of "loopscope run --out", or its summary.json.
 
 Options:
   --markdown            Print Markdown, for a pull request or a job summary

@@ -1,12 +1,15 @@
 // Time by stack. Every profile is one of these; pprof, .cpuprofile and the page only write it out.
-import type { Frame } from './frame.js';
+import { NO_CODE } from './busy-rows.js';
+import type { Frame, Position } from './frame.js';
 import { FrameTable } from './frame-table.js';
 import { functionKey } from './names.js';
 import { sum } from './numbers.js';
 
 export interface CallFrame extends Frame {
-  /** Where its function begins, if that is known. */
-  start?: Pick<Frame, 'line' | 'column'>;
+  /** Where its function begins in the code that V8 compiled, if that is known. */
+  start?: Position;
+  /** A source map has moved it to another file, so `start` is no place in `file`. */
+  isMoved?: boolean;
   /** False if the line that ran is not known. */
   placed?: boolean;
 }
@@ -24,7 +27,27 @@ export function placeholder(name: string): Frame & { placed: false } {
   return { function: name, file: '', line: 0, column: 0, placed: false };
 }
 
-export const GARBAGE_COLLECTOR = placeholder('(garbage collector)');
+export const [GARBAGE_COLLECTOR, WAITING_FOR_CPU, PAUSED, UNKNOWN] = NO_CODE.map(placeholder);
+
+/** Earlier summaries have one row for these two. */
+const WAITING_OR_UNKNOWN = '(waiting for a CPU, or no stack)';
+
+export const isNoCode = ({ file, function: name }: Frame): boolean =>
+  file === '' && (NO_CODE.includes(name) || name === WAITING_OR_UNKNOWN);
+
+export const plainFrame = ({ function: name, file, line, column }: Frame): Frame => ({
+  function: name,
+  file,
+  line,
+  column,
+});
+
+/** The same for every line of a function, also of one without a name. */
+export function keyOfFunction(frame: CallFrame): string {
+  const { function: name, file, start } = frame;
+  return name || !start ? functionKey(frame) : `${file}\0${start.line}:${start.column}`;
+}
+
 const OTHER_STACKS = placeholder('(other stacks)');
 
 /** About what each takes of the heap. A node's includes a child for its other stacks. */
@@ -103,12 +126,12 @@ export const byFunction = (root: CallNode<Frame>): CallNode<Frame> => joined([ro
 function joined(positions: CallNode<Frame>[]): CallNode<Frame> {
   const callees = new Map<string, CallNode<Frame>[]>();
   for (const child of positions.flatMap(({ children }) => children)) {
-    const key = functionKey(child.frame);
+    if (child.time < LEAST_TIME) continue;
+    const key = keyOfFunction(child.frame);
     if (!callees.get(key)?.push(child)) callees.set(key, [child]);
   }
-  const { function: name, file, line, column } = positions.reduce((a, b) => (b.time > a.time ? b : a)).frame;
   return {
-    frame: { function: name, file, line, column },
+    frame: plainFrame(positions.reduce((a, b) => (b.time > a.time ? b : a)).frame),
     time: sum(positions, ({ time }) => time),
     children: Array.from(callees.values(), joined),
   };

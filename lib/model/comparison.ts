@@ -11,6 +11,13 @@ export interface Row<Value> {
   change: Change;
 }
 
+export interface CodeCost {
+  /** What the code used itself: on a CPU, or asleep in a synchronous call. */
+  busyTime: number;
+  /** The route's, or for a function all of the run's; 0 where they were not counted. */
+  requests: number;
+}
+
 export interface RunHeading {
   command: string[];
   duration: number;
@@ -27,6 +34,8 @@ export interface Comparison {
   figures: (Row<number> & { unit: Unit })[];
   stalls: Row<StallTotals>;
   callers: Row<StallTotals>[];
-  routes: Row<StallTotals & { busyTime: number }>[];
+  routes: Row<StallTotals & CodeCost>[];
+  /** All code together, then each function. */
+  functions: Row<CodeCost>[];
   regressions: Breach[];
 }

@@ -12,6 +12,7 @@ export const LIMITS = {
   eventsPerThread: 20_000,
   eventsPerRun: 100_000,
   stalls: 1000,
+  blocksPerStall: 32,
   windowsPerThread: 2000,
   samplesPerThread: 500_000,
   routesPerCulprit: 100,
@@ -53,8 +54,10 @@ export interface ThreadResult extends ThreadSummary {
 }
 
 export interface CulpritTotal extends Culprit {
-  /** The longest of its stalls. */
+  /** The longest of its parts. */
   worst: StallRecord;
+  /** The longest stall that it had a part in, without any pause of the process. */
+  longestStall: number;
   /** The lines around `source`. */
   excerpt: SourceLine[];
 }

@@ -4,16 +4,20 @@ import type { Frame } from './frame.js';
 import type { Phase } from './phases.js';
 import type { PoolWork } from './record.js';
 import type { Snapshot } from './snapshot.js';
-import type { Cause, RequestContext, StallFacts, StallKind } from './stall.js';
+import type { Block, Cause, Charge, RequestContext, StallFacts, StallKind } from './stall.js';
 
 /** What to put right: a cause, or a pattern that calls for advice of its own. */
-export type Diagnosis = Cause | 'starvation' | Exclude<StallKind, 'block'>;
+export type Diagnosis = Cause | 'starvation' | 'large-read' | Exclude<StallKind, 'block'>;
 
-/** A stall as it is stored. */
-export interface StallRecord extends StallFacts<RequestContext> {
+export interface BlockRecord extends Charge<RequestContext> {
   diagnosis: Diagnosis;
   /** Who or what to blame, in words. */
   name: string;
+}
+
+/** A stall as it is stored. */
+export interface StallRecord extends StallFacts<RequestContext>, BlockRecord {
+  blocks: (Block<RequestContext> & BlockRecord)[];
 }
 
 export interface ThreadId {
@@ -39,13 +43,19 @@ export interface Spread extends Record<(typeof PERCENTILES)[number], number> {
   bands: number[];
 }
 
-export interface TopFunction {
+export interface BusyRow {
+  /** What its code used itself, running or asleep. */
+  time: number;
+  /** With the garbage collection and the waits for a CPU that held it up. */
+  total: number;
+}
+
+export interface TopFunction extends BusyRow {
   name: string;
   /** The user's own function; null for time in which none was on the stack. */
   caller: Frame | null;
   /** The function that had the most of that time. It is Node's only if nothing else was on the stack. */
   culprit: Frame;
-  time: number;
 }
 
 export interface RouteTime {
@@ -84,9 +94,9 @@ export interface ThreadSummary extends ThreadName {
   blocked: number;
   /** The stalls that fail a gate. */
   faults: StallTotals;
-  /** Its busy time, most first. */
+  /** Most first. Their `time` adds up to its busy time. */
   topFunctions: TopFunction[];
-  routes: RouteTime[];
+  routes: (RouteTime & BusyRow & { /** Absent where they were not counted. */ requests?: number })[];
   /** How many are only in the totals. */
   folded: { iterations: number; stalls: number };
 }
@@ -96,10 +106,15 @@ export interface SourceLine {
   text: string;
 }
 
-/** The stalls of one function, of one kind, in either main threads or workers. */
+/** The blocks of one function, of one kind, in either main threads or workers. */
 export interface Culprit
-  extends Pick<StallRecord, 'name' | 'caller' | 'culprit' | 'kind' | 'diagnosis' | 'waitsIn' | 'unfinished'> {
+  extends Pick<
+    StallRecord,
+    'name' | 'caller' | 'culprit' | 'kind' | 'diagnosis' | 'activity' | 'waitsIn' | 'unfinished'
+  > {
+  /** The stalls that it had a part in, and how many parts. `total` and `longest` are of those parts. */
   count: number;
+  blocks: number;
   total: number;
   longest: number;
   /** Whether any of its stalls was. */
@@ -111,7 +126,7 @@ export interface Culprit
   phases: Record<Phase, number>;
   causes: Record<Cause, number>;
   throttled: number;
-  /** Most time first. */
+  /** Most time first. Each counts blocks. */
   routes: (RouteTime & StallTotals)[];
   advice: string;
   /** The line of `caller`, or else of `culprit`; null if it could not be read. */

@@ -1,6 +1,6 @@
 // A comparison as tables, for a terminal or in Markdown.
 
-import { describeRoute, describeStallTotals } from '../analysis/compare.js';
+import { describeCost, describeRoute, describeStallTotals, isImprovement } from '../analysis/compare.js';
 import type { Change, Comparison, Row, RunHeading } from '../model/comparison.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import { FORMATS } from '../model/gates.js';
@@ -41,7 +41,7 @@ function tableOf(title: string, all: Cells[]): Table {
   return { heading: ['Change', 'Before', 'After', title], rows, hidden: all.length - rows.length };
 }
 
-function tablesOf({ figures, stalls, callers, routes }: Comparison): Table[] {
+function tablesOf({ figures, stalls, callers, routes, functions }: Comparison): Table[] {
   const figureRows = figures
     .filter(({ before, after }) => before !== null || after !== null)
     .map((row) => cellsOf(row, (value) => (value === null ? '-' : FORMATS[row.unit](value))));
@@ -55,16 +55,18 @@ function tablesOf({ figures, stalls, callers, routes }: Comparison): Table[] {
       'Route',
       routes.map((row) => cellsOf(row, describeRoute)),
     ),
+    tableOf(
+      'Busy time by function',
+      functions.filter(({ change }) => change !== 'unmeasured').map((row) => cellsOf(row, describeCost)),
+    ),
   ].filter(({ rows }) => rows.length > 0);
 }
 
-function headlineOf({ before, after, regressions, figures, callers, routes }: Comparison): string {
+function headlineOf({ before, after, regressions, figures, callers, routes, functions }: Comparison): string {
   if (before.missing.length + after.missing.length > 0)
     return 'Data is missing, so a regression cannot be ruled out';
   if (regressions.length > 0) return formatCount(regressions.length, 'regression');
-  const improved = [...figures, ...callers, ...routes].some(
-    ({ change }) => change === 'better' || change === 'gone',
-  );
+  const improved = [...figures, ...callers, ...routes, ...functions].some(isImprovement);
   return improved ? 'Better, with no regression' : 'No change beyond noise';
 }
 

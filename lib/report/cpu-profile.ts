@@ -2,13 +2,21 @@
 import type { Profiler } from 'node:inspector';
 import { isAbsolute } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { type CallFrame, type CallNode, placeholder, selfTimeOf } from '../model/call-tree.js';
+import {
+  type CallFrame,
+  type CallNode,
+  PAUSED,
+  placeholder,
+  selfTimeOf,
+  UNKNOWN,
+  WAITING_FOR_CPU,
+} from '../model/call-tree.js';
 import type { SampleOrder, ThreadResult } from '../model/run.js';
 
 type ProfileNode = Required<Omit<Profiler.ProfileNode, 'deoptReason'>>;
 
 function callFrameOf(frame: CallFrame): ProfileNode['callFrame'] {
-  const { line, column } = frame.start ?? frame;
+  const { line, column } = (!frame.isMoved && frame.start) || frame;
   return {
     functionName: frame.function,
     scriptId: '0',
@@ -25,11 +33,17 @@ export function cpuProfileOf({ busyTree, stalls }: ThreadResult, order: SampleOr
   const byPosition = new Map<CallNode, ProfileNode>();
 
   function nodeOf(frame: CallFrame, caller?: ProfileNode): ProfileNode {
-    const callFrame = callFrameOf(frame);
-    const key = JSON.stringify([caller?.id, callFrame]);
+    const { line, column } = frame.start ?? frame;
+    const key = JSON.stringify([caller?.id, frame.function, frame.file, line, column]);
     let node = byCallerAndFunction.get(key);
     if (!node) {
-      node = { id: nodes.length + 1, callFrame, hitCount: 0, children: [], positionTicks: [] };
+      node = {
+        id: nodes.length + 1,
+        callFrame: callFrameOf(frame),
+        hitCount: 0,
+        children: [],
+        positionTicks: [],
+      };
       nodes.push(node);
       caller?.children.push(node.id);
       byCallerAndFunction.set(key, node);
@@ -40,7 +54,9 @@ export function cpuProfileOf({ busyTree, stalls }: ThreadResult, order: SampleOr
   function addCallees({ children }: CallNode, caller: ProfileNode): void {
     for (const position of children) {
       const { frame } = position;
-      const node = nodeOf(frame, caller);
+      // These come from the clocks, and no sample is of them.
+      if (frame === WAITING_FOR_CPU || frame === PAUSED) continue;
+      const node = frame === UNKNOWN ? program : nodeOf(frame, caller);
       byPosition.set(position, node);
       const ticks = frame.placed ? Math.round(selfTimeOf(position) / slotMs) : 0;
       const sameLine = node.positionTicks.find(({ line }) => line === frame.line);

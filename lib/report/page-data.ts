@@ -2,14 +2,16 @@
 
 import { isModuleLoader } from '../analysis/loading.js';
 import { byConcern, byUrgency } from '../analysis/ranking.js';
+import { shownRows } from '../model/busy-rows.js';
 import { byFunction, type CallNode, placeholder } from '../model/call-tree.js';
 import { byName, POOL_LANES } from '../model/counters.js';
 import { formatCount } from '../model/format.js';
+import { isLoopscopeFrame } from '../model/frame.js';
 import { isSameThread, scriptName, threadIds } from '../model/names.js';
 import { rounded, sum } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import { LIMITS, type Run, type ThreadResult, type TimeWindow } from '../model/run.js';
-import type { StallRecord } from '../model/summary.js';
+import type { BlockRecord, StallRecord } from '../model/summary.js';
 import { coarsen, lengthOf, utilizationOf } from '../model/windows.js';
 import type { PageData, PageTimeline } from './page/data.js';
 import { threadSummaryOf } from './summary-json.js';
@@ -102,25 +104,30 @@ export function pageDataOf(run: Run, detail: number): PageData {
   const most = (kind: keyof typeof MOST): number => Math.ceil(MOST[kind] * detail);
   // The page opens on the first.
   const leads = (thread: ThreadResult): number => Number(isSameThread(thread, run.verdict.thread));
-  const shown = byConcern(run.threads)
+  const chosen = byConcern(run.threads)
     .sort((a, b) => leads(b) - leads(a))
     .slice(0, most('threads'));
-  const longest = longestStalls(shown, most('stalls'));
+  const longest = longestStalls(chosen, most('stalls'));
   const flames = flamesOf(
-    shown.flatMap(({ stallTree, busyTree }) => [stallTree, busyTree]),
+    chosen.flatMap(({ stallTree, busyTree }) => [stallTree, busyTree]),
     most('flameNodes'),
   );
-  const threads = shown.map((thread, index) => {
+  const threads = chosen.map((thread, index) => {
     const { elapsed, iterations, utilization, stalls } = thread.snapshot;
+    const shown = <Each extends BlockRecord>(charge: Each): Each => ({
+      ...charge,
+      start: thread.origin + charge.start,
+      stack: charge.stack.filter((frame) => !isLoopscopeFrame(frame)),
+    });
     const listed = thread.stalls.filter((stall) => longest.has(stall));
     return {
       ...threadSummaryOf(thread),
       label: `${scriptName(thread, run.directory)} (${threadIds(thread)})`,
       snapshot: { elapsed, iterations, utilization, stalls },
-      stalls: listed.map((stall) => ({ ...stall, start: thread.origin + stall.start })),
-      topFunctions: thread.topFunctions.slice(0, MOST.functions),
+      stalls: listed.map((stall) => ({ ...shown(stall), blocks: stall.blocks.map(shown) })),
+      topFunctions: shownRows(thread.topFunctions, MOST.functions),
       routes: thread.routes.slice(0, MOST.routes),
-      timeline: timelineOf(thread, listed, Math.ceil(most('windows') / shown.length)),
+      timeline: timelineOf(thread, listed, Math.ceil(most('windows') / chosen.length)),
       stallTree: flames[2 * index],
       busyTree: flames[2 * index + 1],
     };

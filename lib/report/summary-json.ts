@@ -1,4 +1,5 @@
 // Writes summary.json, described in docs/profiling.md. Removing or changing a field needs a new version.
+import { culpritOf } from '../analysis/culprit-totals.js';
 import type { Run, ThreadResult } from '../model/run.js';
 import type { ThreadSummary } from '../model/summary.js';
 
@@ -24,7 +25,7 @@ export function summaryJsonOf(run: Run, profileFiles: ReadonlyMap<ThreadResult, 
     threshold,
     missing,
     verdict,
-    culprits: run.culprits.map(({ worst, excerpt, ...culprit }) => culprit),
+    culprits: run.culprits.map(culpritOf),
     threads: run.threads.map((thread) => ({
       ...threadSummaryOf(thread),
       profile: profileFiles.get(thread) ?? null,

@@ -1,5 +1,5 @@
 // Reads every version of summary.json. What an earlier loopscope did not write is made of what it did.
-import { Culprits } from '../analysis/culprit-totals.js';
+import { Culprits, culpritOf } from '../analysis/culprit-totals.js';
 import { DIAGNOSES } from '../analysis/diagnosis.js';
 import { faultsAmong, stallRecordOf } from '../analysis/stall-record.js';
 import { threadFiguresOf } from '../analysis/thread-figures.js';
@@ -28,6 +28,13 @@ const CAUSES: Shape = { gc: 'number', descheduled: 'number', suspended: 'number'
 const DIAGNOSIS = oneOf(...Object.keys(DIAGNOSES));
 const ROUTE = { route: 'string', time: 'number' } as const;
 const BLAME = { 'caller?': FRAME, 'culprit?': FRAME };
+const CHARGE = {
+  ...BLAME,
+  'activity?': 'string',
+  duration: 'number',
+  diagnosis: DIAGNOSIS,
+  causes: CAUSES,
+} as const;
 const EVERY_VERSION: Shape = {
   command: ['string'],
   directory: 'string',
@@ -39,11 +46,9 @@ const EVERY_VERSION: Shape = {
   threads: [
     {
       threadId: 'number',
-      stalls: [
-        { ...BLAME, duration: 'number', diagnosis: DIAGNOSIS, causes: CAUSES, phases: {}, stack: [FRAME] },
-      ],
-      'topFunctions?': [{ 'caller?': FRAME, culprit: FRAME, time: 'number' }],
-      'routes?': [ROUTE],
+      stalls: [{ ...CHARGE, phases: {}, stack: [FRAME], 'blocks?': [CHARGE] }],
+      'topFunctions?': [{ 'name?': 'string', 'caller?': FRAME, culprit: FRAME, time: 'number' }],
+      'routes?': [{ ...ROUTE, 'requests?': 'number' }],
       'threadPool?': { work: {} },
     },
   ],
@@ -53,6 +58,8 @@ const FROM_VERSION_2: Shape = {
     {
       ...BLAME,
       'name?': 'string',
+      'activity?': 'string',
+      'blocks?': 'number',
       count: 'number',
       total: 'number',
       causes: CAUSES,
@@ -91,6 +98,8 @@ function readStall(stored: StallRecord, summary: Stored): StallRecord {
     callbacks: 1,
     longestCallback: duration,
     throttled: 0,
+    activity: null,
+    blocks: [],
     waitsIn: null,
   });
   return completed(facts, stallRecordOf(facts, summary));
@@ -107,9 +116,9 @@ function readThread(stored: ThreadSummary, summary: Stored): ThreadSummary {
     ...thread,
     ...threadFiguresOf(Snapshot.fromJSON(stored.snapshot), stored.threadPool ?? { work: {}, waitAtExit: 0 }),
     stalls,
-    routes: stored.routes ?? [],
+    routes: (stored.routes ?? []).map((each) => completed(each, { total: each.time })),
     topFunctions: (stored.topFunctions ?? []).map((each) =>
-      completed(each, { name: blameOf(each, summary.directory) as string }),
+      completed(each, { name: blameOf(each, summary.directory) as string, total: each.time }),
     ),
   };
 }
@@ -117,14 +126,14 @@ function readThread(stored: ThreadSummary, summary: Stored): ThreadSummary {
 /** Version 1 added up stalls by their culprit alone, so they are added up again, with its source lines. */
 function culpritsOfVersion1(summary: Stored, threads: ThreadSummary[]): Culprit[] {
   const totals = new Culprits();
-  for (const { pid, stalls } of threads) for (const stall of stalls) totals.add(stall, pid);
+  for (const { pid, stalls } of threads) for (const stall of stalls) totals.add(stall, [stall], pid);
   const sourceOf = ({ file, line }: Frame): SourceLine[] => {
     const text = summary.culprits.find(
       ({ culprit }) => culprit?.file === file && culprit.line === line,
     )?.source;
     return text ? [{ line, text }] : [];
   };
-  return totals.worstFirst(sourceOf).map(({ worst, excerpt, ...culprit }) => culprit);
+  return totals.worstFirst(sourceOf).map(culpritOf);
 }
 
 function readCulprits(summary: Stored, threads: ThreadSummary[]): Culprit[] {
@@ -132,6 +141,8 @@ function readCulprits(summary: Stored, threads: ThreadSummary[]): Culprit[] {
   return summary.culprits.map((culprit) =>
     completed(culprit, {
       name: blameOf(culprit, summary.directory) ?? DIAGNOSES[culprit.diagnosis].subject ?? 'Unknown code',
+      blocks: culprit.count,
+      activity: null,
       threads: [],
       waitsIn: null,
     }),

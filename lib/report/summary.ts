@@ -1,8 +1,11 @@
 // The account of a run for a terminal.
+
 import { basename } from 'node:path';
 import { blamedFrame, isFault } from '../analysis/diagnosis.js';
 import { byConcern, byUrgency } from '../analysis/ranking.js';
+import { hasOwnFunction } from '../analysis/stall-record.js';
 import { describeSum } from '../analysis/verdict.js';
+import { describeTotal, type NamedRow, shownRows } from '../model/busy-rows.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import type { Breach } from '../model/gates.js';
 import { isSameThread, scriptName, sharesOf, shortFrame, threadIds } from '../model/names.js';
@@ -44,16 +47,19 @@ function describeVerdict({ verdict }: Summary, paint: Paint): string[] {
 }
 
 function describeCulprit(culprit: Culprit, paint: Paint): string[] {
-  const { count, total, longest, exact, diagnosis, waitsIn, source, causes, phases, routes } = culprit;
+  const { count, blocks, activity, total, longest, diagnosis, waitsIn, source, causes, phases, routes } =
+    culprit;
   const frame = blamedFrame(culprit);
   const who = paint('bold', culprit.name);
   const moreRoutes = routes.length > ROUTES_SHOWN ? ', …' : '';
   const facts = [
-    count > 1 && `longest ${formatDuration(longest)}`,
+    blocks > count && formatCount(blocks, 'block'),
+    blocks > 1 && `longest ${formatDuration(longest)}`,
     culprit.unfinished
       ? `still stuck in ${culprit.phase} when it ended`
       : `${sharesOf(causes)} in ${sharesOf(phases)}`,
-    (diagnosis === 'expected' || diagnosis === 'starvation') && diagnosis,
+    ['expected', 'starvation', 'large-read'].includes(diagnosis) && diagnosis,
+    frame && activity && printable(activity),
     waitsIn && `waits in ${waitsIn}`,
     culprit.inWorker && 'in a worker',
     printable(
@@ -64,7 +70,7 @@ function describeCulprit(culprit: Culprit, paint: Paint): string[] {
     ) + moreRoutes,
   ];
   return [
-    `  ${frame && !exact ? 'In or under ' : ''}${who}: ${paint(isFault(culprit) ? 'red' : 'dim', describeSum(total, count))}`,
+    `  ${culprit.caller && !hasOwnFunction(culprit) && routes.length === 0 ? 'In or under ' : ''}${who}: ${paint(isFault(culprit) ? 'red' : 'dim', describeSum(total, count))}`,
     `      ${facts.filter(Boolean).join('; ')}`,
     ...(source === null ? [] : [`      ${paint('dim', `${frame?.line} | ${printable(source)}`)}`]),
   ];
@@ -84,27 +90,24 @@ function describeStalls({ culprits, threads, threshold, missing }: Summary, pain
   ];
 }
 
-/** Whether much of its time went to work that no stall names. */
-function isBusy({ snapshot, blocked, stalls }: ThreadSummary): boolean {
+/** Whether much of its time went to work, other than loading and expected blocks. */
+function isBusy({ snapshot, stalls }: ThreadSummary): boolean {
   const least = Math.max(BUSY.leastMs, snapshot.elapsed * BUSY.shareOfRun);
-  return snapshot.busyTime - blocked >= least || stalls.some(({ diagnosis }) => diagnosis === 'overload');
+  const excused = sum(stalls, (stall) => (isFault(stall) ? 0 : stall.duration));
+  return snapshot.busyTime - excused >= least || stalls.some(({ diagnosis }) => diagnosis === 'overload');
 }
 
 function describeBusyTime({ topFunctions, routes, snapshot }: ThreadSummary, paint: Paint): string[] {
-  const list = (title: string, items: { name: string; time: number }[]): string[] => {
-    const rows = items.slice(0, TOP_SHOWN).map(({ name, time }) => {
-      const share = formatShare(Math.min(1, time / snapshot.busyTime));
-      return `  ${formatDuration(time).padStart(9)} ${share.padStart(7)}  ${name}`;
+  const list = (title: string, items: NamedRow[]): string[] => {
+    const rows = items.map((row) => {
+      const share = formatShare(Math.min(1, row.time / snapshot.busyTime));
+      const total = describeTotal(row);
+      return `  ${formatDuration(row.time).padStart(9)} ${share.padStart(7)}  ${row.name}${total && paint('dim', `; ${total}`)}`;
     });
     return rows.length > 0 ? ['', paint('bold', `  Busy time by ${title}:`), ...rows] : [];
   };
-  return [
-    ...list('function', topFunctions),
-    ...list(
-      'route',
-      routes.map(({ route, time }) => ({ name: printable(route), time })),
-    ),
-  ];
+  const byRoute = routes.slice(0, TOP_SHOWN).map((row) => ({ ...row, name: printable(row.route) }));
+  return [...list('function', shownRows(topFunctions, TOP_SHOWN)), ...list('route', byRoute)];
 }
 
 function describeThread(thread: ThreadSummary, directory: string, paint: Paint): string[] {

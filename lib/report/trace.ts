@@ -6,6 +6,7 @@ import { routeOf, scriptName, shortFrame } from '../model/names.js';
 import { highest, rounded } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import { LIMITS, type Run, type ThreadResult } from '../model/run.js';
+import type { BlockRecord } from '../model/summary.js';
 import { coarsen, lengthOf, utilizationOf } from '../model/windows.js';
 
 const LATE_TIMER = 5;
@@ -87,27 +88,43 @@ function addPhases(track: Track, { events, snapshot }: ThreadResult): void {
   }
 }
 
+function argumentsOf(charge: BlockRecord, directory: string): object {
+  const { caller, culprit, exact, context, kind, callbacks, phase, cause, activity, waitsIn, causes } =
+    charge;
+  return {
+    caller: caller && shortFrame(caller, directory),
+    culprit: culprit && shortFrame(culprit, directory),
+    exact,
+    route: routeOf(context),
+    traceId: context?.traceId,
+    kind,
+    callbacks,
+    phase,
+    cause,
+    activity,
+    waitsIn,
+    causes,
+    stack: charge.stack.map((frame) => shortFrame(frame, directory)),
+  };
+}
+
 function addStalls(track: Track, { stalls }: ThreadResult, directory: string): void {
   for (const stall of stalls) {
-    const { start, duration, caller, culprit, kind, callbacks, longestCallback, context, unfinished } = stall;
-    const { exact, phase, phases, cause, causes, waitsIn, stack } = stall;
-    track.slice('stall', `${unfinished ? 'hang' : 'stall'}: ${subjectOf(stall)}`, start, duration, {
-      caller: caller && shortFrame(caller, directory),
-      culprit: culprit && shortFrame(culprit, directory),
-      exact,
-      route: routeOf(context),
-      traceId: context?.traceId,
-      kind,
-      callbacks,
-      longestCallback,
-      phase,
-      cause,
-      waitsIn,
-      phases,
-      causes,
-      stack: stack.map((frame) => shortFrame(frame, directory)),
-    });
+    const { start, duration, longestCallback, phases, unfinished } = stall;
+    const args = { ...argumentsOf(stall, directory), longestCallback, phases };
+    track.slice('stall', `${unfinished ? 'hang' : 'stall'}: ${subjectOf(stall)}`, start, duration, args);
   }
+}
+
+function addBlocks(track: Track, { stalls }: ThreadResult, directory: string): void {
+  for (const block of stalls.flatMap(({ blocks }) => blocks).sort((a, b) => a.start - b.start))
+    track.slice(
+      'block',
+      `block: ${subjectOf(block)}`,
+      block.start,
+      block.duration,
+      argumentsOf(block, directory),
+    );
 }
 
 function addLateTimers(track: Track, { events }: ThreadResult): void {
@@ -149,12 +166,13 @@ export function traceOf({ threads, directory }: Run): object {
   const traceEvents = threads.flatMap((thread, index) => {
     const worker = `worker ${thread.threadId}${thread.name && ` "${printable(thread.name)}"`}`;
     const label = thread.threadId === 0 ? 'main thread' : worker;
-    const [loop, stalls, timers] = ['event loop', 'stalls', 'late timers'].map(
+    const [loop, stalls, blocks, timers] = ['event loop', 'stalls', 'blocks', 'late timers'].map(
       (name) => new Track(thread, ++lastTid, `${label}: ${name}`),
     );
     addPhases(loop, thread);
     addCounters(loop, label, thread, windowsEach);
     addStalls(stalls, thread, directory);
+    addBlocks(blocks, thread, directory);
     addLateTimers(timers, thread);
     const opensProcess = threads[index - 1]?.pid !== thread.pid;
     const name = scriptName(thread, directory);
@@ -162,6 +180,7 @@ export function traceOf({ threads, directory }: Run): object {
       opensProcess ? [metadata('process_name', thread.pid, lastTid, { name })] : [],
       loop.events,
       stalls.events,
+      blocks.events,
       timers.events,
     ].flat();
   });

@@ -5,7 +5,7 @@ const { describeComparison, markdownOf } = require('../../build-lib/report/compa
 const { summaryJsonOf } = require('../../build-lib/report/summary-json.js');
 const { readSummary } = require('../../build-lib/report/summary-reader.js');
 const { cli, folderWith } = require('../support/child.js');
-const { flameOf, frame, histogramOf, runOf, stallWith } = require('../support/runs.js');
+const { flameOf, frame, histogramOf, runOf, stallOfBlocks, stallWith } = require('../support/runs.js');
 
 const VERSION_1 = fs.readFileSync(require.resolve('../support/summary-v1.json'), 'utf8');
 
@@ -97,6 +97,21 @@ describe('a comparison', () => {
     assert.equal(comparison.regressions.length, 3);
   });
 
+  it('finds no regression when one of two blockers that shared their stalls is fixed', () => {
+    const logins = Array(4).fill({ caller: frame('checkPassword'), duration: 80 });
+    const run = (blocks) =>
+      lasting(
+        10,
+        Array.from({ length: 5 }, () => stallOfBlocks(blocks)),
+      );
+    const comparison = compare(run([{ caller: frame('exportCsv'), duration: 120 }, ...logins]), run(logins));
+    assert.deepEqual(comparison.regressions, []);
+    assert.deepEqual(
+      comparison.callers.map(({ change }) => change),
+      ['gone', 'same'],
+    );
+  });
+
   it('finds a higher rate in a shorter run', () => {
     assert.equal(
       changes(compare(lasting(100, stalls('a', 100, 100)), lasting(10, stalls('a', 40, 100)))).a,
@@ -123,6 +138,49 @@ describe('a comparison', () => {
     assert.deepEqual(comparison.regressions[0], {
       problem: 'utilization went from 20.0% to 50.0%',
       suspects: ['the busy time of render (app.js:4) went from 1.00 s to 4.00 s'],
+    });
+  });
+
+  describe('of servers', () => {
+    /** `work` has the milliseconds of each function. */
+    const serving = (requests, work, fields) => {
+      const time = Object.values(work).reduce((total, each) => total + each, 0);
+      return {
+        counters: { waitTime: 10_000 - time },
+        busyTree: flameOf([frame('all'), 0, ...Object.entries(work).map(([name, ms]) => [frame(name), ms])]),
+        routes: [{ route: 'GET /page', time, requests }],
+        ...fields,
+      };
+    };
+    const problems = (before, after) => compare(before, after).regressions.map(({ problem }) => problem);
+
+    it('finds a route that got slower under a load that keeps the loop just as busy', () => {
+      assert.deepEqual(problems(serving(3000, { render: 9000 }), serving(2000, { render: 9000 })), [
+        'GET /page went from busy 3.00 ms a request to busy 4.50 ms a request',
+      ]);
+    });
+
+    it('finds no change in the same code under three times the load, with the overload that it brings', () => {
+      const overload = stalls('a', 20, 200, { kind: 'overload' });
+      const [light, heavy] = [
+        serving(1000, { render: 3000 }),
+        serving(3000, { render: 9000 }, { stalls: overload }),
+      ];
+      assert.deepEqual([changes(compare(light, heavy)), changes(compare(heavy, light))], [{}, {}]);
+    });
+
+    it('takes neither the scatter of a few samples nor a renamed function for a change', () => {
+      assert.deepEqual(problems(serving(100, { render: 200 }), serving(100, { render: 350 })), []);
+      assert.deepEqual(problems(serving(100, { render: 3000 }), serving(100, { draw: 3100 })), []);
+    });
+
+    it('names a function that got slower outside any request', () => {
+      const [before, after] = [1000, 2500].map((sweep) =>
+        serving(100, { render: 6000, sweep }, { routes: [] }),
+      );
+      assert.ok(
+        problems(before, after).includes('the busy time of sweep (app.js:4) went from 1.00 s to 2.50 s'),
+      );
     });
   });
 

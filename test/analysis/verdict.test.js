@@ -3,7 +3,15 @@ const { topFunctions } = require('../../build-lib/analysis/top-functions.js');
 const { verdictOn } = require('../../build-lib/analysis/verdict.js');
 const { EMPTY } = require('../../build-lib/model/histogram.js');
 const { blameOf } = require('../../build-lib/model/names.js');
-const { culpritsOf, flameOf, frame, histogramOf, runOf, stallWith } = require('../support/runs.js');
+const {
+  culpritsOf,
+  flameOf,
+  frame,
+  histogramOf,
+  runOf,
+  stallOfBlocks,
+  stallWith,
+} = require('../support/runs.js');
 
 const exportOrders = frame('exportOrders');
 const lodash = (name) => frame(name, 'node_modules/lodash/lodash.js', 2700);
@@ -100,6 +108,57 @@ describe('blame', () => {
         ['helper (app.js:4)', 7],
         ['emit (node:events:4)', 5],
       ],
+    );
+  });
+});
+
+describe('the parts of a stall', () => {
+  const login = { caller: frame('checkPassword'), duration: 80, context: request('/login') };
+  const totalsOf = (stalls) =>
+    culpritsOf(stalls).map(({ name, count, blocks, total }) => [name, count, blocks, total]);
+
+  it('are each charged their own time, and the short callbacks theirs once that is a stall in itself', () => {
+    const blocks = [{ caller: exportOrders, duration: 120 }, login, login, { ...login, duration: 20 }];
+    assert.deepEqual(totalsOf([stallOfBlocks(blocks, 30), stallOfBlocks(blocks, 60)]), [
+      ['checkPassword (app.js:4)', 2, 6, 360],
+      ['exportOrders (app.js:4)', 2, 2, 240],
+      ['Many short callbacks', 1, 1, 60],
+    ]);
+  });
+
+  it('blame no short callback for a block that a busy host made', () => {
+    const held = { caller: exportOrders, duration: 200, causes: { descheduled: 190, cpu: 10 } };
+    assert.deepEqual(totalsOf([stallOfBlocks([held, { ...login, duration: 15 }])]), [
+      ['A busy host', 1, 1, 200],
+    ]);
+  });
+
+  it('go by the route or the package where no function of the user has most of the time', () => {
+    const react = (name) => frame(name, 'node_modules/react-dom/server.js');
+    const thin = (fields) =>
+      ['Xa', 'Yb', 'Zc'].map((name) => stallWith({ exact: false, starvation: true, ...fields(name) }));
+    for (const [fields, name] of [
+      [(name) => ({ culprit: react(name) }), 'react-dom'],
+      [(name) => ({ culprit: react(name), context: request('/page') }), 'GET /page via react-dom'],
+      [(name) => ({ culprit: react(name), caller: exportOrders }), 'exportOrders (app.js:4) via react-dom'],
+      [
+        (name) => ({ caller: frame(name), context: request('/page') }),
+        'GET /page via Xa (app.js:4) and others',
+      ],
+    ]) {
+      assert.deepEqual(totalsOf(thin(fields)), [[name, 3, 3, 300]]);
+      assert.doesNotMatch(culpritsOf(thin(fields))[0].advice, /chain of promises/);
+    }
+  });
+
+  it('get advice that fits their activity', () => {
+    const storm = verdictFor(times(3, { kind: 'overload', activity: 'TLS handshake', callbacks: 50 }));
+    assert.match(storm.headline, /keep up with: TLS handshake$/);
+    assert.match(storm.advice, /Keep connections alive/);
+    const read = verdictFor([stallOfBlocks([{ caller: frame('parseRows'), callbacks: 32 }])]);
+    assert.deepEqual(
+      [read.status, read.advice.split(',')[0]],
+      ['blocked', 'One socket delivered much data at once'],
     );
   });
 });

@@ -7,7 +7,7 @@ const { BROWSER_NAMES, launch } = require('../support/browsers.js');
 const { cli, folderWith } = require('../support/child.js');
 const { computeFor } = require('../support/compute.js');
 const { HOSTILE_PROGRAM, record } = require('../support/recorded.js');
-const { ELAPSED_MS, MAIN_STALLS, shopRun, UNLISTED } = require('../support/shop-run.js');
+const { ELAPSED_MS, MAIN_STALLS, sharedStallRun, shopRun, UNLISTED } = require('../support/shop-run.js');
 
 const DESKTOP = { width: 1280, height: 720 };
 const PHONE = { width: 360, height: 740 };
@@ -170,6 +170,18 @@ function describeContent() {
     assert.ok((await texts('.stall .cause')).includes('Suspended'));
   });
 
+  it("lists a stall's blocks, and shows the stack of the one that is chosen", async () => {
+    await open(reports.shared);
+    await press('5.000');
+    assert.deepEqual(await texts('.blocks .band'), [
+      'exportCsv (app.js:4) GET /export240 ms · 60.0%',
+      'checkPassword (app.js:4) GET /login120 ms · 30.0%',
+      'Shorter callbacks40.0 ms · 10.0%',
+    ]);
+    await page.click('.blocks .band:nth-child(2) button');
+    assert.equal(await text('.stack .guilty'), 'checkPasswordapp.js:4');
+  });
+
   it("scrolls a deep stack to the user's own frame", async () => {
     await open(reports.shop, { ...DESKTOP, height: 2400 });
     await press('1.000');
@@ -283,6 +295,13 @@ function describeTimeline() {
     assert.ok(await inView('.u-over'));
   });
 
+  it('opens the longest stall within reach of a click, not the nearest', async () => {
+    await open(reports.shared);
+    const { y, at } = await firstLane();
+    await page.mouse.click(at(5430), y);
+    assert.deepEqual(await texts('.opener[aria-expanded=true]'), ['5.000 s']);
+  });
+
   it('marks and counts the stalls that the table has no room for', async () => {
     await open(reports.shop);
     await painted();
@@ -335,6 +354,7 @@ function describeProfile() {
       [
         'logRequest (log.js:4)2.04 s · 40.8%',
         'exportOrders (app.js:4) via lodash baseClone2.00 s · 40.0%',
+        '(other functions)60.0 ms · 1.2%',
         'GET /orders2.50 s · 50.0%',
         'GET /orders/:id/export1.49 s · 29.8%',
       ],
@@ -344,6 +364,11 @@ function describeProfile() {
     await page.locator('.flame g[name=logRequest] rect').click();
     assert.match(await text('.caption'), /^logRequest log\.js:4 — 2\.04 s/);
     assert.equal(await page.$('.flame g[name=emit]'), null);
+  });
+
+  it('opens on all busy time if most of that lies outside stalls', async () => {
+    await open(reports.shared);
+    assert.equal(await text('.choice [aria-pressed=true]'), 'All busy time');
   });
 
   it('finds frames by name or file, counts no time twice, and goes to them', async () => {
@@ -434,6 +459,7 @@ function describeLayout() {
 describe('report.html', () => {
   before(async () => {
     reports.shop = { out: folderWith({ 'report.html': htmlOf(shopRun(), readPageBundle()) }) };
+    reports.shared = { out: folderWith({ 'report.html': htmlOf(sharedStallRun(), readPageBundle()) }) };
     reports.real = await record(PROGRAM);
     reports.hostile = await record(HOSTILE_PROGRAM);
     reports.healthy = await record('setTimeout(() => {}, 1200);', ['--threshold', '5000']);

@@ -149,7 +149,9 @@ describe('loopscope run --out', () => {
     assert.equal(thread.stalls.length, 1000);
     assert.ok(stallOf(thread, 'longest'));
     assert.ok(thread.folded.stalls >= 90);
-    assert.equal(sum(summary.culprits.map(({ count }) => count)), 1000 + thread.folded.stalls);
+    // A stall can have several culprits, but none of its time has two.
+    assert.ok(sum(summary.culprits.map(({ count }) => count)) >= 1000 + thread.folded.stalls);
+    assert.ok(sum(summary.culprits.map(({ total }) => total)) <= thread.blocked + 0.01);
     const page = pageData(read('report.html'));
     assert.match(page.folded.join(), new RegExp(`leaves out ${thread.folded.stalls} shorter`));
     assert.equal(sum(page.threads[0].timeline.unlisted), thread.folded.stalls);

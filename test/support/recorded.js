@@ -24,8 +24,11 @@ function startRecording(files, flags = [], options = {}) {
 
 const record = (files, flags, options) => startRecording(files, flags, options).recorded();
 
+/** As the page's script reads it. */
 function pageData(html) {
-  return JSON.parse(/<script type="application\/jsonl" id="data">.*\n(.*?)<\/script>/.exec(html)[1]);
+  const [, frames, data] = /<script type="application\/jsonl" id="data">(.*)\n(.*?)<\/script>/.exec(html);
+  const table = JSON.parse(frames);
+  return JSON.parse(data, (_, value) => table[value?.['#']] ?? value);
 }
 
 /** Perfetto drops a slice that begins inside another on its track and ends outside it. */

@@ -1,6 +1,6 @@
 // Builds a Run from a few facts, for cases that no real program gives on demand.
 const { Culprits } = require('../../build-lib/analysis/culprit-totals.js');
-const { faultsAmong, stallRecordOf } = require('../../build-lib/analysis/stall-record.js');
+const { chargesOf, faultsAmong, stallRecordOf } = require('../../build-lib/analysis/stall-record.js');
 const { threadFiguresOf } = require('../../build-lib/analysis/thread-figures.js');
 const { topFunctions } = require('../../build-lib/analysis/top-functions.js');
 const { verdictOn } = require('../../build-lib/analysis/verdict.js');
@@ -11,6 +11,7 @@ const { largest } = require('../../build-lib/model/numbers.js');
 const { Snapshot } = require('../../build-lib/model/snapshot.js');
 
 const THRESHOLD_MS = 50;
+const SETTING = { threshold: THRESHOLD_MS, directory: '/app' };
 
 const frame = (name, file = 'app.js', line = 4) => ({
   function: name,
@@ -57,17 +58,37 @@ function stallWith({
     culprit: caller,
     exact: true,
     stack: caller ? [caller] : [],
+    activity: null,
+    blocks: [],
     waitsIn: null,
     starvation: false,
     unfinished: false,
     ...fields,
   };
-  return stallRecordOf(facts, { threshold: THRESHOLD_MS, directory: '/app' });
+  return stallRecordOf(facts, SETTING);
+}
+
+/** A stall of these blocks in a row, and of `rest` ms in short callbacks. */
+function stallOfBlocks(blockFacts, rest = 0) {
+  let start = 0;
+  const blocks = blockFacts.map((facts) => {
+    const { blocks: none, name, diagnosis, ...block } = stallWith({ start, ...facts });
+    start += block.duration;
+    return block;
+  });
+  const causes = { cpu: rest };
+  for (const block of blocks)
+    for (const [cause, time] of Object.entries(block.causes)) causes[cause] = time + (causes[cause] ?? 0);
+  blocks.sort((a, b) => b.duration - a.duration);
+  const { caller, context, activity } = blocks[0];
+  const callbacks = blocks.length + rest;
+  return stallWith({ caller, context, activity, duration: start + rest, causes, callbacks, blocks });
 }
 
 function culpritsIn(threads) {
   const culprits = new Culprits();
-  for (const { pid, stalls } of threads) for (const stall of stalls) culprits.add(stall, pid);
+  for (const { pid, stalls } of threads)
+    for (const stall of stalls) culprits.add(stall, chargesOf(stall, SETTING), pid);
   return culprits.worstFirst();
 }
 
@@ -80,7 +101,7 @@ function flameOf([own, selfTime, ...rest]) {
 }
 
 /** `counters` are those of its snapshot: by default 10 s, idle but for the stalls and 100 ms. */
-function threadWith({ stalls = [], counters, poolWork = {}, ...fields } = {}) {
+function threadWith({ stalls = [], counters, poolWork = {}, routes = [], ...fields } = {}) {
   const blocked = stalls.reduce((total, { duration }) => total + duration, 0);
   const noFlame = flameOf([frame('all'), 0]);
   return {
@@ -111,7 +132,7 @@ function threadWith({ stalls = [], counters, poolWork = {}, ...fields } = {}) {
     sampleOrder: null,
     stallTree: noFlame,
     busyTree: noFlame,
-    routes: [],
+    routes: routes.map((route) => ({ total: route.time, ...route })),
     poolWaitAtExit: 0,
     ...fields,
   };
@@ -135,4 +156,4 @@ function runOf(threadFacts, fields) {
   return { ...run, verdict: verdictOn(run) };
 }
 
-module.exports = { frame, histogramOf, stallWith, culpritsOf, flameOf, runOf };
+module.exports = { frame, histogramOf, stallWith, stallOfBlocks, culpritsOf, flameOf, runOf };

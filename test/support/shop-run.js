@@ -3,7 +3,7 @@ const { Timeline } = require('../../build-lib/collector/run/timeline.js');
 const { emptyCounters } = require('../../build-lib/model/counters.js');
 const { EMPTY } = require('../../build-lib/model/histogram.js');
 const { PHASES } = require('../../build-lib/model/phases.js');
-const { flameOf, frame, histogramOf, runOf, stallWith } = require('./runs.js');
+const { flameOf, frame, histogramOf, runOf, stallOfBlocks, stallWith } = require('./runs.js');
 
 const ELAPSED_MS = 20_000;
 const UNLISTED = { count: 30, from: 18_000 };
@@ -130,4 +130,21 @@ function workerThread() {
 
 const shopRun = () => runOf([mainThread(), workerThread()]);
 
-module.exports = { shopRun, ELAPSED_MS, MAIN_STALLS, UNLISTED };
+/** Two requests share a stall, a short one follows it closely, and most of the busy time is in neither. */
+function sharedStallRun() {
+  const [exportCsv, checkPassword] = [frame('exportCsv'), frame('checkPassword')];
+  const blocks = [
+    { caller: exportCsv, duration: 240, context: { method: 'GET', route: '/export' } },
+    { caller: checkPassword, duration: 120, context: { method: 'GET', route: '/login' } },
+  ];
+  const stalls = [{ ...stallOfBlocks(blocks, 40), start: 5000 }, stallWith({ start: 5410, duration: 55 })];
+  const inStalls = [
+    [exportCsv, 240],
+    [checkPassword, 215],
+  ];
+  const stallTree = flameOf([frame('all stalls', 'node:'), 0, ...inStalls]);
+  const busyTree = flameOf([frame('all busy time', 'node:'), 0, ...inStalls, [frame('render'), 2000]]);
+  return runOf([{ ...measured(stalls, () => ({})), stalls, stallTree, busyTree }]);
+}
+
+module.exports = { sharedStallRun, shopRun, ELAPSED_MS, MAIN_STALLS, UNLISTED };

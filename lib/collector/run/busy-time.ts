@@ -1,4 +1,6 @@
+import { activityOf } from '../../analysis/activity.js';
 import type { CodeFrame, CodeSample } from '../../analysis/samples.js';
+import { type Share, shareOf, sharesOfStall } from '../../analysis/share-out.js';
 import {
   type CallFrame,
   type CallNode,
@@ -6,58 +8,133 @@ import {
   GARBAGE_COLLECTOR,
   LEAST_TIME,
   placeholder,
+  UNKNOWN,
 } from '../../model/call-tree.js';
-import { pathOf } from '../../model/frame.js';
-import { routeOf } from '../../model/names.js';
+import { type Frame, isLoopscopeFrame, type Position, pathOf } from '../../model/frame.js';
+import { packageOf, routeOf } from '../../model/names.js';
+import { sum } from '../../model/numbers.js';
 import { LIMITS, type ThreadResult } from '../../model/run.js';
-import { originalOf } from './originals.js';
+import type { BusyRow, StallRecord } from '../../model/summary.js';
 
 // Where a router has no patterns, each path is a route.
 const MOST_ROUTES = 1000;
 const OTHER_ROUTES = '(other routes)';
-const NO_STACK = placeholder('(waiting for a CPU, or no stack)');
+const LOOPSCOPE = placeholder('(loopscope)');
 
-function scale(node: CallNode, factor: number): void {
-  node.time *= factor;
-  for (const child of node.children) scale(child, factor);
+const placeOf = ({ file, line, column }: Frame): string => `${line}:${column}:${file}`;
+
+/** Time in stalls is measured by the clocks. The rest is estimated from the number of samples. */
+type Source = 'measured' | 'estimated';
+
+/** Divides all of a thread's busy time by stack and by route. A stall counts the same here as in its culprit. */
+export class BusyTime {
+  readonly #busy = new CallTree('all busy time', LIMITS.treeBytes);
+  readonly #stalls = new CallTree('all stalls', LIMITS.treeBytes);
+  readonly #routes = new Map<string, Record<Source, BusyRow>>();
+  readonly #estimated = new Map<CallNode, number>();
+  readonly #gcTime = { measured: 0, estimated: 0 };
+  /** Of the anonymous functions that stalled, by each of their places. */
+  readonly #starts = new Map<string, Position | undefined>();
+  /** A stall's samples come twice, with it and in a profile. Whichever comes first counts. */
+  #countedStalls: { start: number; end: number }[] = [];
+  #profiledUntil = -Infinity;
+
+  /** Returns the node of each sample. */
+  addProfile(samples: readonly CodeSample[]): CallNode[] {
+    const stalls = this.#countedStalls;
+    const nodes = samples.map((sample) => {
+      const isCounted = stalls.some(({ start, end }) => sample.time >= start && sample.time <= end);
+      this.#profiledUntil = Math.max(this.#profiledUntil, sample.time);
+      const share = shareOf(isCounted ? { ...sample, weight: 0 } : sample);
+      return this.#add(share, stackOf(share), 'estimated');
+    });
+    this.#countedStalls = stalls.filter(({ end }) => end >= this.#profiledUntil);
+    return nodes;
+  }
+
+  /** `wasBusy` is false for a pause of the process while its loop waited. */
+  addStall(stall: StallRecord, samples: readonly CodeSample[], wasBusy: boolean): void {
+    const { start, duration } = stall;
+    const isNew = wasBusy && this.#profiledUntil <= start;
+    if (isNew) this.#countedStalls.push({ start, end: start + duration });
+    for (const share of sharesOfStall(stall, samples)) {
+      const stack = stackOf(share);
+      this.#stalls.add(stack, share.time);
+      if (isNew) this.#add(share, stack, 'measured');
+      for (const frame of stack) if (frame.function === '') this.#starts.set(placeOf(frame), frame.start);
+    }
+  }
+
+  /** With the start of its function, if a stall has shown that. */
+  locate(frame: Frame): CallFrame {
+    return { ...frame, start: this.#starts.get(placeOf(frame)) };
+  }
+
+  /** Makes the tree add up to `busyTime`. It and `gcTime` come from the counters. */
+  result(busyTime: number, gcTime: number): Pick<ThreadResult, 'busyTree' | 'stallTree' | 'routes'> {
+    const { root } = this.#busy;
+    const estimated = sum([...this.#estimated.values()], (time) => time);
+    const kept =
+      root.time > busyTime && estimated > 0 ? Math.max(0, 1 - (root.time - busyTime) / estimated) : 1;
+    this.#reduceEstimates(root, 1 - kept);
+    const unseenGc = gcTime - this.#gcTime.measured - this.#gcTime.estimated * kept;
+    for (const [frame, most] of [[GARBAGE_COLLECTOR, unseenGc] as const, [UNKNOWN, Infinity] as const]) {
+      const time = Math.min(most, busyTime - root.time);
+      if (time >= LEAST_TIME) this.#busy.add([frame], time);
+    }
+    const routes = Array.from(this.#routes, ([route, { measured, estimated }]) => ({
+      route,
+      time: measured.time + estimated.time * kept,
+      total: measured.total + estimated.total * kept,
+    }));
+    return {
+      busyTree: root,
+      stallTree: this.#stalls.root,
+      routes: routes.sort((a, b) => b.time - a.time).slice(0, LIMITS.rowsOfBusyTime),
+    };
+  }
+
+  #add({ time, sample, pause }: Share, stack: CallFrame[], source: Source): CallNode {
+    const node = this.#busy.add(stack, time);
+    if (source === 'estimated') this.#estimated.set(node, time + (this.#estimated.get(node) ?? 0));
+    if (pause === GARBAGE_COLLECTOR) this.#gcTime[source] += time;
+    const route = routeOf(sample?.context?.store);
+    if (route !== null && time > 0) {
+      const key = this.#routes.has(route) || this.#routes.size < MOST_ROUTES ? route : OTHER_ROUTES;
+      const rows = this.#routes.get(key) ?? {
+        measured: { time: 0, total: 0 },
+        estimated: { time: 0, total: 0 },
+      };
+      rows[source].total += time;
+      if (!pause) rows[source].time += time;
+      this.#routes.set(key, rows);
+    }
+    return node;
+  }
+
+  /** Returns the time that the node lost. */
+  #reduceEstimates(node: CallNode, share: number): number {
+    const ofCallees = sum(node.children, (child) => this.#reduceEstimates(child, share));
+    const lost = ofCallees + share * (this.#estimated.get(node) ?? 0);
+    node.time -= lost;
+    return lost;
+  }
 }
 
-/** Divides all of a thread's busy time by stack and by route. */
-export class BusyTime {
-  readonly #tree = new CallTree('all busy time', LIMITS.treeBytes);
-  readonly #routes = new Map<string, number>();
-  /** A source map does not say where a function begins, so the first of its lines that was seen stands in. */
-  readonly #movedStarts = new Map<string, CallFrame['start']>();
+/** A package's source map can name files outside it, which would pass for the user's. Its frames stay put. */
+function callFrameOf({ original, file, line, column, functionStart, placed }: CodeFrame): CallFrame {
+  const compiled = { function: original.function, file: pathOf(file), line, column };
+  const frame = packageOf(file) && !packageOf(original.file) ? compiled : original;
+  return { ...frame, start: functionStart, isMoved: frame.file !== compiled.file, placed };
+}
 
-  /** Returns the node that got its time. */
-  add({ stack, state, weight, context }: CodeSample): CallNode {
-    const route = routeOf(context?.store);
-    if (route !== null) {
-      const key = this.#routes.has(route) || this.#routes.size < MOST_ROUTES ? route : OTHER_ROUTES;
-      this.#routes.set(key, weight + (this.#routes.get(key) ?? 0));
-    }
-    const frames = stack.map((frame) => this.#callFrameOf(frame));
-    if (state === 'gc') frames.unshift(GARBAGE_COLLECTOR);
-    return this.#tree.add(frames.length > 0 ? frames : [NO_STACK], weight);
-  }
-
-  /** The samples are an estimate, and `busyTime` is the measured whole. */
-  result(busyTime: number): Pick<ThreadResult, 'busyTree' | 'routes'> {
-    const { root } = this.#tree;
-    if (busyTime - root.time > LEAST_TIME) this.#tree.add([NO_STACK], busyTime - root.time);
-    const factor = root.time > busyTime ? busyTime / root.time : 1;
-    scale(root, factor);
-    const routes = Array.from(this.#routes, ([route, time]) => ({ route, time: time * factor }));
-    return { busyTree: root, routes: routes.sort((a, b) => b.time - a.time).slice(0, LIMITS.rowsOfBusyTime) };
-  }
-
-  #callFrameOf(frame: CodeFrame): CallFrame {
-    const { file, functionStart, placed } = frame;
-    const original = originalOf(frame);
-    if (!functionStart || original.file === pathOf(file))
-      return { ...original, start: functionStart, placed };
-    const key = `${functionStart.line}:${functionStart.column}:${file}`;
-    if (!this.#movedStarts.has(key)) this.#movedStarts.set(key, original);
-    return { ...original, start: this.#movedStarts.get(key), placed };
-  }
+/** Ends in what Node was doing. Our own frames mostly pass a call on, and are left out. One that ran itself gets a name of its own. */
+function stackOf({ sample, pause }: Share): CallFrame[] {
+  const all = sample?.stack.map(callFrameOf) ?? [];
+  const frames = all.filter((frame) => !isLoopscopeFrame(frame));
+  const activity = sample && activityOf(sample);
+  const isOurs = all.length > 0 && isLoopscopeFrame(all[0]);
+  const leaf = pause ?? (isOurs ? LOOPSCOPE : activity && placeholder(`(${activity})`));
+  if (leaf) return [leaf, ...frames];
+  return frames.length > 0 ? frames : [UNKNOWN];
 }

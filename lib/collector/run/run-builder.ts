@@ -1,4 +1,5 @@
 import { addTimes } from '../../analysis/culprit-totals.js';
+import { chargesOf } from '../../analysis/stall-record.js';
 import { verdictOn } from '../../analysis/verdict.js';
 import type { Frame } from '../../model/frame.js';
 import { highest, sum } from '../../model/numbers.js';
@@ -10,6 +11,7 @@ import { RunStalls } from './run-stalls.js';
 import { RecordedThread } from './thread.js';
 
 export interface RunListeners {
+  /** For each part of a stall that is charged by itself. */
   onStall?(stall: StallRecord): void;
   onLongHang?(hang: HangNotice): void;
 }
@@ -48,8 +50,9 @@ export class RunBuilder {
       this.#sources.set(placeOf(entry.frame), entry.lines);
     } else if (entry.type === 'start') {
       const onStall = (thread: RecordedThread, stall: StallRecord): void => {
-        this.#stalls.add(thread, stall);
-        this.#listeners.onStall?.(stall);
+        const parts = chargesOf(stall, { threshold: thread.threshold, directory: this.#header.directory });
+        this.#stalls.add(thread, stall, parts);
+        for (const part of parts) this.#listeners.onStall?.(part);
       };
       this.#threads.set(
         entry.thread,

@@ -4,6 +4,14 @@ import type { RecordedThread } from './thread.js';
 
 const LATEST = 3;
 
+/** Stacks are most of a stall's size, so a block that would have been no stall loses its own. */
+function withFewerBlocks(stall: StallRecord, threshold: number): StallRecord {
+  const blocks = stall.blocks
+    .slice(0, LIMITS.blocksPerStall)
+    .map((block) => (block.duration < threshold ? { ...block, stack: [] } : block));
+  return { ...stall, blocks };
+}
+
 /** The stalls of all threads: every one in the totals, and the longest one by one. */
 export class RunStalls {
   readonly culprits = new Culprits();
@@ -11,8 +19,10 @@ export class RunStalls {
   latest: Progress['latestStalls'] = [];
   readonly #kept: { thread: RecordedThread; stall: StallRecord }[] = [];
 
-  add(thread: RecordedThread, stall: StallRecord): void {
-    this.culprits.add(stall, thread.pid);
+  /** `parts` are its `chargesOf`. */
+  add(thread: RecordedThread, whole: StallRecord, parts: readonly StallRecord[]): void {
+    this.culprits.add(whole, parts, thread.pid, (frame) => thread.locate(frame));
+    const stall = withFewerBlocks(whole, thread.threshold);
     this.count++;
     this.latest = [{ ...stall, at: thread.origin + stall.start }, ...this.latest].slice(0, LATEST);
 

@@ -1,24 +1,20 @@
 import { addTimes } from '../../analysis/culprit-totals.js';
+import { gcTimeOf } from '../../analysis/figures.js';
 import { hangNoticeOf } from '../../analysis/hang.js';
 import { type CodeSample, weighSamples } from '../../analysis/samples.js';
 import { analyseStall, factsOf } from '../../analysis/stall.js';
 import { faultsAmong, stallRecordOf } from '../../analysis/stall-record.js';
 import { threadFiguresOf } from '../../analysis/thread-figures.js';
 import { topFunctions } from '../../analysis/top-functions.js';
-import { CallTree, placeholder } from '../../model/call-tree.js';
+import type { CallFrame } from '../../model/call-tree.js';
 import type { PhaseEvent } from '../../model/events.js';
+import type { Frame } from '../../model/frame.js';
 import { finish } from '../../model/histogram.js';
 import { sum } from '../../model/numbers.js';
 import { PHASES } from '../../model/phases.js';
 import type { CauseTimes, EndRecord, RawStall } from '../../model/record.js';
 import type { CountersEntry, Header, StartEntry, ThreadEntry } from '../../model/recording.js';
-import {
-  LIMITS,
-  type Progress,
-  type StallRecord,
-  type ThreadName,
-  type ThreadResult,
-} from '../../model/run.js';
+import type { Progress, StallRecord, ThreadName, ThreadResult } from '../../model/run.js';
 import { Snapshot } from '../../model/snapshot.js';
 import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
 import type { PoolSummary } from '../../model/summary.js';
@@ -73,7 +69,6 @@ export class RecordedThread {
   readonly #listeners: ThreadListeners;
   readonly #timeline: Timeline;
   readonly #events = new KeptEvents();
-  readonly #stallTree = new CallTree('all stalls', LIMITS.treeBytes);
   readonly #busyTime = new BusyTime();
   readonly #slots: SampleSlots | undefined;
   #latest: CountersEntry | undefined;
@@ -97,6 +92,10 @@ export class RecordedThread {
 
   get pid(): number {
     return this.#info.pid;
+  }
+
+  get threshold(): number {
+    return this.#info.threshold;
   }
 
   /** The records that it could not write. */
@@ -137,6 +136,10 @@ export class RecordedThread {
         this.#goneAt = entry.time;
         this.close();
     }
+  }
+
+  locate(frame: Frame): CallFrame {
+    return this.#busyTime.locate(frame);
   }
 
   forgetStall({ start }: StallRecord): void {
@@ -198,14 +201,14 @@ export class RecordedThread {
     const waitedForPool =
       this.#end?.hasPoolWork && this.#info.threadId === 0 && this.#latest.phase === 'exit';
     const waitAtExit = waitedForPool ? Math.max(0, (this.#goneAt ?? end) - end) : 0;
-    const { busyTree, routes } = this.#busyTime.result(snapshot.busyTime);
+    const { busyTree, stallTree, routes } = this.#busyTime.result(snapshot.busyTime, gcTimeOf(snapshot) ?? 0);
     return {
       ...this.#name,
       node: this.#info.node,
       origin: this.origin,
       blocked: this.#blocked,
       faults: this.#faults,
-      topFunctions: topFunctions(busyTree, this.#header.directory).slice(0, LIMITS.rowsOfBusyTime),
+      topFunctions: topFunctions(busyTree, this.#header.directory),
       routes,
       folded: {
         iterations: Math.max(0, snapshot.iterations - polled.size),
@@ -215,7 +218,7 @@ export class RecordedThread {
       ...threadFiguresOf(snapshot, { work: sharesOf(poolWork), waitAtExit }),
       poolWaitAtExit: waitAtExit,
       busyTree,
-      stallTree: this.#stallTree.root,
+      stallTree,
       timeline: this.#timeline.windows,
       events,
       sampleOrder: this.#slots?.endingAt(end) ?? null,
@@ -223,10 +226,8 @@ export class RecordedThread {
   }
 
   #addBusyTime(samples: CodeSample[]): void {
-    for (const sample of samples) {
-      const node = this.#busyTime.add(sample);
-      this.#slots?.add(node, sample.time, sample.weight);
-    }
+    for (const [index, node] of this.#busyTime.addProfile(samples).entries())
+      this.#slots?.add(node, samples[index].time, samples[index].weight);
   }
 
   #hangSince(start: number): Hang | undefined {
@@ -250,15 +251,7 @@ export class RecordedThread {
     const analysed = this.#analyse(raw, samples);
     const { threshold } = this.#info;
     const stall = stallRecordOf(factsOf(analysed), { threshold, directory: this.#header.directory });
-    const { diagnosis } = stall;
-
-    // Whatever ran while time was taken from the process is not to blame.
-    const blameless = stall.culprit === null && (diagnosis === 'descheduled' || diagnosis === 'suspended');
-    const parts = blameless ? [{ stack: [], duration: raw.duration }] : analysed.samples;
-    const nameless = [placeholder(`(${blameless ? diagnosis : 'no stack'})`)];
-    for (const { stack, duration } of parts)
-      this.#stallTree.add(stack.length > 0 ? stack : nameless, duration);
-
+    this.#busyTime.addStall(stall, samples, !isSuspendedWait(raw));
     this.#stalls++;
     addTimes(this.#faults, faultsAmong([stall], threshold));
     if (!isSuspendedWait(raw)) this.#blocked += raw.duration;

@@ -1,5 +1,6 @@
 // What report.html carries for its script: the summary, and what only its charts need.
 
+import type { NamedRow } from '../../model/busy-rows.js';
 import type { CallNode } from '../../model/call-tree.js';
 import type { PoolLane } from '../../model/counters.js';
 import type { Frame } from '../../model/frame.js';
@@ -31,8 +32,9 @@ export interface PageTimeline {
 }
 
 /** Its instants count from the start of the run. */
-export interface PageThread extends Omit<ThreadSummary, 'snapshot'> {
+export interface PageThread extends Omit<ThreadSummary, 'snapshot' | 'topFunctions'> {
   label: string;
+  topFunctions: NamedRow[];
   snapshot: Pick<Snapshot, 'elapsed' | 'iterations' | 'utilization' | 'stalls'>;
   timeline: PageTimeline;
   stallTree: CallNode<Frame>;

@@ -7,7 +7,11 @@ import type { Owner } from './data.js';
 import { div, element, onKeys, onWidth, span, swatch } from './dom.js';
 import { nameOf, ownerOf, placeOf } from './wording.js';
 
-const OWNERS: Record<Owner, string> = { program: 'your code', dependency: 'dependencies', node: 'Node' };
+const OWNERS: Record<Owner, string> = {
+  program: 'your code',
+  dependency: 'dependencies',
+  node: 'Node and native code',
+};
 
 /** The graph wants a `value`. It writes its zoom into the data, so it gets a copy. */
 type Datum = Omit<CallNode, 'children'> & { value: number; children: Datum[] };

@@ -1,9 +1,8 @@
-import { isFault } from '../../analysis/diagnosis.js';
 import { formatDuration } from '../../model/format.js';
 import type { PageThread } from './data.js';
 import { button, div, element, section, span } from './dom.js';
 import { FlameGraph } from './flame.js';
-import { LEAST_SHARE, routeShares, timeBand, titled } from './shares.js';
+import { busyBand, routeShares, titled } from './shares.js';
 import { styledTitle } from './wording.js';
 
 const FLAMES = { stallTree: 'Time in stalls', busyTree: 'All busy time' };
@@ -33,18 +32,17 @@ export class Profile {
   }
 
   show(thread: PageThread): void {
-    const { topFunctions, stalls, routes, busyTree, stallTree } = thread;
+    const { topFunctions, routes, busyTree, stallTree } = thread;
     const whole = busyTree.time;
     this.#thread = thread;
     this.element.hidden = whole === 0 && stallTree.time === 0;
     if (this.element.hidden) return;
     this.#total.textContent = `Of ${formatDuration(whole)} of busy time, from samples of the stack.`;
-    const rows = topFunctions
-      .filter(({ time }) => time >= whole * LEAST_SHARE)
-      .map(({ name, time }) => timeBand(styledTitle(name), time, whole, 'longest'));
+    const rows = topFunctions.map((row) => busyBand(styledTitle(row.name), row, whole, 'longest'));
     this.#tops.replaceChildren(titled('Functions', div('bands', ...rows)), routeShares(routes, whole) || '');
     for (const choice of this.#choices) choice.disabled = thread[choice.value as FlameName].time === 0;
-    this.#choose(stalls.some(isFault) || whole === 0 ? 'stallTree' : 'busyTree');
+    // The view with more to show: the stalls, unless most of the busy time lies outside them.
+    this.#choose(stallTree.time >= whole / 2 ? 'stallTree' : 'busyTree');
   }
 
   #choose(name: FlameName): void {

@@ -1,6 +1,7 @@
 // Rows of bars that show how a whole is divided.
 
 import { DIAGNOSES } from '../../analysis/diagnosis.js';
+import { describeTotal } from '../../model/busy-rows.js';
 import { formatDuration, formatShare } from '../../model/format.js';
 import type { Diagnosis, RouteTime, StallRecord } from '../../model/summary.js';
 import { type Child, div, element, span } from './dom.js';
@@ -21,12 +22,27 @@ export function timeBand(name: Child, time: number, whole: number, colour: strin
   return band(name, time / whole, colour, `${formatDuration(time)} · ${formatShare(time / whole)}`);
 }
 
+export function busyBand(
+  name: Child,
+  { time, total = time }: { time: number; total?: number },
+  whole: number,
+  colour: string,
+): HTMLElement {
+  const withPauses = describeTotal({ time, total });
+  return timeBand(
+    withPauses ? span('', name, span('muted with-pauses', withPauses)) : name,
+    time,
+    whole,
+    colour,
+  );
+}
+
 export function titled(title: string, ...content: Child[]): HTMLElement {
   return div('panel', element('h3', {}, title), ...content);
 }
 
 export function routeShares(routes: readonly RouteTime[], whole: number): Child {
-  const rows = routes.map(({ route, time }) => timeBand(span('route', route), time, whole, 'accent'));
+  const rows = routes.map((row) => busyBand(span('route', row.route), row, whole, 'accent'));
   return rows.length > 0 && titled('Routes', div('bands', ...rows));
 }
 

@@ -1,9 +1,10 @@
-import { blamedFrame } from '../../analysis/diagnosis.js';
+import { blamedFrame, isFault } from '../../analysis/diagnosis.js';
 import { formatCount, formatDuration } from '../../model/format.js';
-import type { StallRecord } from '../../model/summary.js';
-import { button, div, element, note, span } from './dom.js';
-import { causesAndPhases, titled } from './shares.js';
-import { nameOf, ownerOf, placeOf, requestOf } from './wording.js';
+import { sum } from '../../model/numbers.js';
+import type { BlockRecord, StallRecord } from '../../model/summary.js';
+import { button, type Child, div, element, note, span } from './dom.js';
+import { causesAndPhases, LEAST_SHARE, timeBand, titled } from './shares.js';
+import { nameOf, ownerOf, placeOf, requestOf, styledTitle } from './wording.js';
 
 function factsOf(stall: StallRecord): HTMLElement {
   const { kind, callbacks, longestCallback, context, waitsIn, throttled, unfinished } = stall;
@@ -13,6 +14,7 @@ function factsOf(stall: StallRecord): HTMLElement {
     'Longest callback': callbacks > 0 && formatDuration(longestCallback),
     Request: requestOf(stall),
     Trace: context?.traceId,
+    Activity: stall.activity,
     'Waited in': waitsIn,
     'Held by the CPU limit': throttled > 0 && formatDuration(throttled),
   };
@@ -22,9 +24,9 @@ function factsOf(stall: StallRecord): HTMLElement {
   return element('dl', {}, ...rows);
 }
 
-function stackOf(stall: StallRecord): HTMLElement {
+function stackOf(stall: BlockRecord): HTMLElement {
   const [{ stack }, blamed] = [stall, blamedFrame(stall)];
-  if (stack.length === 0) return note('No stack is known for this stall.');
+  if (stack.length === 0) return note('No stack is known for it.');
   const guilty = blamed && placeOf(blamed);
   const items = stack.map((frame) => {
     const place = placeOf(frame);
@@ -38,10 +40,39 @@ function stackOf(stall: StallRecord): HTMLElement {
   return element('ol', { class: 'stack' }, ...items);
 }
 
+/** Longest first. One that has a stack shows it in `stackPanel` when it is chosen. */
+function blocksOf({ blocks, duration }: StallRecord, stackPanel: HTMLElement): Child {
+  if (blocks.length === 0) return false;
+  const rows = blocks.map((block) => {
+    const route = requestOf(block);
+    const name = span(
+      '',
+      styledTitle(block.name),
+      !block.name.startsWith(route) && span('muted', ` ${route}`),
+    );
+    const chooser = button(
+      '',
+      () => {
+        stackPanel.replaceChildren(element('h3', {}, `Stack of ${block.name}`), stackOf(block));
+        scrollToBlamedFrame(stackPanel);
+      },
+      { class: 'block' },
+    );
+    chooser.append(name);
+    const hasChoice = blocks.length > 1 && block.stack.length > 0;
+    return timeBand(hasChoice ? chooser : name, block.duration, duration, isFault(block) ? 'bad' : 'excused');
+  });
+  const rest = duration - sum(blocks, (block) => block.duration);
+  const others =
+    rest >= duration * LEAST_SHARE && timeBand(span('muted', 'Shorter callbacks'), rest, duration, 'busy');
+  return titled('Blocks', div('bands blocks', ...rows, others));
+}
+
 export function stallDetails(stall: StallRecord, reveal: () => void): HTMLElement {
+  const stackPanel = titled('Stack', stackOf(stall));
   return div(
     'stall-details',
-    titled('Stack', stackOf(stall)),
+    div('', blocksOf(stall, stackPanel), stackPanel),
     div(
       '',
       factsOf(stall),

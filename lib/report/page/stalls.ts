@@ -28,7 +28,15 @@ const COLUMNS: Record<string, Column> = {
       ),
   },
   Duration: { key: ({ duration }) => duration, cell: ({ duration }) => formatDuration(duration) },
-  Code: { key: ({ name }) => name, cell: ({ name }) => styledTitle(name) },
+  Code: {
+    key: ({ name }) => name,
+    cell: ({ name, blocks }) =>
+      span(
+        '',
+        styledTitle(name),
+        blocks.length > 1 && span('muted', ` and ${formatCount(blocks.length - 1, 'other block')}`),
+      ),
+  },
   Route: { key: requestOf },
   Kind: { key: ({ kind }) => kind },
   Cause: { key: causeOf },

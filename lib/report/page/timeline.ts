@@ -149,14 +149,9 @@ export class Timeline {
     return from + this.#shareAt(x) * (to - from);
   }
 
-  /** The nearest within reach, since a mark can be only two pixels wide. */
+  /** The longest within reach, since a mark can be only two pixels wide, and the eye goes to the spike. */
   #stallAt(x: number): StallRecord | undefined {
-    const time = this.#timeAt(x);
     const reach: Span = [this.#timeAt(x - TAP_REACH_PX), this.#timeAt(x + TAP_REACH_PX)];
-    const distance = ({ start, duration }: StallRecord): number =>
-      Math.max(start - time, time - start - duration);
-    return this.#stalls
-      .filter((stall) => overlaps(reach, stall))
-      .sort((a, b) => distance(a) - distance(b))[0];
+    return this.#stalls.filter((stall) => overlaps(reach, stall)).sort((a, b) => b.duration - a.duration)[0];
   }
 }

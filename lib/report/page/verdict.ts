@@ -40,9 +40,9 @@ function tagOf(culprit: PageCulprit): string {
 }
 
 function culpritCard(culprit: PageCulprit, share: number): HTMLDetailsElement {
-  const { name, count, total, longest, inWorker, exact, excerpt, advice, routes } = culprit;
-  const times =
-    count === 1 ? '1 stall' : `${formatCount(count, 'stall')}, longest ${formatDuration(longest)}`;
+  const { name, count, blocks, activity, total, longest, inWorker, exact, excerpt, advice, routes } = culprit;
+  const stalls = (blocks > count ? `${formatCount(blocks, 'block')} in ` : '') + formatCount(count, 'stall');
+  const times = blocks === 1 ? stalls : `${stalls}, longest ${formatDuration(longest)}`;
   const summary = element(
     'summary',
     {},
@@ -55,6 +55,7 @@ function culpritCard(culprit: PageCulprit, share: number): HTMLDetailsElement {
   const notes = div(
     'advice',
     element('p', {}, advice),
+    activity !== null && blamedFrame(culprit) !== null && note(`Most of the time went to this: ${activity}.`),
     blamedFrame(culprit) !== null &&
       !exact &&
       note('The time was spent here or in something that this calls.'),

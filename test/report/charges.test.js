@@ -1,0 +1,132 @@
+// Every millisecond of a real run goes to the callback that spent it, in every report.
+const assert = require('node:assert/strict');
+const { assertBetween, assertNear } = require('../support/bounds.js');
+const { computeFor } = require('../support/compute.js');
+const { assertNested, pageData, record } = require('../support/recorded.js');
+const { withStacks } = require('../support/stall-kit.js');
+
+const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
+
+withStacks('requests that block in one stall', () => {
+  const ROUTES = { exportCsv: 'GET /export', checkPassword: 'GET /login' };
+  let run;
+  let clocks;
+
+  before(async () => {
+    run = await record(
+      `const [http, net] = ['http', 'net'].map(require);
+      function exportCsv() { ${computeFor(120)} }
+      function checkPassword() { ${computeFor(80)} }
+      const clocks = { exportCsv: 0, checkPassword: 0 };
+      const paths = ['/export', '/login', '/login', '/login'];
+      const sockets = [];
+      let answered = 0;
+      const server = http.createServer((request, response) => {
+        const [work, began] = [request.url === '/export' ? exportCsv : checkPassword, performance.now()];
+        work();
+        clocks[work.name] += performance.now() - began;
+        response.end();
+        if (++answered === paths.length) setTimeout(() => process.exit(console.log(JSON.stringify(clocks))), 20);
+      });
+      let accepted = 0;
+      server.on('connection', () => {
+        if (++accepted < paths.length) return;
+        const ask = (socket, index) => socket.write('GET ' + paths[index] + ' HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n');
+        setTimeout(() => sockets.forEach(ask), 50);
+      });
+      server.listen(0, '127.0.0.1', () => {
+        for (const _ of paths) sockets.push(net.connect(server.address().port, '127.0.0.1').resume());
+      });`,
+      ['--fail-on-stall'],
+    );
+    clocks = JSON.parse(run.stdout);
+  });
+
+  const culpritOf = (name) => run.summary.culprits.find(({ caller }) => caller?.function === name);
+
+  it('are each charged their own time and route, and named in the verdict and by the gate', () => {
+    const { verdict, threads } = run.summary;
+    assert.equal(threads[0].stalls.filter(({ context }) => context).length, 1);
+    for (const [name, route] of Object.entries(ROUTES)) {
+      const { total, routes } = culpritOf(name);
+      // A block is the whole callback, which also parses the request and answers it.
+      assertBetween(
+        total,
+        clocks[name],
+        clocks[name] + threads[0].blocked - clocks.exportCsv - clocks.checkPassword,
+      );
+      assert.deepEqual(
+        routes.map((each) => [each.route, each.time]),
+        [[route, total]],
+      );
+      assert.ok(`${verdict.headline} ${verdict.detail}`.includes(name));
+      assert.match(run.stderr.split('over its limit')[1], new RegExp(`\\n  ${name} `));
+    }
+    assert.deepEqual([culpritOf('checkPassword').count, culpritOf('checkPassword').blocks], [1, 3]);
+    assert.match(culpritOf('checkPassword').source, /^function checkPassword/);
+  });
+
+  it('have one total in the rows and in both flame graphs, and the rows add up to the busy time', () => {
+    const [{ topFunctions, snapshot }] = run.summary.threads;
+    assertNear(
+      sum(topFunctions, ({ time }) => time),
+      snapshot.busyTime,
+      0.1,
+    );
+    const [page] = pageData(run.read('report.html')).threads;
+    const timeIn = ({ frame, time, children }, name) =>
+      frame.function === name ? time : sum(children, (child) => timeIn(child, name));
+    for (const name of Object.keys(ROUTES)) {
+      const { total } = topFunctions.find(({ caller }) => caller?.function === name);
+      assertBetween(total, culpritOf(name).total / 2, culpritOf(name).total + 0.01, name);
+      for (const tree of [page.stallTree, page.busyTree]) assertNear(timeIn(tree, name), total, 0.1, name);
+    }
+  });
+
+  it("leave loopscope's own frames out of the page", () => {
+    assert.doesNotMatch(JSON.stringify(pageData(run.read('report.html'))), /dist[\\/]+\w+\.js/);
+  });
+
+  it('are slices of their own in the trace', () => {
+    const named = (name) => run.events.filter((event) => event.name === `block: ${name}`);
+    for (const [name, route] of Object.entries(ROUTES)) {
+      assertNear(
+        sum(named(name), ({ dur }) => dur / 1000),
+        culpritOf(name).total,
+        0.01,
+      );
+      assert.ok(named(name).every(({ args }) => args.route === route));
+    }
+    assertNested(run.events);
+  });
+});
+
+withStacks('time without a frame of the user', () => {
+  it("is named after its activity, with advice that fits, when a worker's large message arrives", async function () {
+    if (process.platform !== 'linux') this.skip();
+    const { summary } = await record(`const { Worker, isMainThread, parentPort } = require('worker_threads');
+      if (isMainThread) new Worker(__filename).on('message', () => {});
+      else parentPort.postMessage(Array.from({ length: 300_000 }, (_, id) => ({ id, place: { name: 'n' + id } })));`);
+    const { name, advice } = summary.culprits.find(({ inWorker, activity }) => !inWorker && activity);
+    assert.equal(name, "Receiving a worker's message");
+    assert.match(advice, /Send less.*transfer an ArrayBuffer/);
+    const [{ topFunctions, gcTime }] = summary.threads;
+    const timeOf = (row) => topFunctions.find((each) => each.name === row)?.time;
+    assert.ok(timeOf("(receiving a worker's message)") > 0);
+    assert.ok(timeOf('(garbage collector)') > gcTime / 10, JSON.stringify(topFunctions));
+  });
+
+  it('is one row for all the lines of an anonymous function', async () => {
+    const { summary } = await record(`let calls = 0;
+      const timer = setInterval(() => {
+        if (++calls === 1) { ${computeFor(100)} }
+        else { ${computeFor(100)} clearInterval(timer); }
+      }, 20);`);
+    const isAnonymous = ({ caller }) => caller?.function === '' && caller.line > 2;
+    assert.deepEqual(
+      summary.culprits.filter(isAnonymous).map(({ blocks }) => blocks),
+      [2],
+    );
+    assert.equal(summary.threads[0].topFunctions.filter(isAnonymous).length, 1);
+  });
+});
