@@ -2,7 +2,7 @@
 import { readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import process from 'node:process';
-import workerThreads from 'node:worker_threads';
+import { currentThreadId, workerThreads } from '../monitor/thread-id.js';
 
 /** The scripts of each launcher's package that run no application. PM2 has others that do. */
 const LAUNCHERS = new Map([
@@ -36,7 +36,7 @@ function packageOf(file: string): unknown {
 function isLauncher(script: string): boolean {
   let file: string;
   try {
-    file = realpathSync(script);
+    file = realpathSync.native(script);
   } catch {
     return false;
   }
@@ -47,7 +47,7 @@ function isLauncher(script: string): boolean {
 }
 
 export function runsApplication(): boolean {
-  if (workerThreads.isMainThread) return !isLauncher(process.argv[1] ?? '');
+  if (currentThreadId() === 0) return !isLauncher(process.argv[1] ?? '');
   // Node's thread for module hooks has no parent port, and spends its life in Atomics.wait.
-  return !(Reflect.get(workerThreads, 'isInternalThread') ?? !workerThreads.parentPort);
+  return !(Reflect.get(workerThreads(), 'isInternalThread') ?? !workerThreads().parentPort);
 }

@@ -1,6 +1,6 @@
 // Makes a thread's file in a recording. native/recording/thread_file.h describes what it holds.
 import { existsSync, mkdirSync, statfsSync, unlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import process from 'node:process';
 import { reasonOf } from '../model/errors.js';
 import { MISSING_SUFFIX, REASON_SUFFIX, THREAD_SUFFIX, type ThreadStart } from '../model/recording.js';
@@ -33,7 +33,7 @@ function createIn(folder: string, rows: number): ThreadFile {
   const addon = binding();
   const { layout } = addon;
   // Names sort by age. Containers that share a folder can have the same process ids.
-  const path = join(folder, `${String(process.hrtime.bigint()).padStart(20, '0')}-${process.pid}`);
+  const path = `${folder}${sep}${String(process.hrtime.bigint()).padStart(20, '0')}-${process.pid}`;
   const bytes = (layout.fileRing + rows * layout.rowLength) * CELL + SPARE_BYTES;
   let handle: Handle<'thread'> | undefined;
   const discard = (): void => {

@@ -164,6 +164,10 @@ export interface Binding {
   /** Waits at most `ms` for the lines so far. */
   flushLog(log: Handle<'log'>, ms: number): void;
 
+  /** A text that all threads of the process can read. Empty until it is set. */
+  setMainThreadNote(text: string): void;
+  mainThreadNote(): string;
+
   /** Only a main thread has. */
   hasDefaultLoop: boolean;
   layout: Layout;

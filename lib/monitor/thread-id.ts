@@ -1,8 +1,9 @@
-import { binding } from './addon.js';
+import { tryBinding } from './addon.js';
 
-/** A main thread is spared loading `node:worker_threads` and the streams that come with it. */
+/** A main thread is spared loading this, and the streams that come with it. */
+export const workerThreads = (): typeof import('node:worker_threads') => require('node:worker_threads');
+
 export function currentThreadId(): number {
-  return binding().hasDefaultLoop
-    ? 0
-    : (require('node:worker_threads') as typeof import('node:worker_threads')).threadId;
+  const addon = tryBinding();
+  return !(addon instanceof Error) && addon.hasDefaultLoop ? 0 : workerThreads().threadId;
 }

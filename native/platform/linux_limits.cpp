@@ -143,10 +143,13 @@ double ThrottledTime() {
   return time;
 }
 
-bool HasRoomForThreads(int count) {
+bool HasRoomForTasks(int count) {
   uint64_t tasks = count + ThreadPoolSize() + kTasksKeptFree;
-  return AddressSpaceHasRoom(count * kBytesPerThread + kBytesKeptFree) && UserHasRoom(tasks) &&
-         CgroupHasRoom(tasks);
+  return UserHasRoom(tasks) && CgroupHasRoom(tasks);
+}
+
+bool HasRoomForThreads(int count) {
+  return AddressSpaceHasRoom(count * kBytesPerThread + kBytesKeptFree) && HasRoomForTasks(count);
 }
 
 }  // namespace loopscope::platform
@@ -156,6 +159,7 @@ bool HasRoomForThreads(int count) {
 namespace loopscope::platform {
 
 double ThrottledTime() { return 0; }
+bool HasRoomForTasks(int) { return true; }
 bool HasRoomForThreads(int) { return true; }
 
 }  // namespace loopscope::platform

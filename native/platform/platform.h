@@ -58,6 +58,8 @@ unsigned ThreadPoolSize();
 // Whether the limits on tasks and address space allow this many more threads, and still leave the
 // host a reserve: libuv aborts if it cannot start its pool. True where it cannot be told.
 bool HasRoomForThreads(int count);
+// The same for the threads of another process, which has an address space of its own.
+bool HasRoomForTasks(int count);
 
 // Both start a thread with a small stack, if there is room for it. Nobody waits for a detached one.
 bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument);

@@ -61,6 +61,18 @@ void ExportRecording(Napi::Env env, Napi::Object exports) {
   add_test("isLocked", [](Call call) { return platform::IsLocked(TextAt(call, 0)); });
   add("removeIfUnused", [](Call call) { platform::RemoveIfUnused(TextAt(call, 0)); });
 
+  // Never destroyed, because workers may still be starting at exit.
+  static auto& note_mutex = *new platform::Mutex;
+  static auto& note = *new std::string;
+  add("setMainThreadNote", [](Call call) {
+    platform::Lock lock(note_mutex);
+    note = TextAt(call, 0);
+  });
+  add("mainThreadNote", [](Call call) {
+    platform::Lock lock(note_mutex);
+    return Napi::String::New(call.Env(), note);
+  });
+
   add("openLog", [](Call call) {
     return Hold(call.Env(), LogSink::For(static_cast<int>(NumberAt(call, 0))));
   });

@@ -52,7 +52,9 @@ bool LogSink::Write(std::string line) {
         [](void* sink) { (*std::unique_ptr<Held>(static_cast<Held*>(sink)))->WriteAll(); }, held);
     if (!writing_) delete held;
   }
-  if (!writing_) return false;
+  // With no room for a thread, the caller writes, if that takes no waiting.
+  if (!writing_)
+    return !platform::IsFull(fd()) && !internals::HasQueuedOutput(fd()) && file_.Write(line);
   bytes_ += line.size();
   lines_.push_back(std::move(line));
   return true;

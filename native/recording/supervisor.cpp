@@ -103,7 +103,7 @@ void Supervisor::StartCollector(double now) {
   // The thread is about to move to a recording that a collector can reach.
   if (!thread_->file().IsReachable() || !group_->IsReachable()) return;
   started_at_ = now;
-  if (!platform::HasRoomForThreads(kCollectorThreads))
+  if (!platform::HasRoomForTasks(kCollectorThreads))
     return NoteFailure("the limit on processes leaves no room for it", now);
   std::vector<int> files{settings_.log ? settings_.log->fd() : -1};
   for (const auto& file : settings_.code) files.push_back(file->fd());

@@ -1,7 +1,7 @@
 // Where the processes of an application keep their recording.
 import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, sep } from 'node:path';
 import process from 'node:process';
 import { THREAD_SUFFIX } from '../../model/recording.js';
 import { STATE_FILE } from '../../model/register.js';
@@ -16,6 +16,9 @@ const MOST_FOLDERS_SWEPT = 16;
 const DEAD_THREADS_KEPT = 32;
 // A plain stat leaves its result in an array that `realpathSync` reads later.
 const BIGINT = { bigint: true } as const;
+
+/** Unlike `join`, this is too cheap to make V8 start its optimizing compiler, which takes megabytes. */
+const inFolder = (folder: string, name: string): string => folder + sep + name;
 
 /** Containers can share a temporary folder and still each have the port. */
 function networkNamespace(): string {
@@ -36,7 +39,7 @@ export function groupFor(host: string, port: number | null): string {
 export function foldersOf(group: string): string[] {
   const parents = process.platform === 'linux' ? ['/dev/shm', tmpdir(), '/tmp'] : [tmpdir()];
   const user = `loopscope-user-${process.geteuid?.() ?? ''}`;
-  return Array.from(new Set(parents), (parent) => join(parent, user, group));
+  return Array.from(new Set(parents), (parent) => inFolder(inFolder(parent, user), group));
 }
 
 /** Whether only this user can reach it. Another may have made its parent first, to look in. */
@@ -59,15 +62,15 @@ export function makePrivate(folder: string): void {
 
 /** The one that the application has already, or else one beside this thread's file. */
 export function stateFileIn(folders: readonly string[], threadFile: string): string {
-  const inUse = folders.find((folder) => isPrivate(folder) && existsSync(join(folder, STATE_FILE)));
-  return join(inUse ?? dirname(threadFile), STATE_FILE);
+  const inUse = folders.find((folder) => isPrivate(folder) && existsSync(inFolder(folder, STATE_FILE)));
+  return inFolder(inUse ?? dirname(threadFile), STATE_FILE);
 }
 
 /** Removes the files of killed threads, which pile up while no collector runs. */
 export function sweepThreads(folder: string): void {
   const files = readdirSync(folder).filter((name) => name.endsWith(THREAD_SUFFIX));
   if (files.length <= DEAD_THREADS_KEPT) return;
-  const dead = files.map((name) => join(folder, name)).filter((file) => !binding().isLocked(file));
+  const dead = files.map((name) => inFolder(folder, name)).filter((file) => !binding().isLocked(file));
   for (const file of dead.sort().slice(0, -DEAD_THREADS_KEPT)) quietly(() => rmSync(file));
 }
 
@@ -76,7 +79,7 @@ export function sweepGroups(parent: string): void {
   const names = readdirSync(parent);
   const first = process.pid % names.length;
   for (const name of [...names.slice(first), ...names.slice(0, first)].slice(0, MOST_FOLDERS_SWEPT)) {
-    const folder = join(parent, name);
+    const folder = inFolder(parent, name);
     quietly(() => {
       const age = Date.now() - Number(lstatSync(folder, BIGINT).mtimeMs);
       if (age > STALE_AFTER_MS) binding().removeIfUnused(folder);

@@ -1,11 +1,10 @@
 // What `register` does in each thread. All analysis is left to the collector.
 import { dirname } from 'node:path';
 import process from 'node:process';
-import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { watchStalls } from '../../exporters/stall-channel.js';
 import { reasonOf } from '../../model/errors.js';
 import type { RegisteredStart, Settings } from '../../model/register.js';
-import { binding } from '../../monitor/addon.js';
+import { binding, tryBinding } from '../../monitor/addon.js';
 import type { GroupSettings } from '../../monitor/binding.js';
 import type { ContextSource } from '../../monitor/contexts.js';
 import { Monitor } from '../../monitor/monitor.js';
@@ -20,7 +19,6 @@ import { collectorCommand } from './collector-command.js';
 import { foldersOf, makePrivate, stateFileIn, sweepGroups, sweepThreads } from './folders.js';
 import { type FirstThread, type ProcessSetup, setUpProcess } from './process-setup.js';
 
-const SETUP_KEY = 'loopscope.register';
 const LONGEST_NAME = 200;
 
 const requests = (): typeof import('../../monitor/requests/requests.js') =>
@@ -108,18 +106,18 @@ function start(thread: Thread): Stream | undefined {
     if (setup.settings.port !== null) markMissing(folders, error, makePrivate);
     first?.warn(`Stalls are not logged and /metrics leaves this process out: ${reasonOf(error)}`);
   } finally {
-    if (first) setEnvironmentData(SETUP_KEY, { setup });
+    if (first && binding().hasDefaultLoop) binding().setMainThreadNote(JSON.stringify(setup));
   }
   publishOnly(setup.settings, context);
   return undefined;
 }
 
 export function measureThread(): void {
-  // The first thread sets the process up. Its workers get the result, whatever `env` they are given.
-  const fromParent = getEnvironmentData(SETUP_KEY) as { setup: ProcessSetup | null } | undefined;
-  if (!fromParent) setEnvironmentData(SETUP_KEY, { setup: null });
-  const first = fromParent ? undefined : (setUpProcess() ?? undefined);
-  const setup = fromParent?.setup ?? first?.setup;
-  if (!setup || (fromParent && !setup.settings.threads)) return;
+  // The main thread sets the process up. Its workers get the result, whatever `env` they are given.
+  const addon = tryBinding();
+  const fromMain = addon instanceof Error ? '' : addon.mainThreadNote();
+  const first = fromMain ? undefined : setUpProcess();
+  const setup: ProcessSetup | undefined = fromMain ? JSON.parse(fromMain) : first?.setup;
+  if (!setup || (fromMain && !setup.settings.threads)) return;
   start({ setup, first, context: setup.settings.context ? requests().requestContext() : undefined });
 }

@@ -51,8 +51,8 @@ function inodeOf(fd: number): string {
   }
 }
 
-/** Null where nothing can be measured. */
-export function setUpProcess(): FirstThread | null {
+/** Undefined where nothing can be measured. */
+export function setUpProcess(): FirstThread | undefined {
   const env = applicationEnv();
   const inherited = readInherited();
   const logFd = openPm2Log(env) ?? STDERR;
@@ -70,7 +70,7 @@ export function setUpProcess(): FirstThread | null {
   const addon = tryBinding();
   if (addon instanceof Error) {
     warn(`The event loop is not measured. ${addon.message}`);
-    return null;
+    return undefined;
   }
   const settings = readSettings(env, warn);
   const address = `${settings.host}:${settings.port}`;
