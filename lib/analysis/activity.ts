@@ -12,10 +12,14 @@ interface Sign {
   /** One of Node's own JavaScript frames, as in `fs readFileSync`. */
   node?: RegExp;
   systemCall?: RegExp;
+  /** It says little of a collection that it sets off. */
+  vague?: true;
 }
 
 /** The first that fits is taken, so a purpose comes before the means that serve it. */
 const SIGNS: readonly Sign[] = [
+  // Whatever called into JavaScript is no longer at work itself.
+  { activity: 'running promise callbacks', native: /::MicrotaskQueue::(Run|Perform)/, vague: true },
   {
     activity: 'cloning or serializing a value',
     native: /::StructuredClone/,
@@ -84,18 +88,19 @@ const SIGNS: readonly Sign[] = [
     activity: 'garbage collection',
     native: /^v8::internal::(Heap::CollectGarbage|IncrementalMarking|Sweeper|MarkCompactCollector)/,
   },
-  { activity: 'network I/O', native: /^uv__(stream_io|read|udp_io)$/ },
+  {
+    activity: 'network I/O',
+    native: /^(uv__(stream_io|read|udp_io)|node::LibuvStreamWrap::OnUvRead)$/,
+    vague: true,
+  },
   { activity: 'waiting on a lock', systemCall: /^futex$/ },
-  { activity: 'running promise callbacks', native: /^v8::internal::MicrotaskQueue::/ },
-  { activity: 'running the event loop', native: /^uv_run$/ },
+  { activity: 'running the event loop', native: /^uv_run$/, vague: true },
 ];
-/** These say little of a collection that they set off. */
-const FIRST_VAGUE_SIGN = SIGNS.findIndex(({ activity }) => activity === 'garbage collection');
 
 /** Samples with one stack share its array. */
 const signOfStack = new WeakMap<object, number>();
 
-function firstSign(field: Exclude<keyof Sign, 'activity'>, names: readonly string[]): number {
+function firstSign(field: 'native' | 'node' | 'systemCall', names: readonly string[]): number {
   const index = SIGNS.findIndex((sign) => names.some((name) => sign[field]?.test(name)));
   return index < 0 ? Infinity : index;
 }
@@ -137,8 +142,9 @@ export function activityOf(sample: CodeSample): Activity | null {
 
 /** The same, but a collection counts for the activity that set it off: a large message makes many. */
 export function purposeOf(sample: CodeSample): Activity | null {
-  const hasPurpose = sample.state === 'gc' && (addonIn(sample.native) || signOf(sample) < FIRST_VAGUE_SIGN);
-  return activityOf(hasPurpose ? { ...sample, state: 'running' } : sample);
+  if (sample.state !== 'gc') return activityOf(sample);
+  const sign = SIGNS[signOf(sample)];
+  return addonIn(sample.native) ?? (sign && !sign.vague ? sign.activity : 'garbage collection');
 }
 
 /** The one that has most of the time, if any has. */

@@ -68,6 +68,36 @@ onLinux("a stall's activity", () => {
     });
   }
 
+  it('is the handshake in a storm of new TLS connections', async () => {
+    const { callbacks, activity } = await inChild(async ({ monitor, inPoll }) => {
+      const { once } = require('node:events');
+      const tls = require('node:tls');
+      // A shared key needs no certificate, and a large group makes the handshake slow.
+      const psk = Buffer.alloc(32, 1);
+      const options = { ecdhCurve: 'secp521r1', checkServerIdentity() {} };
+      const server = tls.createServer({ ...options, pskCallback: () => psk }, (socket) => socket.end());
+      await once(server.listen(0, '127.0.0.1'), 'listening');
+      const target = {
+        host: '127.0.0.1',
+        port: server.address().port,
+        secureContext: tls.createSecureContext(options),
+      };
+      const pskCallback = () => ({ psk, identity: 'client' });
+      const clients = Array.from({ length: 100 }, () =>
+        tls.connect({ ...options, ...target, pskCallback }).resume(),
+      );
+      await inPoll(() => {});
+      const stalls = [];
+      monitor({ stallThreshold: 40 }).on('stall', (stall) => stalls.push(stall));
+      await Promise.all(clients.map((client) => once(client, 'close')));
+      server.close();
+      const [stall] = stalls.sort((a, b) => b.causes.cpu - a.causes.cpu);
+      return stall;
+    });
+    assert.equal(activity, 'TLS handshake');
+    assert.ok(callbacks > 10, `${callbacks} callbacks`);
+  });
+
   it('is garbage collection where nothing else set that off', async () => {
     const { activity, samples } = await inChild(
       ({ dependency }) => {

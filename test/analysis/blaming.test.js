@@ -105,15 +105,17 @@ withStacks('blame', () => {
       const rows = new (require('node:events').EventEmitter)().setMaxListeners(0);
       // Like a stream's plumbing, it has Node's frames and none of the application's.
       const plumbing = Array.prototype.includes.bind(Array(1e6).fill('other'), 'absent');
-      const used = () => process.cpuUsage().user;
-      let last = used();
+      let calls = 0;
+      for (const began = process.cpuUsage(); process.cpuUsage(began).user < 40_000; calls++) plumbing();
+      // It takes half as much of the CPU as the plumbing before it.
+      let last = process.cpuUsage();
       function enrich() {
-        for (const end = used() + (used() - last) * 0.55; used() < end; )
-          for (let step = 0; step < 1e4; step++);
-        last = used();
+        const [{ user }, began] = [process.cpuUsage(last), process.cpuUsage()];
+        while (process.cpuUsage(began).user < user / 2) for (let step = 0; step < 1e4; step++);
+        last = process.cpuUsage();
       }
-      for (let round = 0; round < 8; round++)
-        for (const step of [...Array(8).fill(plumbing), enrich]) rows.on('row', step);
+      const round = [...Array(calls).fill(plumbing), enrich];
+      for (const step of Array(6).fill(round).flat()) rows.on('row', step);
       return dependency('./stall-kit.js').stallOf(rows.emit.bind(rows, 'row'));
     });
     assert.deepEqual([culprit?.function, exact], ['enrich', false]);
