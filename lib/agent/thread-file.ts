@@ -13,6 +13,8 @@ import { quietly } from './start.js';
 const BYTES_LEFT_FREE = 8 * 1024 * 1024;
 /** Room for the first records, which a disk that fills up later cannot take away. */
 const SPARE_BYTES = 128 * 1024;
+/** native/platform/shared_file.h leaves a folder with such a file alone. */
+const DRAFT_SUFFIX = '.draft';
 const CELL = Float64Array.BYTES_PER_ELEMENT;
 
 /** Readies a folder for use, or throws. */
@@ -33,18 +35,19 @@ function createIn(folder: string, rows: number): ThreadFile {
   const addon = binding();
   const { layout } = addon;
   // Names sort by age. Containers that share a folder can have the same process ids.
-  const path = `${folder}${sep}${String(process.hrtime.bigint()).padStart(20, '0')}-${process.pid}`;
+  const stem = `${folder}${sep}${String(process.hrtime.bigint()).padStart(20, '0')}-${process.pid}`;
+  const [draft, path] = [stem + DRAFT_SUFFIX, stem + THREAD_SUFFIX];
   const bytes = (layout.fileRing + rows * layout.rowLength) * CELL + SPARE_BYTES;
   let handle: Handle<'thread'> | undefined;
   const discard = (): void => {
     if (handle) addon.close(handle);
-    for (const name of [path, path + THREAD_SUFFIX]) quietly(() => unlinkSync(name));
+    for (const name of [draft, path]) quietly(() => unlinkSync(name));
   };
   try {
     // Real zeros, not a hole: on a full disk, writing to a hole through a mapping is fatal.
-    writeFileSync(path, new Uint8Array(bytes), { flag: 'wx', mode: 0o600 });
-    handle = addon.openThreadFile(path, rows);
-    if (!handle || !addon.claim(handle)) throw new Error(`cannot map and lock ${path}`);
+    writeFileSync(draft, new Uint8Array(bytes), { flag: 'wx', mode: 0o600 });
+    handle = addon.openThreadFile(draft, rows);
+    if (!handle || !addon.claim(handle)) throw new Error(`cannot map and lock ${draft}`);
   } catch (error) {
     discard();
     throw error;
@@ -53,13 +56,13 @@ function createIn(folder: string, rows: number): ThreadFile {
   const memory = new Float64Array(addon.memoryOf(opened));
   return {
     handle: opened,
-    path: path + THREAD_SUFFIX,
+    path,
     cells: memory.subarray(layout.fileCounters, layout.fileCounters + layout.length),
     ring: rows > 0 ? memory.subarray(layout.fileRing) : null,
     publish(start) {
       const text = JSON.stringify({ ...start, rows, headCells: layout.fileRing });
       Buffer.from(memory.buffer, 0, layout.fileCounters * CELL).write(text);
-      if (!addon.rename(opened, path + THREAD_SUFFIX)) throw new Error(`cannot rename ${path}`);
+      if (!addon.rename(opened, path)) throw new Error(`cannot rename ${draft}`);
     },
     close: () => addon.close(opened),
     discard,

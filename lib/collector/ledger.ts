@@ -26,8 +26,8 @@ export interface NamedThread {
 }
 
 export interface Ledger {
-  /** Those that have been logged. */
-  warnings: string[];
+  /** The problems that have been logged since this thread file's process became the leader. */
+  warnings: { leader: string; problems: string[] };
   /** The one that the system chose for LOOPSCOPE_PORT=0. */
   port?: number;
   rows: Row[];
@@ -39,7 +39,7 @@ export function readLedger(folder: string): Ledger {
   try {
     return JSON.parse(readFileSync(join(folder, FILE), 'utf8'));
   } catch {
-    return { warnings: [], rows: [], threads: {} };
+    return { warnings: { leader: '', problems: [] }, rows: [], threads: {} };
   }
 }
 

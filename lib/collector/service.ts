@@ -15,7 +15,6 @@ import { RegisteredThread } from './registered-thread.js';
 import type { ThreadReader } from './thread-reader.js';
 
 const LISTEN_AGAIN_AFTER_MS = 1000;
-const MOST_WARNINGS = 20;
 
 export class Service {
   readonly #options: CollectorOptions;
@@ -35,6 +34,8 @@ export class Service {
     this.#options = options;
     this.#ownLog = ownLog;
     this.#ledger = readLedger(dirname(options.stateFile));
+    if (this.#ledger.warnings.leader !== options.leader)
+      this.#ledger.warnings = { leader: options.leader, problems: [] };
     this.#collector = new Collector<RegisteredStart>({
       folders: () => options.folders.filter(isPrivate),
       thread: (reader) => this.#follow(reader),
@@ -81,11 +82,11 @@ export class Service {
     this.save();
   }
 
-  /** Once for each problem in the application's life. */
+  /** Once for each problem, however often the collector is started again. */
   warn(problem: string, detail: string): void {
-    const { warnings } = this.#ledger;
-    if (warnings.includes(problem) || warnings.length === MOST_WARNINGS) return;
-    warnings.push(problem);
+    const { problems } = this.#ledger.warnings;
+    if (problems.includes(problem)) return;
+    problems.push(problem);
     this.#isSaved = false;
     this.#logFor([this.#options.leader])(warningLine(`${problem}: ${detail}`, this.#options.leaderPid));
   }

@@ -20,6 +20,17 @@ bool IsSameFile(const uv_stat_t& one, const uv_stat_t& other) {
   return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
+bool IsFreshDraft(const std::string& path) {
+  constexpr std::string_view kSuffix = ".draft";
+  constexpr int64_t kFreshSeconds = 10;
+  Request request;
+  uv_timeval64_t now{};
+  uv_gettimeofday(&now);
+  return path.size() > kSuffix.size() && path.substr(path.size() - kSuffix.size()) == kSuffix &&
+         (uv_fs_stat(nullptr, &request, path.c_str(), nullptr) != 0 ||
+          now.tv_sec - request.statbuf.st_mtim.tv_sec < kFreshSeconds);
+}
+
 enum class LockKind { kShared, kExclusive, kNone };
 
 bool SetLock(int fd, LockKind kind) {
@@ -142,7 +153,8 @@ void RemoveIfUnused(const std::string& folder) {
   if (uv_fs_scandir(nullptr, &listing, folder.c_str(), 0, nullptr) < 0) return;
   std::vector<std::string> paths;
   for (uv_dirent_t entry; uv_fs_scandir_next(&listing, &entry) == 0;) {
-    if (IsLocked(paths.emplace_back(folder + '/' + entry.name))) return;
+    const std::string& path = paths.emplace_back(folder + '/' + entry.name);
+    if (IsFreshDraft(path) || IsLocked(path)) return;
   }
   for (const std::string& path : paths) Remove(path);
   Remove(folder);

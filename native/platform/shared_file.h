@@ -50,7 +50,7 @@ bool IsFull(int fd);
 
 bool IsLocked(const std::string& path);
 void Remove(const std::string& path);
-// Removes a folder with its entries, unless one of them is locked.
+// Removes a folder with its entries, unless one is locked, or is a `.draft` that is about to be.
 void RemoveIfUnused(const std::string& folder);
 
 }  // namespace loopscope::platform

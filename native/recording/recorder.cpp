@@ -85,10 +85,9 @@ void Recorder::Flush() {
 // A collector that has the file open can still read it.
 void Recorder::Close(bool lingers) {
   if (!group_) return lingers ? void() : thread_->file().Unlock();
-  bool is_reachable = IsReachable();
-  if (supervisor_) supervisor_->Close(is_reachable);
+  if (supervisor_) supervisor_->Close();
   bool is_wanted = group_->always_collects || last_request_ - state_->served > 0;
-  if (!is_wanted || !is_reachable) platform::Remove(thread_->file().path());
+  if (!is_wanted || !IsReachable()) platform::Remove(thread_->file().path());
   thread_->file().Unlock();
   for (const std::string& folder : group_->folders) platform::RemoveIfUnused(folder);
 }

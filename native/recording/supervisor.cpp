@@ -18,6 +18,8 @@ constexpr double kTerminationTimeoutMs = 500;
 constexpr double kFirstBackoffMs = 1000;
 constexpr double kLongestBackoffMs = 300'000;
 constexpr double kHealthyAfterMs = 60'000;
+// One that has nothing to do stays for longer than this.
+constexpr double kShortestLifeMs = 5000;
 // Node aborts or hangs if it cannot start one of them.
 constexpr int kCollectorThreads = 6;
 // The collector has logged why it failed.
@@ -62,6 +64,10 @@ bool Supervisor::OwnsLog() const {
   return settings_.root_file.empty() || !platform::IsLocked(settings_.root_file);
 }
 
+bool Supervisor::IsReachable() const {
+  return thread_->file().IsReachable() && group_->IsReachable();
+}
+
 void Supervisor::Tend() {
   Lock lock(mutex_);
   if (closed_) return;
@@ -87,10 +93,12 @@ void Supervisor::Lead(double now) {
     collector_ = nullptr;
     state_->holds_counts = 0;
     has_warned_ |= ending->code == kExplainedExitCode;
-    if (ending->signal != 0)
+    if (ending->signal != 0) {
       NoteFailure("it was killed by signal " + json::Number(ending->signal), now);
-    if (ending->code != 0)
+    } else if (ending->code != 0 ||
+               (now - started_at_ < kShortestLifeMs && !closing_ && IsReachable())) {
       NoteFailure("it ended with exit code " + json::Number(ending->code), now);
+    }
   }
   if (collector_) {
     if (std::exchange(woken_for_, state_->requests) != woken_for_) collector_->Wake();
@@ -100,8 +108,7 @@ void Supervisor::Lead(double now) {
 }
 
 void Supervisor::StartCollector(double now) {
-  // The thread is about to move to a recording that a collector can reach.
-  if (!thread_->file().IsReachable() || !group_->IsReachable()) return;
+  if (!IsReachable()) return;
   started_at_ = now;
   if (!platform::HasRoomForTasks(kCollectorThreads))
     return NoteFailure("the limit on processes leaves no room for it", now);
@@ -137,7 +144,7 @@ void Supervisor::TendUntil(double deadline, Done done) {
 
 // While the root lives, it sees to the lines of its descendants.
 void Supervisor::Flush() {
-  if (HasWork() && OwnsLog() && thread_->file().IsReachable()) {
+  if (HasWork() && OwnsLog() && IsReachable()) {
     int32_t request = RequestFlush();
     TendUntil(Now() + kCollectorTimeoutMs, [&] { return state_->served - request >= 0; });
   }
@@ -147,14 +154,14 @@ void Supervisor::Flush() {
 }
 
 // A collector ends with its leader, which waits for that so as to leave no process behind.
-void Supervisor::Close(bool waits) {
+void Supervisor::Close() {
   double deadline = Now() + kCollectorTimeoutMs;
   {
     Lock lock(mutex_);
     closing_ = true;
     if (collector_) collector_->Wake();
   }
-  if (waits) Flush();
+  Flush();
   TendUntil(deadline, [&] { return !collector_; });
   Lock lock(mutex_);
   RelayLines();

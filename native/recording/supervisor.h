@@ -43,12 +43,14 @@ class Supervisor {
   // Waits, within a limit, until all that there is to say of this process is in the log.
   void Flush();
   // The thread has written its last record.
-  void Close(bool waits);
+  void Close();
 
  private:
   bool HasRequests() const { return state_->requests - state_->served > 0; }
   bool HasWork() const { return HasRequests() || state_->holds_counts; }
   bool OwnsLog() const;
+  // If not, the thread is about to move to a recording that a collector can find.
+  bool IsReachable() const;
   void RelayLines();
   void Lead(double now);
   void StartCollector(double now);
