@@ -14,6 +14,7 @@ const ALL = [
   'interfaces',
   'start-up',
   'blame',
+  'account',
   'watchdog',
   'scrape',
   'request-context',
