@@ -1,6 +1,11 @@
-// A small HTTP service with one route that blocks the loop. It sends itself three seconds of
-// requests and then stops. Try: loopscope run examples/service.js
+// A small HTTP service with two routes that block the loop, often in the same stall. It sends itself
+// three seconds of requests and then stops. Try: loopscope run examples/service.js
+const { pbkdf2Sync } = require('node:crypto');
 const http = require('node:http');
+
+function checkPassword(password) {
+  return pbkdf2Sync(password, 'salt', 200_000, 32, 'sha512').toString('hex');
+}
 
 function countPrimes(limit) {
   let count = 0;
@@ -13,13 +18,16 @@ function countPrimes(limit) {
 }
 
 const server = http.createServer((request, response) => {
-  response.end(request.url === '/primes' ? String(countPrimes(1_500_000)) : 'hello');
+  if (request.url === '/login') response.end(checkPassword('secret'));
+  else if (request.url === '/primes') response.end(String(countPrimes(1_000_000)));
+  else response.end('hello');
 });
 
 function sendLoad({ port }) {
   const agent = new http.Agent({ keepAlive: true, maxSockets: 8 });
   const get = (path) => http.get({ host: '127.0.0.1', port, path, agent }, (response) => response.resume());
-  const senders = [setInterval(get, 5, '/'), setInterval(get, 700, '/primes')];
+  const rush = () => ['/primes', '/login', '/login', '/login'].map(get);
+  const senders = [setInterval(get, 5, '/'), setInterval(rush, 900)];
   setTimeout(() => {
     for (const sender of senders) clearInterval(sender);
     get('/').on('close', () => {
