@@ -9,6 +9,7 @@
         "native/hooks/gc_timer.cpp",
         "native/hooks/hooks.cpp",
         "native/hooks/loop_internals.cpp",
+        "native/hooks/pool_holders.cpp",
         "native/hooks/suspensions.cpp",
         "native/hooks/thread_pool.cpp",
         "native/platform/child_process.cpp",

@@ -112,7 +112,7 @@ struct Counters {
   // The longest of each lane, over or not, since the watchdog last took it.
   Published pool_longest_wait;
   Published pool_longest_dns_wait;
-  Published pool_work[kPoolWorkCount];  // How often each kind was seen in the queue.
+  Published pool_work[kPoolWorkCount];  // How often each kind was seen holding a thread.
   Histogram busy;
   Histogram phases[kPhaseCount];
   Histogram timers_late;

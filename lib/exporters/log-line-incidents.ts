@@ -39,7 +39,7 @@ export interface PoolWait {
   size: number;
   /** `dns.lookup` may use only half of the threads, and so can wait when other work does not. */
   lane: 'work' | 'dns';
-  /** How often each kind of work was seen in the queue. */
+  /** How often each kind of work was seen holding a thread. */
   queued: Record<PoolWork, number>;
 }
 

@@ -1,6 +1,8 @@
 #include "hooks/loop_internals.h"
 
+#include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "platform/platform.h"
@@ -93,8 +95,18 @@ bool IsRequest(uintptr_t work, uv_req_type type) {
   return platform::Read<int>(work - offsetof(Request, work_req) + offsetof(Request, type)) == type;
 }
 
-PoolWork KindOf(uintptr_t work) {
+bool IsLoop(const uv_loop_t* loop) {
+  auto address = reinterpret_cast<uintptr_t>(loop);
+  uintptr_t field = address + offsetof(uv_loop_t, wq_async) + offsetof(uv_async_t, loop);
+  return loop != nullptr && platform::Read<uintptr_t>(field) == address;
+}
+
+std::optional<PoolWork> KindOf(uintptr_t work) {
   if (IsRequest<uv_fs_t>(work, UV_FS)) return kFs;
+  if (IsRequest<uv_getaddrinfo_t>(work, UV_GETADDRINFO) ||
+      IsRequest<uv_getnameinfo_t>(work, UV_GETNAMEINFO))
+    return kDns;
+  if (!IsRequest<uv_work_t>(work, UV_WORK)) return std::nullopt;
   // Node's ThreadPoolWork has the name of its kind right after its request.
   char name[8] = {};
   auto address =
@@ -166,20 +178,26 @@ bool HasPoolWork(uv_loop_t* loop, size_t& handles) {
   return loop->active_reqs.count > others;
 }
 
-void CountQueuedWork(const uv_work_t* ours, double (&counts)[kPoolWorkCount]) {
-  constexpr int kMostItems = 16;
-  auto node = reinterpret_cast<uintptr_t>(&ours->work_req.wq);
-  for (int item = 0; item < kMostItems; item++) {
-    uintptr_t next =
-        std::exchange(node, platform::Read<uintptr_t>(node + offsetof(uv__queue, prev)));
-    uintptr_t work = node - offsetof(uv__work, wq);
-    // The list's head, and the marker that stands for DNS lookups, are no requests.
-    bool is_request = IsRequest<uv_fs_t>(work, UV_FS) || IsRequest<uv_work_t>(work, UV_WORK);
-    if (node == next) return;
-    if (!is_request) continue;
-    auto loop = platform::Read<uintptr_t>(work + offsetof(uv__work, loop));
-    if (loop != reinterpret_cast<uintptr_t>(ours->loop)) counts[KindOf(work)]++;
+// A thread holds the address of the work or of its link. While it runs the work, the link points to
+// itself, and the function is not yet cleared.
+std::vector<PoolWork> RunningWorkAmong(std::vector<uintptr_t> addresses,
+                                       const uv_loop_t* own_loop) {
+  std::vector<uintptr_t> links = addresses;
+  for (uintptr_t address : addresses) links.push_back(address + offsetof(uv__work, wq));
+  std::sort(links.begin(), links.end());
+  links.erase(std::unique(links.begin(), links.end()), links.end());
+  std::vector<uintptr_t> targets = links;
+  platform::ReadWords(targets.data(), targets.size());
+
+  std::vector<PoolWork> kinds;
+  for (size_t index = 0; index < links.size(); index++) {
+    if (targets[index] != links[index]) continue;
+    uintptr_t address = links[index] - offsetof(uv__work, wq);
+    auto work = platform::Read<uv__work>(address);
+    if (work.work == nullptr || work.loop == own_loop || !IsLoop(work.loop)) continue;
+    if (std::optional<PoolWork> kind = KindOf(address)) kinds.push_back(*kind);
   }
+  return kinds;
 }
 
 // The loop polls a descriptor for room only while it has a write queued.

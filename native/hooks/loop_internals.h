@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <vector>
+
 #include "layout.h"
 
 namespace loopscope::internals {
@@ -52,10 +54,15 @@ inline bool HasAcceptedConnection([[maybe_unused]] uv_loop_t* loop) {
   return found;
 }
 
+inline bool HasEnded(const uv_loop_t* loop) {
+  return loop->active_handles == 0 && !uv_loop_alive(loop);
+}
+
 inline bool HasRequests(const uv_loop_t* loop) { return loop->active_reqs.count > 0; }
 
-// Counts the kinds of work queued just ahead of `ours`. Any thread.
-void CountQueuedWork(const uv_work_t* ours, double (&counts)[kPoolWorkCount]);
+// The kind of each request that a thread of the pool is running, that one of these addresses points
+// to, and that is not `own_loop`'s. They may point anywhere. Any thread.
+std::vector<PoolWork> RunningWorkAmong(std::vector<uintptr_t> addresses, const uv_loop_t* own_loop);
 
 // Whether process.stdout or process.stderr has part of a write still to make to this descriptor's
 // file. False where another thread cannot safely tell. Both are for any thread.

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "hooks/loop_internals.h"
+#include "hooks/pool_holders.h"
 #include "hooks/suspensions.h"
 
 namespace loopscope::thread_pool {
@@ -22,6 +22,10 @@ constexpr double kBusyForMs = 2000;
 constexpr double kWaitedMs = 1;
 // The interval grows with the wait, so even a day-long one has under a thousand queued.
 constexpr double kIntervalShareOfWait = 0.02;
+// Looking at what holds the threads is given at most a hundredth of the time.
+constexpr double kLookEveryMs = 50, kLookEveryTimesItsCost = 100;
+// What libuv asks for.
+constexpr size_t kPoolStackBytes = 8 << 20;
 
 double Now() { return static_cast<double>(uv_hrtime()) / 1e6; }
 
@@ -125,6 +129,9 @@ class Prober {
 
   void Run() {
     suspensions_.WatcherStarts();
+    // A thread that is held from its very first work runs none of ours, which would show its stack.
+    for (uintptr_t start : platform::FindStacks(kPoolStackBytes, platform::StackPointer()))
+      holders_.AddStack(start);
     if (uv_loop_init(&loop_) == 0) {
       loop_.data = this;
       uv_timer_init(&loop_, &timer_);
@@ -151,17 +158,42 @@ class Prober {
   static Prober& Of(uv_loop_t* loop) { return *static_cast<Prober*>(loop->data); }
 
   void Tick() {
+    if (QueueNext() && Now() >= next_look_) LookAtHolders();
+  }
+
+  void LookAtHolders() {
+    PoolHolders holders;
+    {
+      Lock lock(shared.mutex);
+      holders = holders_;
+    }
+    double began = platform::ThreadCpuTime();
+    PoolHolders::Counts counts = holders.Count(&loop_);
+    double cost = platform::ThreadCpuTime() - began;
+    next_look_ = Now() + std::max(kLookEveryMs, cost * kLookEveryTimesItsCost);
+    Lock lock(shared.mutex);
+    if (shared.prober != this) return;
+    for (const Member& member : shared.members) {
+      for (int kind = 0; kind < kPoolWorkCount; kind++)
+        member.counters->pool_work[kind].Set(member.counters->pool_work[kind].Get() + counts[kind]);
+    }
+  }
+
+  // Returns whether any of the earlier work still waits.
+  bool QueueNext() {
     Lock lock(shared.mutex);
     if (shared.prober != this) {
       uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
-      return uv_close(reinterpret_cast<uv_handle_t*>(&stop_), nullptr);
+      uv_close(reinterpret_cast<uv_handle_t*>(&stop_), nullptr);
+      return false;
     }
     double now = Now(), weight = std::floor(now - last_tick_);
     last_tick_ += weight;
     suspensions_.Look(now);
     double wait = PublishWaiting(now);
     if (wait > kWaitedMs) last_waited_ = now;
-    if (weight > 0) Queue({this, now, weight, true, Oldest() != nullptr});
+    bool backed_up = Oldest() != nullptr, lookup_waits = !lookups_.empty();
+    if (weight > 0) Queue({this, now, weight, true, backed_up});
 
     double interval = now - last_waited_ < kBusyForMs ? kBusyIntervalMs : kQuietIntervalMs;
     // Uneven, so as not to keep step with work that comes at a fixed rate.
@@ -172,6 +204,7 @@ class Prober {
     uv_timer_start(
         &timer_, [](uv_timer_t* timer) { Of(timer->loop).Tick(); }, static_cast<uint64_t>(sleep),
         0);
+    return backed_up || lookup_waits;
   }
 
   // libuv lets one lookup through for each pass over its queue, so ours would hold up the host's
@@ -192,23 +225,13 @@ class Prober {
     Work& work = waiting_.emplace_back(Work{probe, {}, false});
     work.request.data = &work;
     uv_queue_work(&loop_, &work.request, OnWork, AfterWork);
-
-    double kinds[kPoolWorkCount] = {};
-    if (backed_up) {
-      internals::CountQueuedWork(&Oldest()->request, kinds);
-      internals::CountQueuedWork(&work.request, kinds);
-    }
-    kinds[kDns] = lookups_.size() > 1;
-    for (const Member& member : shared.members) {
-      for (int kind = 0; kind < kPoolWorkCount; kind++)
-        member.counters->pool_work[kind].Set(member.counters->pool_work[kind].Get() + kinds[kind]);
-    }
   }
 
   static void OnWork(uv_work_t* request) {
     auto& work = *static_cast<Work*>(request->data);
     Lock lock(shared.mutex);
     work.begun = true;
+    work.owner->holders_.AddStack(platform::StackPointer());
     work.owner->Finish(work);
   }
 
@@ -246,7 +269,9 @@ class Prober {
   bool listening_ = false;
   double last_tick_ = 0;
   double last_waited_ = 0;
+  double next_look_ = 0;
   Suspensions suspensions_{Now()};
+  PoolHolders holders_;
   std::list<Work> waiting_;
   std::list<Lookup> lookups_;
 };

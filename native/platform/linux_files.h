@@ -27,8 +27,12 @@ std::string_view ReadText(const File& file, char (&buffer)[kSize]) {
 
 // Empty if it cannot be read.
 inline std::string ReadFile(const std::string& path) {
+  File file(Open(path.c_str()), File::kOwned);
+  std::string text;
   char buffer[4096];
-  return std::string(ReadText(File(Open(path.c_str()), File::kOwned), buffer));
+  for (ssize_t length; (length = read(file.fd(), buffer, sizeof buffer)) > 0;)
+    text.append(buffer, length);
+  return text;
 }
 
 // The number that follows the first `label` in `text`.

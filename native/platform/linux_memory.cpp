@@ -61,6 +61,28 @@ void ReadWords(uintptr_t* addresses, size_t count) {
   }
 }
 
+// A stack lies right above a small guard. Its top is not told, since the kernel may join it to the
+// next mapping. The C library keeps the same data at the top of each, so our own gives the depth.
+std::vector<uintptr_t> FindStacks(size_t bytes, uintptr_t own_start) {
+  constexpr uintptr_t kLargestGuard = 1 << 16;
+  std::string maps = ReadFile("/proc/self/maps");
+  std::vector<uintptr_t> tops;
+  uintptr_t guard_end = 0, own_top = 0;
+  // Each line begins with "start-end permissions".
+  for (size_t at = 0, next; (next = maps.find('\n', at)) != maps.npos; at = next + 1) {
+    std::string_view line = std::string_view(maps).substr(at, next - at);
+    uintptr_t start = NumberAfter("", line, 16), end = NumberAfter("-", line, 16);
+    if (start == guard_end && end - start >= bytes) tops.push_back(start + bytes);
+    if (start == guard_end && start <= own_start && own_start < end)
+      own_top = start + kThreadStackBytes;
+    bool is_guard = line.find(" ---p ") != line.npos && end - start <= kLargestGuard;
+    guard_end = is_guard ? end : 0;
+  }
+  if (own_top == 0) return {};
+  for (uintptr_t& top : tops) top -= own_top - own_start;
+  return tops;
+}
+
 }  // namespace loopscope::platform
 
 #else
@@ -69,6 +91,7 @@ namespace loopscope::platform {
 
 bool ReadMemory(uintptr_t, void*, size_t) { return false; }
 void ReadWords(uintptr_t* addresses, size_t count) { std::fill_n(addresses, count, 0); }
+std::vector<uintptr_t> FindStacks(size_t, uintptr_t) { return {}; }
 
 }  // namespace loopscope::platform
 

@@ -46,7 +46,7 @@ unsigned ThreadPoolSize() {
 }
 
 bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument) {
-  uv_thread_options_t options{UV_THREAD_HAS_STACK_SIZE, 256 * 1024};
+  uv_thread_options_t options{UV_THREAD_HAS_STACK_SIZE, kThreadStackBytes};
   return HasRoomForThreads(1) && uv_thread_create_ex(thread, &options, work, argument) == 0;
 }
 

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #if defined(__GNUC__)
 #define LOOPSCOPE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -61,7 +62,10 @@ bool HasRoomForThreads(int count);
 // The same for the threads of another process, which has an address space of its own.
 bool HasRoomForTasks(int count);
 
-// Both start a thread with a small stack, if there is room for it. Nobody waits for a detached one.
+constexpr size_t kThreadStackBytes = 256 << 10;
+
+// Both start a thread with that small a stack, if there is room for it. Nobody waits for a detached
+// one.
 bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument);
 bool RunDetached(void (*work)(void*), void* argument);
 
@@ -96,6 +100,10 @@ class File {
 bool ReadMemory(uintptr_t address, void* target, size_t bytes);
 // Replaces each address with the word at it, or with 0. Safe in a signal handler.
 void ReadWords(uintptr_t* addresses, size_t count);
+
+// For each mapping that looks like a stack of this size, where its thread's first frames would be.
+// `own_start` is that place for the calling thread, which must be one of ours.
+std::vector<uintptr_t> FindStacks(size_t bytes, uintptr_t own_start);
 
 // Zero where it cannot be read.
 template <typename Value>
