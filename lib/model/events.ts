@@ -6,7 +6,7 @@ export interface PhaseEvent {
   iteration: number;
   start: number;
   duration: number;
-  /** On `poll` only: the time asleep from `start`. Its `duration` follows that. */
+  /** On `poll`, and on a phase that the thread waited in: the time asleep from `start`. Its `duration` follows that. */
   wait?: number;
 }
 

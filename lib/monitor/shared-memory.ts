@@ -35,7 +35,7 @@ export class SharedMemory {
     return this.cells[this.#layout.poolSize];
   }
 
-  /** How often each kind of work was seen in the thread pool's queue. */
+  /** How often each kind of work was seen holding a thread of the pool. */
   get poolWork(): Record<PoolWork, number> {
     return byName(POOL_WORK, (_, index) => this.cells[this.#layout.poolWork + index]);
   }
@@ -153,7 +153,7 @@ export class SharedMemory {
       };
     }
     const phase = PHASES[kind];
-    return phase === 'poll'
+    return phase === 'poll' || detail > 0
       ? { phase, iteration, start, duration, wait: detail }
       : { phase, iteration, start, duration };
   }

@@ -150,8 +150,7 @@ class CounterWriter {
   }
 
   void WritePhaseRow(double start, double duration) {
-    double wait = phase_ == kPoll ? unreported_wait_ : 0;
-    unreported_wait_ = 0;
+    double wait = std::exchange(unreported_wait_, 0);
     Write({static_cast<double>(phase_), Iteration(), start - wait, duration, wait});
   }
 

@@ -92,7 +92,11 @@ inline void Hooks::BeforeIteration() {
     uv_prepare_stop(&prepare_first_);
     uv_prepare_start(&prepare_first_, Call<&Hooks::PrepareBegins>);
   }
-  if (LOOPSCOPE_UNLIKELY(driven_by_host_) && !has_pending) ReturnToHost();
+  if (LOOPSCOPE_UNLIKELY(driven_by_host_)) {
+    if (!has_pending) ReturnToHost();
+  } else if (LOOPSCOPE_UNLIKELY(internals::HasEnded(loop_))) {
+    LoopEnds();
+  }
 }
 
 // An idle handle left active would keep poll from sleeping.
@@ -180,7 +184,7 @@ void Hooks::OnCallIntoJavaScript(v8::Isolate*) {
   ForEachOnThread([](Hooks& hooks) {
     if (!hooks.listens_for_calls_) return;
     if (hooks.writer_.waiting()) hooks.EndWait(LoopTime::kEndOfWait);
-    if (LOOPSCOPE_UNLIKELY(hooks.driven_by_host_)) hooks.Unpark();
+    if (LOOPSCOPE_UNLIKELY(hooks.driven_by_host_ || hooks.draining_)) hooks.Unpark();
   });
 }
 
@@ -236,6 +240,20 @@ void Hooks::ReturnToHost() {
   if (!running_) return;
   ListenForCalls();
   Park(now);
+}
+
+// Before beforeExit, Node waits for V8's background tasks, such as compiling fetch()'s parser. One
+// of them may resolve a promise, whose reactions run with no call, so a microtask of ours goes
+// first.
+void Hooks::LoopEnds() {
+  if (isolate_ == nullptr) return;
+  ReturnToHost();
+  if (!running_ || std::exchange(draining_, true)) return;
+  v8::EnqueueMicrotask(isolate_, [](void*) {
+    ForEachOnThread([](Hooks& hooks) {
+      if (std::exchange(hooks.draining_, false) && hooks.running_) hooks.Unpark();
+    });
+  });
 }
 
 void Hooks::Park(double now) {

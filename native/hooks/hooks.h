@@ -82,6 +82,7 @@ class Hooks : public PerThread<Hooks> {
   void CheckEnds();
 
   void ReturnToHost();
+  void LoopEnds();
   void StandInForNodeTimer();
   void ListenForCalls();
   void StopListeningForCalls();
@@ -115,6 +116,8 @@ class Hooks : public PerThread<Hooks> {
   // The host calls uv_run for one iteration at a time, and sleeps between them by itself.
   bool driven_by_host_ = false;
 
+  // The loop has run out of work, and no microtask has run since.
+  bool draining_ = false;
   bool poll_may_sleep_ = false;
   bool watches_requests_ = false;
   bool listens_for_calls_ = false;
