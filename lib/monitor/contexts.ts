@@ -10,7 +10,12 @@ export interface ContextSource<Store = unknown> {
   storage: AsyncLocalStorage<Store>;
   /** Gives a stall's `context`. It is called when the stretch ends. */
   describe(store: Store): unknown;
+  /** Reports the store in place of `storage`, where that would take an async hook. */
+  follow?: Follow;
 }
+
+/** Calls `onChange` with each store that becomes the current one, until the result is called. */
+export type Follow = (onChange: (store: unknown) => void) => () => void;
 
 /** The samples from `first` to `last`, by serial number, had this store. */
 export interface ContextNote {
@@ -21,28 +26,18 @@ export interface ContextNote {
 
 type Callback = (...args: unknown[]) => unknown;
 
-/**
- * Where V8 does not hold the stores, a sample cannot read them. So each change of store looks
- * whether samples have been taken since the last, and gives them the store that is leaving.
- */
-function followChanges(
-  storage: AsyncLocalStorage<unknown>,
-  memory: SharedMemory,
-  note: (note: ContextNote) => void,
-): { flush(): void; stop(): void } {
+/** For any AsyncLocalStorage. */
+function followByHook(storage: AsyncLocalStorage<unknown>, onChange: (store: unknown) => void): () => void {
   const outer: unknown[] = [];
-  let current = storage.getStore();
-  let seen = memory.samplesTaken;
-  let active = true;
+  let current: unknown;
 
   function changeTo(store: unknown): unknown {
     const leaving = current;
-    const taken = memory.samplesTaken;
-    if (taken !== seen && active) note({ first: seen + 1, last: taken, store: leaving });
-    seen = taken;
     current = store;
+    onChange(store);
     return leaving;
   }
+  changeTo(storage.getStore());
 
   const { run, exit, enterWith } = storage;
   const within = (store: unknown, method: Callback, args: unknown[]): unknown => {
@@ -69,17 +64,43 @@ function followChanges(
     after: () => void changeTo(outer.pop()),
   }).enable();
 
+  return () => {
+    hook.disable();
+    for (const [name, standIn] of Object.entries(standIns)) {
+      // Another may have stood in for ours since, and still calls it.
+      if (Reflect.get(storage, name) !== standIn) continue;
+      if (Object.hasOwn(earlier, name)) Reflect.defineProperty(storage, name, earlier[name]);
+      else Reflect.deleteProperty(storage, name);
+    }
+  };
+}
+
+/**
+ * Where V8 does not hold the stores, a sample cannot read them. So each change of store looks
+ * whether samples have been taken since the last, and gives them the store that is leaving.
+ */
+function followChanges(
+  { storage, follow = (onChange) => followByHook(storage, onChange) }: ContextSource,
+  memory: SharedMemory,
+  note: (note: ContextNote) => void,
+): { flush(): void; stop(): void } {
+  let current: unknown;
+  let seen = memory.samplesTaken;
+  let active = true;
+
+  function changeTo(store: unknown): void {
+    const taken = memory.samplesTaken;
+    if (taken !== seen && active) note({ first: seen + 1, last: taken, store: current });
+    seen = taken;
+    current = store;
+  }
+
+  const stopFollowing = follow(changeTo);
   return {
-    flush: () => void changeTo(current),
+    flush: () => changeTo(current),
     stop() {
       active = false;
-      hook.disable();
-      for (const [name, standIn] of Object.entries(standIns)) {
-        // Another may have stood in for ours since, and still calls it.
-        if (Reflect.get(storage, name) !== standIn) continue;
-        if (Object.hasOwn(earlier, name)) Reflect.defineProperty(storage, name, earlier[name]);
-        else Reflect.deleteProperty(storage, name);
-      }
+      stopFollowing();
     },
   };
 }
@@ -114,11 +135,15 @@ export class Contexts {
       const note = (each: ContextNote): void => {
         if (tracked.fresh.length < MOST_NOTES) tracked.fresh.push(each);
       };
-      if (!source.storage.run({}, () => this.#native.findContextField())) {
-        tracked.follower = followChanges(source.storage, this.#memory, note);
-      }
+      if (!this.#samplesRead(source.storage)) tracked.follower = followChanges(source, this.#memory, note);
       this.#tracked.set(source, tracked);
     }
+  }
+
+  #samplesRead(storage: AsyncLocalStorage<unknown>): boolean {
+    // This one keeps its stores on async resources, and trying it would turn its hooks on for good.
+    if ('kResourceStore' in storage) return false;
+    return storage.run({}, () => this.#native.findContextField());
   }
 
   /** Describes the stores of all samples so far, and passes each new note to `onNote`. */

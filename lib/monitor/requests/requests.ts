@@ -5,7 +5,9 @@ import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
 import process from 'node:process';
 import type { RequestContext } from '../../model/stall.js';
+import type { Follow } from '../contexts.js';
 import { wrapEmit } from '../wrap-emit.js';
+import { BudgetedStorage } from './budgeted-storage.js';
 import { expressPattern } from './express.js';
 import { type Fastify, followFastify, followKoa, followTraces } from './frameworks.js';
 import { endRequest, openRequest, type RequestStore, storeOf } from './open-requests.js';
@@ -13,12 +15,19 @@ import { endRequest, openRequest, type RequestStore, storeOf } from './open-requ
 const LONGEST_ROUTE_CHARS = 200;
 const { apply } = Reflect;
 
+type Holder = Pick<BudgetedStorage<RequestStore>, 'enterWith' | 'run'>;
+
 const storage = new AsyncLocalStorage<RequestStore>();
+/** Where each caller of `requestContext` looks for the current request. */
+const users = new Map<RequestSource, Holder>();
+/** The same, each once. */
+let holders: Holder[] = [];
 
 export interface RequestSource {
   storage: AsyncLocalStorage<RequestStore>;
   /** For the end of the stretch in which the store was seen. Undefined if the request was over before that. */
   describe(store: RequestStore): RequestContext | undefined;
+  follow?: Follow;
   /** Stops following requests, unless another caller of `requestContext` still does. */
   release(): void;
 }
@@ -52,6 +61,10 @@ function describe(store: RequestStore): RequestContext | undefined {
   return span ? { method, route, traceId: span.traceId } : { method, route };
 }
 
+function runWith<Result>(store: RequestStore, work: () => Result, index = 0): Result {
+  return index < holders.length ? holders[index].run(store, () => runWith(store, work, index + 1)) : work();
+}
+
 /** Node emits a request's later chunks, and its end, in the context of the connection. */
 function followBodies(): () => void {
   return wrapEmit(
@@ -61,7 +74,7 @@ function followBodies(): () => void {
         const name = args[0];
         const isOfBody = name === 'data' || name === 'end' || name === 'readable';
         const store = isOfBody && this.listenerCount(name) > 0 ? storeOf(this as IncomingMessage) : undefined;
-        return store ? storage.run(store, () => apply(next(), this, args)) : apply(next(), this, args);
+        return store ? runWith(store, () => apply(next(), this, args)) : apply(next(), this, args);
       },
   );
 }
@@ -85,7 +98,8 @@ function followRequests(): () => void {
   let leaveBodies: (() => void) | undefined;
   const subscriptions = [
     listen<HttpMessage>('http.server.request.start', ({ request, socket, server }) => {
-      storage.enterWith(openRequest(request, socket));
+      const store = openRequest(request, socket);
+      for (const holder of holders) holder.enterWith(store);
       followTraces(server);
       if (servers.has(server)) return;
       servers.add(server);
@@ -102,16 +116,34 @@ function followRequests(): () => void {
   };
 }
 
-const users = new Set<RequestSource>();
 let stopFollowing: () => void;
 
-/** Follows this thread's requests from now on. */
-export function requestContext(): RequestSource {
-  if (users.size === 0) stopFollowing = followRequests();
-  const release = (): void => {
-    if (users.delete(source) && users.size === 0) stopFollowing();
+/**
+ * Follows this thread's requests from now on. `withinBudget` is for a profile, which must not slow
+ * what it measures: where following takes an async hook, code after an `await` may then have no request.
+ */
+export function requestContext({ withinBudget = false } = {}): RequestSource {
+  function holdIn(holder: Holder | undefined): void {
+    if (holder) users.set(source, holder);
+    else users.delete(source);
+    holders = [...new Set(users.values())];
+  }
+  function release(): void {
+    if (!users.has(source)) return;
+    holdIn(undefined);
+    if (users.size === 0) stopFollowing();
+  }
+  const follow: Follow = (onChange) => {
+    const budgeted = new BudgetedStorage<RequestStore>(onChange);
+    holdIn(budgeted);
+    return () => {
+      if (users.has(source)) holdIn(storage);
+      budgeted.disable();
+    };
   };
-  const source = { storage, describe, release };
-  users.add(source);
+
+  const source: RequestSource = { storage, describe, release, follow: withinBudget ? follow : undefined };
+  if (users.size === 0) stopFollowing = followRequests();
+  holdIn(storage);
   return source;
 }
