@@ -1,9 +1,10 @@
-// Which processes and threads run no application, and so are left alone.
+// Which processes run no application, and so are left alone.
 import { readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import process from 'node:process';
 import { currentThreadId, workerThreads } from '../monitor/thread-id.js';
 
+const LAUNCHER_KEY = 'loopscope.launcher';
 /** The scripts of each launcher's package that run no application. PM2 has others that do. */
 const LAUNCHERS = new Map([
   ['npm', /^np[mx](-cli)?$/],
@@ -47,7 +48,9 @@ function isLauncher(script: string): boolean {
 }
 
 export function runsApplication(): boolean {
-  if (currentThreadId() === 0) return !isLauncher(process.argv[1] ?? '');
-  // Node's thread for module hooks has no parent port, and spends its life in Atomics.wait.
-  return !(Reflect.get(workerThreads(), 'isInternalThread') ?? !workerThreads().parentPort);
+  if (currentThreadId() !== 0) return !workerThreads().getEnvironmentData(LAUNCHER_KEY);
+  if (!isLauncher(process.argv[1] ?? '')) return true;
+  // Its workers, and its thread for module hooks, cannot see the script.
+  workerThreads().setEnvironmentData(LAUNCHER_KEY, true);
+  return false;
 }

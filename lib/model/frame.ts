@@ -17,15 +17,15 @@ export const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/;
 
 const ownDirectory = codeDirectory + sep;
 
-export const isLoopscopeFrame = ({ file }: Frame): boolean => file.startsWith(ownDirectory);
+export const isLoopscopeFrame = ({ file }: Pick<Frame, 'file'>): boolean => file.startsWith(ownDirectory);
 
 /** Whether the frame has a source file that belongs neither to Node nor to loopscope. */
-export function isApplicationFrame(frame: Frame): boolean {
+export function isApplicationFrame(frame: Pick<Frame, 'file'>): boolean {
   return frame.file !== '' && !/^(node|wasm):/.test(frame.file) && !isLoopscopeFrame(frame);
 }
 
 /** Whether the frame is the user's own code: outside Node, loopscope and `node_modules`. */
-export function isOwnFrame(frame: Frame): boolean {
+export function isOwnFrame(frame: Pick<Frame, 'file'>): boolean {
   return isApplicationFrame(frame) && !/(^|[\\/])node_modules[\\/]/.test(frame.file);
 }
 

@@ -16,7 +16,7 @@ import { currentThreadId } from './thread-id.js';
 import { timerRecorder } from './timer-recorder.js';
 import { observeTimers } from './timers.js';
 import { watchdogFor, watchesStalls } from './watchdog-settings.js';
-import { onEndlessWait } from './worker-wait.js';
+import { onWaitForWork } from './worker-wait.js';
 
 const RING_ROWS = 16_384;
 const EXIT = PHASES.indexOf('exit');
@@ -79,7 +79,10 @@ export class Probe {
     this.#undo = [
       onLoopExit({ before: () => this.#endStretch(EXIT), after: () => this.#exited() }, isPreloaded),
     ];
-    if (currentThreadId() !== 0) this.#undo.push(onEndlessWait((wait) => this.#parked(wait)));
+    if (currentThreadId() !== 0) {
+      const isInTimer = (): boolean => this.memory.phase === 'timers';
+      this.#undo.push(onWaitForWork((wait) => this.#parked(wait), isInTimer));
+    }
     this.native.start(this.memory.cells, PHASES.indexOf(startingPhase()), () => this.#deliver());
     running.push(this);
   }
@@ -198,7 +201,7 @@ export class Probe {
 
   #parked<Result>(wait: () => Result): Result {
     try {
-      if (!this.#delivery.underWay) this.#endStretch(PHASES.indexOf(this.memory.phase));
+      if (!this.#delivery.underWay) this.#endStretch(this.memory.cells[binding().layout.phase]);
     } catch (error) {
       throwLater(error);
     }

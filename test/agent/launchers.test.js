@@ -25,6 +25,7 @@ describe('loopscope/register', () => {
       'corepack/dist/package.json': '{}',
       'pm2/package.json': named('pm2'),
       'npm/package.json': named('npm'),
+      'npm/bin/npx-cli.js': "new (require('node:worker_threads').Worker)('./cli.js');",
       ...Object.fromEntries([...applications, ...launchers].map((script) => [script, SCRIPT])),
     });
   });
@@ -43,8 +44,8 @@ describe('loopscope/register', () => {
     assert.deepEqual(await measuredAmong(applications), applications);
   });
 
-  it('leaves the launchers alone, also through a link', async () => {
+  it('leaves the launchers alone, also through a link, and their workers', async () => {
     fs.symlinkSync(path.join(cwd, 'npm/bin/npm-cli.js'), path.join(cwd, 'npm-link'));
-    assert.deepEqual(await measuredAmong([...launchers, 'npm-link']), []);
+    assert.deepEqual(await measuredAmong([...launchers, 'npm-link', 'npm/bin/npx-cli.js']), []);
   });
 });

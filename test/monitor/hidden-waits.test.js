@@ -203,6 +203,37 @@ describe('a worker that waits for work in Atomics.wait', () => {
     assert.deepEqual([stalls.map(({ name }) => name), hangs], [['slowTask'], '']);
     assert.ok(wait > 600, `it waited for ${wait} ms`);
   });
+
+  for (const [waiter, file, expected] of [
+    ['its own code', 'lock.js', ['takeLock']],
+    ["a pool's package", 'node_modules/pool.js', []],
+  ]) {
+    it(`has ${expected.length} stalls if ${waiter} waits while a timer is pending`, async () => {
+      const files = {
+        [file]:
+          "exports.takeLock = function takeLock(cell) { require('worker_threads').parentPort.postMessage(''); Atomics.wait(cell, 0, 0); };",
+        'worker.js': `const { parentPort, workerData: cell } = require('node:worker_threads');
+          const stalls = [];
+          require('loopscope').monitor({ stallThreshold: 150 }).on('stall', ({ culprit }) => stalls.push(culprit?.function));
+          setTimeout(require('./${file}').takeLock, 1, cell);
+          setTimeout(() => setTimeout(() => parentPort.postMessage(stalls), 5), 100);`,
+      };
+      const stalls = await inChild(
+        async ({ sleep }) => {
+          const { once } = require('node:events');
+          const cell = new Int32Array(new SharedArrayBuffer(4));
+          const worker = new (require('node:worker_threads').Worker)('./worker.js', { workerData: cell });
+          await once(worker, 'message');
+          await sleep(250);
+          Atomics.store(cell, 0, 1);
+          Atomics.notify(cell, 0);
+          return (await once(worker, 'message'))[0];
+        },
+        { files },
+      );
+      assert.deepEqual(stalls, expected);
+    });
+  }
 });
 
 describe('the wait', () => {
@@ -232,6 +263,36 @@ describe('the wait', () => {
     assert.deepEqual(stallsAt(stalls, blockedAt), stalls);
     assert.equal(stalls[0].phase, 'timers');
     assertBetween(waitTime, 400, elapsed - 150, 'the wait');
+  });
+
+  it("includes Node's for V8's background tasks, after the loop has ended", async () => {
+    const { busy, phases } = await inChild(async ({ monitor, report, queuedTime }) => {
+      const server = require('node:http').createServer((_, response) => response.end());
+      await require('node:events').once(server.listen(0, '127.0.0.1'), 'listening');
+      // Its parser is WebAssembly, which V8 goes on compiling.
+      await (await fetch(`http://127.0.0.1:${server.address().port}`)).text();
+      server.close().closeAllConnections();
+      const queued = queuedTime();
+      const loop = monitor();
+      process.once('beforeExit', () => {
+        const { busyTime, phases } = loop.snapshot();
+        report({
+          busy: busyTime - (queuedTime() - queued),
+          phases: Object.entries(phases).map(([name, { sum }]) => [name, sum]),
+        });
+      });
+    });
+    assert.ok(busy < 25, `${phases}`);
+  });
+
+  it('ends when one of those tasks resolves a promise', async () => {
+    const longest = await inChild(({ monitor, doze, report }) => {
+      const loop = monitor();
+      const empty = new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]);
+      setImmediate(() => WebAssembly.compile(empty).then(() => doze(80)));
+      process.on('exit', () => report(loop.snapshot().delay.max));
+    });
+    assert.ok(longest >= 80, `${longest} ms`);
   });
 
   it('is no longer than the time that passed, whatever libuv counts', async () => {
