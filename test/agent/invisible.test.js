@@ -26,6 +26,54 @@ const OBSERVERS = {
       console.log(key);
     console.log(require('node:util').types.isProxy(Worker), Worker.prototype.constructor === Worker);
   },
+  'the id of its first Worker, and what that sees': () => {
+    const { Worker, isMainThread, threadId } = require('node:worker_threads');
+    if (!isMainThread)
+      return require('node:fs').writeSync(1, `${threadId} ${process.eventNames().map(String)}\n`);
+    const announced = [];
+    process.on('worker', (worker) => announced.push(worker.threadId));
+    new Worker(__filename).on('exit', (code) => console.log(announced, code));
+  },
+  'whether unreferenced work runs': () => {
+    setImmediate(() => console.log('immediate')).unref();
+    setTimeout(() => console.log('timer'), 1).unref();
+    process.on('exit', () => console.log('exit'));
+  },
+  'the events of async hooks': () => {
+    const { createHook, executionAsyncId } = require('node:async_hooks');
+    const log = (...values) => require('node:fs').writeSync(1, `${values}\n`);
+    const types = new Map();
+    const event = (name) => (id) => log(name, types.get(id));
+    const init = (id, type) => log('init', types.set(id, type).get(id));
+    createHook({ init, before: event('before'), after: event('after'), destroy: event('destroy') }).enable();
+    log(executionAsyncId());
+    setTimeout(() => require('node:fs').stat('.', () => Promise.resolve().then(() => {})), 60);
+  },
+  'its active resources': () => {
+    const look = () => {
+      const seen = [
+        process.getActiveResourcesInfo(),
+        process._getActiveHandles(),
+        process._getActiveRequests(),
+      ];
+      require('node:fs').writeSync(1, `${seen.map((list) => list.length)}\n`);
+    };
+    look();
+    setTimeout(look, 60);
+  },
+  'a timer': () => {
+    const timer = setTimeout((text) => console.log(text, timer._destroyed), 1, 'argument');
+    console.log(timer._idleTimeout, timer._timerArgs, typeof timer._idleStart, timer.hasRef());
+  },
+  'the exit code of an uncaught exception': () => {
+    process.on('exit', (code) => console.log(code));
+    require('node:fs').closeSync(2);
+    setTimeout(() => Promise.reject(new Error('lost')), 1);
+  },
+  'its end by a signal': () => {
+    process.on('exit', () => console.log('exit'));
+    setInterval(() => process.kill(process.pid, 'SIGTERM'), 20);
+  },
   'the order of its exit': () => {
     let rounds = 0;
     process.on('beforeExit', (code) => rounds++ < 2 && setImmediate(console.log, 'again', code));
@@ -74,7 +122,7 @@ describe('loopscope/register logs a stall, and throws nothing,', () => {
   async function stallsOf(source, { preload } = {}) {
     const flags = [...(preload ? ['-r', './preload.js'] : []), '-r', 'loopscope/register'];
     const files = { 'app.js': `${START} ${source}`, 'preload.js': preload ?? '' };
-    const env = { LOOPSCOPE_STALL_THRESHOLD: '150' };
+    const env = { LOOPSCOPE_STALL_THRESHOLD: '150', LOOPSCOPE_CONTEXT: 'on' };
     const { code, stderr } = await startRegistered(files, { flags, env }).ended;
     assert.equal(code, 0, stderr);
     return logLines(stderr).map(({ caller }) => caller?.function);
