@@ -15,7 +15,8 @@ export interface Part {
 
 type Span = Pick<RawBlock, 'start' | 'duration'>;
 
-const holds = ({ start, duration }: Span, time: number): boolean => time >= start && time <= start + duration;
+export const holds = ({ start, duration }: Span, time: number): boolean =>
+  time >= start && time <= start + duration;
 const covers = (outer: Span, { start, duration }: Span): boolean => holds(outer, start + duration / 2);
 
 /** Other callbacks in a row from one handle, such as a port's messages, are each a task of their own. */

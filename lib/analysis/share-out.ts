@@ -6,6 +6,7 @@ import type { RawSample } from '../model/record.js';
 import type { Cause } from '../model/stall.js';
 import type { BlockRecord, StallRecord } from '../model/summary.js';
 import { activityOf } from './activity.js';
+import { holds } from './blocks.js';
 import { blamedFrame, blamesCode } from './diagnosis.js';
 import { type CodeFrame, type CodeSample, weightOf } from './samples.js';
 import { causesOutside } from './stall-record.js';
@@ -67,15 +68,16 @@ function underBlamed(shares: Share[], block: BlockRecord): Share[] {
   });
 }
 
-/** Each block's time goes to its own samples, and what is left to the others. */
-export function sharesOfStall(stall: StallRecord, samples: readonly CodeSample[]): Share[] {
+/** The time of each of `blocks` goes to its own samples, and the rest of the stall's to the others. */
+export function sharesOfStall(
+  stall: StallRecord,
+  blocks: readonly BlockRecord[],
+  samples: readonly CodeSample[],
+): { ofBlocks: Share[]; ofRest: Share[] } {
   const left = new Set(samples);
-  const ofBlocks = stall.blocks.flatMap((block) => {
-    const { start, duration, causes } = block;
-    const own = samples.filter(
-      (sample) => sample.time >= start && sample.time <= start + duration && left.delete(sample),
-    );
-    return underBlamed(shareOut(causes, own, blamesCode(block)), block);
+  const ofBlocks = blocks.flatMap((block) => {
+    const own = samples.filter((sample) => holds(block, sample.time) && left.delete(sample));
+    return underBlamed(shareOut(block.causes, own, blamesCode(block)), block);
   });
-  return [...ofBlocks, ...shareOut(causesOutside(stall, stall.blocks), [...left], false)];
+  return { ofBlocks, ofRest: shareOut(causesOutside(stall, blocks), [...left], false) };
 }

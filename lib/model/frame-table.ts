@@ -1,6 +1,8 @@
 import type { Frame } from './frame.js';
 
-const keyOf = (frame: Frame): string => `${frame.line}:${frame.column}:${frame.file}\0${frame.function}`;
+export const keyOfPlace = ({ file, line, column }: Frame): string => `${line}:${column}:${file}`;
+
+const keyOf = (frame: Frame): string => `${keyOfPlace(frame)}\0${frame.function}`;
 
 /** Stores each distinct frame once, so that a stack can be a list of numbers. */
 export class FrameTable<F extends Frame = Frame> {

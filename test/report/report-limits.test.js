@@ -5,6 +5,7 @@ const { EMPTY } = require('../../build-lib/model/histogram.js');
 const { gunzipSync } = require('node:zlib');
 const { Profile } = require('pprof-format');
 const { RecentProfile } = require('../../build-lib/collector/endpoint/recent-profile.js');
+const { BusyTime } = require('../../build-lib/collector/run/busy-time.js');
 const { SampleSlots } = require('../../build-lib/collector/run/sample-slots.js');
 const { CallTree } = require('../../build-lib/model/call-tree.js');
 const { cpuProfileOf } = require('../../build-lib/report/cpu-profile.js');
@@ -13,7 +14,7 @@ const { htmlOf, readPageBundle } = require('../../build-lib/report/html.js');
 const { LIMITS } = require('../../build-lib/model/run.js');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { pageData } = require('../support/recorded.js');
-const { flameOf, frame, histogramOf, runOf, stallWith } = require('../support/runs.js');
+const { flameOf, frame, histogramOf, runOf, stallOfBlocks, stallWith } = require('../support/runs.js');
 
 describe('the limits of a recording', () => {
   it('hold a day of windows, with every millisecond and the peak still in them', () => {
@@ -143,6 +144,19 @@ describe('the recent profile', () => {
     );
     assertBetween(samples.length, 5000, 25_000);
     assert.ok(samples.every(({ labels }) => labels.process === 'main'));
+  });
+});
+
+describe('the busy time of a thread', () => {
+  it('gives code all its samples when a busy host stretches callbacks that are too short to have one each', () => {
+    const busyTime = new BusyTime();
+    const stack = [{ ...frame('render'), original: frame('render') }];
+    const held = { duration: 20, causes: { cpu: 2, descheduled: 18 } };
+    const samples = [{ time: 10, weight: 10, state: 'running', stack }];
+    busyTime.addStall(stallOfBlocks(Array(5).fill(held)), samples, 50, true);
+    busyTime.addProfile(samples);
+    const rows = busyTime.result(100, 0).busyTree.children.map((node) => [node.frame.function, node.time]);
+    assert.deepEqual(Object.fromEntries(rows), { render: 10, '(waiting for a CPU)': 90 });
   });
 });
 

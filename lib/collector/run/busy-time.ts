@@ -1,4 +1,6 @@
 import { activityOf } from '../../analysis/activity.js';
+import { holds } from '../../analysis/blocks.js';
+import { ownTimeOf } from '../../analysis/diagnosis.js';
 import type { CodeFrame, CodeSample } from '../../analysis/samples.js';
 import { type Share, shareOf, sharesOfStall } from '../../analysis/share-out.js';
 import {
@@ -7,10 +9,13 @@ import {
   CallTree,
   GARBAGE_COLLECTOR,
   LEAST_TIME,
+  PAUSED,
   placeholder,
   UNKNOWN,
+  WAITING_FOR_CPU,
 } from '../../model/call-tree.js';
 import { type Frame, isLoopscopeFrame, type Position, pathOf } from '../../model/frame.js';
+import { keyOfPlace } from '../../model/frame-table.js';
 import { packageOf, routeOf } from '../../model/names.js';
 import { sum } from '../../model/numbers.js';
 import { LIMITS, type ThreadResult } from '../../model/run.js';
@@ -21,12 +26,10 @@ const MOST_ROUTES = 1000;
 const OTHER_ROUTES = '(other routes)';
 const LOOPSCOPE = placeholder('(loopscope)');
 
-const placeOf = ({ file, line, column }: Frame): string => `${line}:${column}:${file}`;
-
-/** Time in stalls is measured by the clocks. The rest is estimated from the number of samples. */
+/** Time in long blocks is measured by the clocks. The rest is estimated from the number of samples. */
 type Source = 'measured' | 'estimated';
 
-/** Divides all of a thread's busy time by stack and by route. A stall counts the same here as in its culprit. */
+/** Divides all of a thread's busy time by stack and by route. A block counts the same here as in its culprit. */
 export class BusyTime {
   readonly #busy = new CallTree('all busy time', LIMITS.treeBytes);
   readonly #stalls = new CallTree('all stalls', LIMITS.treeBytes);
@@ -35,39 +38,43 @@ export class BusyTime {
   readonly #gcTime = { measured: 0, estimated: 0 };
   /** Of the anonymous functions that stalled, by each of their places. */
   readonly #starts = new Map<string, Position | undefined>();
-  /** A stall's samples come twice, with it and in a profile. Whichever comes first counts. */
-  #countedStalls: { start: number; end: number }[] = [];
+  /** A block's samples come twice, with its stall and in a profile. Whichever comes first counts. */
+  #countedBlocks: { start: number; duration: number }[] = [];
   #profiledUntil = -Infinity;
 
   /** Returns the node of each sample. */
   addProfile(samples: readonly CodeSample[]): CallNode[] {
-    const stalls = this.#countedStalls;
+    const blocks = this.#countedBlocks;
     const nodes = samples.map((sample) => {
-      const isCounted = stalls.some(({ start, end }) => sample.time >= start && sample.time <= end);
+      const isCounted = blocks.some((block) => holds(block, sample.time));
       this.#profiledUntil = Math.max(this.#profiledUntil, sample.time);
       const share = shareOf(isCounted ? { ...sample, weight: 0 } : sample);
       return this.#add(share, stackOf(share), 'estimated');
     });
-    this.#countedStalls = stalls.filter(({ end }) => end >= this.#profiledUntil);
+    this.#countedBlocks = blocks.filter(({ start, duration }) => start + duration >= this.#profiledUntil);
     return nodes;
   }
 
   /** `wasBusy` is false for a pause of the process while its loop waited. */
-  addStall(stall: StallRecord, samples: readonly CodeSample[], wasBusy: boolean): void {
-    const { start, duration } = stall;
-    const isNew = wasBusy && this.#profiledUntil <= start;
-    if (isNew) this.#countedStalls.push({ start, end: start + duration });
-    for (const share of sharesOfStall(stall, samples)) {
+  addStall(stall: StallRecord, samples: readonly CodeSample[], threshold: number, wasBusy: boolean): void {
+    // A shorter block may have met no sample. Only a count of the samples is fair to all such time.
+    const blocks = stall.blocks.filter((block) => ownTimeOf(block) >= threshold / 2);
+    const { ofBlocks, ofRest } = sharesOfStall(stall, blocks, samples);
+    const isNew = this.#profiledUntil <= stall.start;
+    if (isNew) this.#countedBlocks.push(...blocks.map(({ start, duration }) => ({ start, duration })));
+    const measured = new Set(ofBlocks);
+    for (const share of [...ofBlocks, ...ofRest]) {
       const stack = stackOf(share);
       this.#stalls.add(stack, share.time);
-      if (isNew) this.#add(share, stack, 'measured');
-      for (const frame of stack) if (frame.function === '') this.#starts.set(placeOf(frame), frame.start);
+      const isUnsampled = share.pause === WAITING_FOR_CPU || share.pause === PAUSED;
+      if (wasBusy && (isUnsampled || (isNew && measured.has(share)))) this.#add(share, stack, 'measured');
+      for (const frame of stack) if (frame.function === '') this.#starts.set(keyOfPlace(frame), frame.start);
     }
   }
 
   /** With the start of its function, if a stall has shown that. */
   locate(frame: Frame): CallFrame {
-    return { ...frame, start: this.#starts.get(placeOf(frame)) };
+    return { ...frame, start: this.#starts.get(keyOfPlace(frame)) };
   }
 
   /** Makes the tree add up to `busyTime`. It and `gcTime` come from the counters. */

@@ -1,7 +1,7 @@
 import { addTimes } from '../../analysis/culprit-totals.js';
 import { chargesOf } from '../../analysis/stall-record.js';
 import { verdictOn } from '../../analysis/verdict.js';
-import type { Frame } from '../../model/frame.js';
+import { keyOfPlace } from '../../model/frame-table.js';
 import { highest, sum } from '../../model/numbers.js';
 import type { Entry, Header } from '../../model/recording.js';
 import type { Progress, Run, SourceLine, StallRecord } from '../../model/run.js';
@@ -16,7 +16,7 @@ export interface RunListeners {
   onLongHang?(hang: HangNotice): void;
 }
 
-export const placeOf = ({ file, line, column }: Frame): string => `${line}:${column}:${file}`;
+export const placeOf = keyOfPlace;
 
 /** Makes a run of a recording's entries, as they happen or from a file. It reads nothing else. */
 export class RunBuilder {

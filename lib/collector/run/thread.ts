@@ -251,7 +251,7 @@ export class RecordedThread {
     const analysed = this.#analyse(raw, samples);
     const { threshold } = this.#info;
     const stall = stallRecordOf(factsOf(analysed), { threshold, directory: this.#header.directory });
-    this.#busyTime.addStall(stall, samples, !isSuspendedWait(raw));
+    this.#busyTime.addStall(stall, samples, threshold, !isSuspendedWait(raw));
     this.#stalls++;
     addTimes(this.#faults, faultsAmong([stall], threshold));
     if (!isSuspendedWait(raw)) this.#blocked += raw.duration;
