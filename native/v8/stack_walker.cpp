@@ -13,7 +13,7 @@ constexpr int kCallerFp = 0, kCallerPc = 8;
 // In the frame where C++ called JavaScript: the frame in which JavaScript had called that C++.
 constexpr int kOuterExitFrame = -24;
 constexpr uintptr_t kLargestNativeFrameBytes = 256 << 10, kSearchedBytes = 8 << 10;
-constexpr int kLinksOfProof = 3;
+constexpr int kLinksOfProof = 3, kLongestChain = 64, kMostChainsTried = 32;
 
 // A deep stack keeps both its ends.
 void AddNative(RawNativeStack& stack, uintptr_t pc) {
@@ -95,28 +95,36 @@ void StackWalker::Walk(const platform::Registers* registers, RawStack& stack) {
     stack.frames[index].shared_info = shared[index];
 }
 
-// Whether frame pointers lead up the stack from here, each beside an address that is not of the
-// stack.
-bool StackWalker::BeginsChain(uintptr_t fp, uintptr_t sp) {
-  for (int link = 0; link < kLinksOfProof; link++) {
-    if (fp - sp > kLargestNativeFrameBytes || fp % sizeof fp != 0) return false;
+// How many frame pointers lead up the stack from here, each beside an address not of the stack.
+int StackWalker::CountLinks(uintptr_t fp, uintptr_t sp, int most) {
+  int links = 0;
+  for (; links < most && fp - sp <= kLargestNativeFrameBytes && fp % sizeof fp == 0; links++) {
     uintptr_t pc = Slot(fp + kCallerPc);
-    if (IsV8Code(pc)) return true;
-    if (pc < kPageBytes || pc - sp <= kLargestNativeFrameBytes) return false;
+    if (pc < kPageBytes || pc - sp <= kLargestNativeFrameBytes) break;
     sp = fp + 2 * sizeof fp;
     fp = Slot(fp + kCallerFp);
   }
-  return true;
+  return links;
 }
 
 // Assembly, such as OpenSSL's on x64, uses the frame pointer for other things. The chain is then
-// looked for on the stack. Zero if there is none.
+// looked for on the stack, where calls that have returned leave shorter ones. Zero if there is
+// none.
 uintptr_t StackWalker::FindChain(const platform::Registers& registers) {
-  if (BeginsChain(registers.fp, registers.sp)) return registers.fp;
-  for (uintptr_t at = registers.sp; at < registers.sp + kSearchedBytes; at += sizeof at) {
-    if (Slot(at) - at <= kLargestNativeFrameBytes && BeginsChain(at, at)) return at;
+  if (CountLinks(registers.fp, registers.sp, kLinksOfProof) == kLinksOfProof) return registers.fp;
+  uintptr_t best = 0, next_of_best = 0, end = registers.sp + kSearchedBytes;
+  int most = kLinksOfProof, tried = 0;
+  for (uintptr_t at = registers.sp; at < end && tried < kMostChainsTried; at += sizeof at) {
+    uintptr_t next = Slot(at);
+    if (at == next_of_best) {
+      next_of_best = next;
+    } else if (CountLinks(at, at, 2) == 2) {
+      tried++;
+      int links = CountLinks(at, at, kLongestChain);
+      if (links > most) most = links, best = at, next_of_best = next;
+    }
   }
-  return 0;
+  return best;
 }
 
 void StackWalker::WalkNative(const platform::Registers& registers, bool to_the_end,

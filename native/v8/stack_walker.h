@@ -61,7 +61,7 @@ class StackWalker {
     return isolate_.compiled_code.Has(pc) || isolate_.builtin_code.Has(pc);
   }
   uintptr_t Slot(uintptr_t address);
-  bool BeginsChain(uintptr_t fp, uintptr_t sp);
+  int CountLinks(uintptr_t fp, uintptr_t sp, int most);
   uintptr_t FindChain(const platform::Registers& registers);
 
   IsolateMap isolate_;

@@ -141,6 +141,42 @@ describe('loopscope/opentelemetry', () => {
     assert.equal(listeners, 0);
   });
 
+  it('gives each long block of one stall a span with its own time', async () => {
+    const { spans, took } = await inChild(async ({ monitor, dependency, inPoll, turn }) => {
+      const tracing = dependency('@opentelemetry/sdk-trace-base');
+      const exporter = new tracing.InMemorySpanExporter();
+      const spanProcessors = [new tracing.SimpleSpanProcessor(exporter)];
+      const tracer = new tracing.BasicTracerProvider({ spanProcessors }).getTracer('test');
+      const meter = new (dependency('@opentelemetry/sdk-metrics').MeterProvider)().getMeter('test');
+      const { stop } = require('loopscope/opentelemetry').opentelemetry(monitor(), { meter, tracer });
+      const cell = new Int32Array(new SharedArrayBuffer(4));
+      const took = { exportCsv: 160, checkPassword: 80 };
+      await inPoll(() => {});
+      setImmediate(function exportCsv() {
+        Atomics.wait(cell, 0, 0, took.exportCsv);
+      });
+      setImmediate(function checkPassword() {
+        Atomics.wait(cell, 0, 0, took.checkPassword);
+      });
+      await turn();
+      await inPoll(stop);
+      return {
+        took,
+        spans: exporter.getFinishedSpans().map(({ duration, attributes }) => ({ duration, attributes })),
+      };
+    });
+    for (const [name, time] of Object.entries(took)) {
+      const { duration, attributes } = spans.find((span) => span.attributes['code.function.name'] === name);
+      const others = took.exportCsv + took.checkPassword - time;
+      assertBetween(
+        msOf(duration),
+        time - 1,
+        attributes['loopscope.stall.duration'] * 1000 - others + 1,
+        name,
+      );
+    }
+  });
+
   it('finds the global provider, and keeps to its window, attributes, buckets and temporality', async () => {
     const attributes = { 'thread.id': 7 };
     const { first, last, blocked, json } = await inChild(instrumented, {
