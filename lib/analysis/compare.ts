@@ -114,9 +114,20 @@ function functionChange(before: Tally, after: Tally, [early, late]: Tallies[], s
 }
 
 /** By its time for each request, or else as a total and a rate. Its stalls count where that is the same. */
-function routeChange(before: Tally, after: Tally, scales: Scales): Change {
+function routeChange(before: Tally, after: Tally, tallies: Tallies[], scales: Scales): Change {
   const ratio = requestRatioOf(before, after);
-  const trendAt = (scale: number): Trend => costTrend(before, after, scale, scales);
+  const inRoutes = tallies.map(({ routes }) => sum([...routes.values()], ({ busyTime }) => busyTime));
+  const [earlyOutside, lateOutside] = tallies.map(({ allCode }, run) =>
+    Math.max(0, allCode.busyTime - inRoutes[run]),
+  );
+  const trendAt = (scale: number): Trend => {
+    // How far requests are followed across `await` can depend on the load. Time that only found or lost
+    // its route is no change.
+    const found = inRoutes[1] && ((earlyOutside * scale - lateOutside) * after.busyTime) / inRoutes[1];
+    const trend = costTrend(before, after, scale, scales);
+    const without = { ...after, busyTime: Math.max(0, after.busyTime - found) };
+    return costTrend(before, without, scale, scales) === trend ? trend : 0;
+  };
   const trend = ratio === undefined ? inTotalAndRate(scales, trendAt) : trendAt(ratio);
   const change = trend === 0 ? stallChange(before, after, scales) : changeOf(trend);
   if (change === 'same') return change;
@@ -335,7 +346,7 @@ export function compareRuns(before: Summary, after: Summary, tolerance: number):
   ].flatMap((maps) => rowsOf(maps, (a, b) => functionChange(a, b, tallies, scales), costOf));
   const routes = rowsOf(
     tallies.map((each) => each.routes),
-    (a, b) => routeChange(a, b, scales),
+    (a, b) => routeChange(a, b, tallies, scales),
     (tally) => ({ count: tally.count, time: tally.time, ...costOf(tally) }),
   );
   const callersBy = (judgeOverload: Explained): Row<StallTotals>[] =>

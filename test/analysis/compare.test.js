@@ -174,6 +174,13 @@ describe('a comparison', () => {
       assert.deepEqual(problems(serving(100, { render: 3000 }), serving(100, { draw: 3100 })), []);
     });
 
+    it('finds no change where more of the same work was traced to its route', () => {
+      const [few, most] = [2000, 5500].map((time) =>
+        serving(1000, { render: 6000 }, { routes: [{ route: 'GET /page', time, requests: 1000 }] }),
+      );
+      assert.deepEqual([changes(compare(few, most)), changes(compare(most, few))], [{}, {}]);
+    });
+
     it('names a function that got slower outside any request', () => {
       const [before, after] = [1000, 2500].map((sweep) =>
         serving(100, { render: 6000, sweep }, { routes: [] }),
