@@ -101,7 +101,7 @@ export class SampleReader {
   }
 
   #script({ id, url, sourceMapUrl, sourceMapId }: RawScript): Script {
-    const key = `${this.#id} ${id}`;
+    const key = `${this.#id} ${id} ${sourceMapId}`;
     const script = scripts.get(key) ?? (sourceMapId ? { url, sourceMapId } : { url, sourceMapUrl });
     scripts.set(key, script, SCRIPT_OVERHEAD_BYTES + url.length + (script.sourceMapUrl?.length ?? 0));
     return script;

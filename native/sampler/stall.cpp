@@ -5,6 +5,9 @@
 namespace loopscope {
 namespace {
 
+// A record that outgrew the recording would be lost, stall and all.
+constexpr size_t kMostMapBytesInRecord = 4 << 20;
+
 // A list that holds each distinct item once.
 template <typename Key>
 class Table {
@@ -22,21 +25,25 @@ class Table {
   json::List items_;
 };
 
-std::string ScriptJson(Script& script, Reader reader) {
+// `map_bytes` is what the record has room for. A map that does not fit comes with a later one.
+std::string ScriptJson(Script& script, Reader reader, size_t& map_bytes) {
   json::Object value;
   value.Set("id", script.id).Set("url", script.url);
   if (!script.source_map_url.empty()) value.Set("sourceMapUrl", script.source_map_url);
   if (!script.inline_map) return value.End();
 
-  value.Set("sourceMapId", script.inline_map->id);
-  if (script.sent_at[reader.kind] == reader.maps_forgotten) return value.End();
-  if (auto url = script.inline_map->url.lock()) {
-    value.Set("sourceMapUrl", *url);
-    script.sent_at[reader.kind] = reader.maps_forgotten;
-  } else {
-    script.map_is_wanted = true;
+  if (script.sent_at[reader.kind] != reader.maps_forgotten) {
+    auto url = script.inline_map->url.lock();
+    if (url && url->size() > map_bytes) return value.End();
+    if (url) {
+      value.Set("sourceMapUrl", *url);
+      map_bytes -= url->size();
+      script.sent_at[reader.kind] = reader.maps_forgotten;
+    } else {
+      script.map_is_wanted = true;
+    }
   }
-  return value.End();
+  return value.Set("sourceMapId", script.inline_map->id).End();
 }
 
 std::string FrameJson(const Frame& frame, double script) {
@@ -108,14 +115,15 @@ void WriteSamples(const std::vector<Sample>& samples, Reader reader, const Conte
     return table.IndexOf(text, [&] { return text; });
   };
 
+  size_t map_bytes = kMostMapBytesInRecord;
   json::List list;
   for (const Sample& sample : samples) {
     json::List stack;
     for (const auto& frame : sample.stack) {
       std::string& index = frame_indexes[frame.get()];
       if (index.empty()) {
-        double script = scripts.IndexOf(frame->script.get(),
-                                        [&] { return ScriptJson(*frame->script, reader); });
+        double script = scripts.IndexOf(
+            frame->script.get(), [&] { return ScriptJson(*frame->script, reader, map_bytes); });
         index = json::Number(add(frames, FrameJson(*frame, script)));
       }
       stack.Add(index);

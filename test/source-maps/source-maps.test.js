@@ -100,15 +100,32 @@ withStacks('a stall in compiled TypeScript names the original function, file and
 });
 
 (process.platform === 'linux' ? describe : describe.skip)('an inline map', () => {
+  it('comes with a later stall if the first has over 4 MB of others', async () => {
+    const mapped = await inChild(async ({ dependency, monitor }) => {
+      const cell = new Int32Array(new SharedArrayBuffer(4));
+      const nested = [1, 2, 3, 4, 5, 6].reduce(
+        (inner, name) => dependency('./source-maps.js').withLargeInlineMap(name, '(f) => () => f()')(inner),
+        () => Atomics.wait(cell, 0, 0, 100),
+      );
+      monitor({ stallThreshold: 10 }).on('stall', () => {});
+      const count = async () => {
+        const { stack } = await dependency('./stall-kit.js').stallOf(nested);
+        return stack.filter(({ file }) => file.endsWith('.ts')).length;
+      };
+      return [await count(), await count()];
+    });
+    assert.deepEqual(mapped, [4, 6]);
+  });
+
   it('is read and sent again once more than 16 MB of others have pushed it out', async () => {
     const lines = await inChild(async ({ dependency }) => {
       const { stallOf } = dependency('./stall-kit.js');
       const cell = new Int32Array(new SharedArrayBuffer(4));
       const compile = (name) => {
-        const map = { version: 3, sources: [`${name}.ts`], names: ['n'.repeat(750_000)], mappings: 'AAIA' };
-        const url = `data:application/json;base64,${btoa(JSON.stringify(map))}`;
-        const code = `(cell, ms) => Atomics.wait(cell, 0, 0, ms)\n//# sourceMappingURL=${url}`;
-        const wait = require('node:vm').runInThisContext(code, `/absent/${name}.js`);
+        const wait = dependency('./source-maps.js').withLargeInlineMap(
+          name,
+          '(cell, ms) => Atomics.wait(cell, 0, 0, ms)',
+        );
         return (ms) => stallOf(() => wait(cell, ms));
       };
       // It keeps the sampler, and what that knows of scripts, from one stall to the next.
