@@ -24,7 +24,7 @@ std::string IdOf(const std::string& url) {
 
 }  // namespace
 
-InlineMap KeepInlineMap(std::string url) {
+InlineMap KeepInlineMap(const std::string& url) {
   // Never destroyed, because threads may still be using them at exit.
   static auto& mutex = *new platform::Mutex;
   static auto& kept = *new std::deque<Kept>;
@@ -34,10 +34,9 @@ InlineMap KeepInlineMap(std::string url) {
   platform::Lock lock(mutex);
   auto known = std::find_if(kept.begin(), kept.end(), [&](Kept& each) { return each.id == id; });
   if (known != kept.end()) return {id, known->url};
-  url.shrink_to_fit();
   for (bytes += url.size(); bytes > kMostBytes && !kept.empty(); kept.pop_front())
     bytes -= kept.front().url->size();
-  kept.push_back({id, std::make_shared<const std::string>(std::move(url))});
+  kept.push_back({id, std::make_shared<const std::string>(url)});
   return {id, kept.back().url};
 }
 

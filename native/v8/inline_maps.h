@@ -7,6 +7,6 @@
 namespace loopscope {
 
 // `url` is a JSON string. Any thread may call this.
-InlineMap KeepInlineMap(std::string url);
+InlineMap KeepInlineMap(const std::string& url);
 
 }  // namespace loopscope

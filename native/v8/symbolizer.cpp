@@ -174,7 +174,7 @@ Symbolizer::KnownScript& Symbolizer::Know(Tagged script) {
   if (v8::StringLength(map_url) <= kLongestSourceMapUrl) {
     std::string quoted = json::Quote(TextOf(map_url, kLongestSourceMapUrl));
     if (quoted.size() > kLongestRepeatedUrl) {
-      known.script->inline_map = KeepInlineMap(std::move(quoted));
+      known.script->inline_map = KeepInlineMap(quoted);
     } else {
       known.script->source_map_url = std::move(quoted);
     }
