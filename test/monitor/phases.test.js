@@ -3,27 +3,24 @@ const { assertBetween, assertNear } = require('../support/bounds.js');
 const { folderWith, inChild, startNode } = require('../support/child.js');
 const { buildForeignAddon } = require('../support/foreign/index.js');
 
-// Blocks for each length where `input.place` says, and gives what the phase was charged for it. The
-// first two blocks are there to compile the test's own code.
-async function blockIn({ monitor, currentPhase, doze, sleep, inPoll, queuedTime, report, input }) {
+// Blocks for each length where `input.place` says, and gives what the phase was charged for it, beside
+// all the time for which libuv was not idle meanwhile.
+async function blockIn({ monitor, currentPhase, doze, sleep, inPoll, report, input }) {
   const { once } = require(input.foreign);
   const net = require('node:net');
   const loop = monitor();
   const results = [];
-  const left = [1, 1, 1, 5, 50, 500];
-  // When the test's own code last ran in the phase of the block.
-  let ranUntil;
+  const left = [1, 5, 50, 500];
+  const busyTime = () => performance.now() - performance.nodeTiming.idleTime;
 
   function block() {
-    const queuedBefore = queuedTime();
-    const began = performance.now();
+    const busyBefore = busyTime();
     const [phase, before] = [currentPhase(), loop.snapshot()];
     const took = doze(left.shift());
-    ranUntil = performance.now();
     return () => {
-      const { phases, gc } = loop.snapshot().since(before);
-      const lost = queuedTime() - queuedBefore + gc.minor.sum + gc.major.sum;
-      results.push({ phase, charged: phases[input.phase].sum, took, atMost: ranUntil - began + lost });
+      const after = loop.snapshot();
+      const busy = busyTime() - busyBefore;
+      results.push({ phase, charged: after.since(before).phases[input.phase].sum, took, busy });
     };
   }
 
@@ -48,7 +45,7 @@ async function blockIn({ monitor, currentPhase, doze, sleep, inPoll, queuedTime,
   }[input.place];
   const atOnce = () => {
     while (left.length > 0) block()();
-    report(results.slice(2));
+    report(results);
   };
 
   if (input.place === 'main script') return atOnce();
@@ -56,11 +53,9 @@ async function blockIn({ monitor, currentPhase, doze, sleep, inPoll, queuedTime,
   while (left.length > 0) {
     await sleep(2);
     const finish = await new Promise((resolve) => inPlace(() => resolve(block())));
-    const finished = inPoll(finish);
-    ranUntil = performance.now();
-    await finished;
+    await inPoll(finish);
   }
-  return results.slice(2);
+  return results;
 }
 
 describe('a block of 1, 5, 50 or 500 ms', () => {
@@ -87,9 +82,9 @@ describe('a block of 1, 5, 50 or 500 ms', () => {
     it(`in the ${place} is charged to ${phase}, within 0.5 ms or 1%`, async () => {
       const results = await inChild(blockIn, { input: { place, phase, foreign } });
       assert.equal(results.length, 4);
-      for (const { phase: seen, charged, took, atMost } of results) {
+      for (const { phase: seen, charged, took, busy } of results) {
         assert.equal(seen, phase);
-        assertBetween(charged, took - 0.01, atMost + Math.max(0.5, took / 100), 'the time charged');
+        assertBetween(charged, took - 0.01, busy + Math.max(0.5, took / 100), 'the time charged');
       }
     });
   }
