@@ -135,8 +135,10 @@ double Watchdog::Look(double now) {
 
   double next = now + settings_.threshold * kLookEvery;
   if (is_long) {
+    // Not the age of the stretch, or a late block in a long one could pass unseen.
+    double callback_age = now - std::max(start, hooks_.callbacks().last_end());
     next = std::min(ReportHangs(start, now),
-                    now + std::max(follow_every, (now - start) * kFollowEveryShareOfAge));
+                    now + std::max(follow_every, callback_age * kFollowEveryShareOfAge));
   }
   if (!grid_.is_on()) return next;
   if (start < 0) hooks_.AnnounceNextWake();

@@ -28,7 +28,7 @@ async function threeBlockers({ monitor, doze, sleep, turn, inPoll, dependency })
   schedule('/login', function checkPassword() {
     burn(80);
   });
-  schedule('/cached', () => loop.expect(() => doze(60)));
+  schedule('/cached', () => loop.expect(() => doze(120)));
   await turn();
   await inPoll(() => {});
   const [stall] = stallsAt(stalls, spans['/login'].start);
@@ -53,6 +53,7 @@ withStacks("a stall's blocks", () => {
     assert.ok(durations.at(-1) >= 10 && sum(durations) <= stall.duration - 25, durations.join());
     for (const [route, { start, duration }] of Object.entries(spans)) {
       const block = blockOf(route);
+      assert.ok(block, `no block for ${route} in ${JSON.stringify(stall.blocks)}`);
       assert.ok(
         block.start <= start + 0.01 && block.start + block.duration >= start + duration - 0.01,
         route,
