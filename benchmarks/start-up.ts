@@ -14,9 +14,14 @@ const LARGE = ['fastify', 'lodash', 'react-dom/server', 'zod', 'handlebars', 'aj
 /** Each prints one number. */
 const timed = (code: string, before = ''): string =>
   `${before}; const start = ${NOW}; ${code}; require('node:fs').writeSync(1, String(${NOW} - start)); process.reallyExit(0);`;
-const memoryAfterStall = (before: string): string => `${before};
-  setTimeout(() => { for (const end = Date.now() + 100; Date.now() < end; ); }, 100);
-  setTimeout(() => require('node:fs').writeSync(1, String(process.memoryUsage.rss() / 2 ** 20)), 1500);`;
+const STALL = 'setTimeout(() => { for (const end = Date.now() + 100; Date.now() < end; ); }, 100)';
+const COLLECTOR = `require(${JSON.stringify(require.resolve('../test/support/processes.js'))}).collectorsOf(process.pid)[0]`;
+/** One field of a process's status in /proc, in MB. */
+const memory = (before: string, field: string, pid = 'process.pid'): string => `${before};
+  setTimeout(() => {
+    const status = require('node:fs').readFileSync('/proc/' + ${pid} + '/status', 'utf8');
+    require('node:fs').writeSync(1, String(/${field}:\\s*(\\d+)/.exec(status)[1] / 1024));
+  }, 700);`;
 
 function inTurns(rounds: number, programs: string[], env: NodeJS.ProcessEnv = {}): number[][] {
   const cwd = folderWith(Object.fromEntries(programs.map((program, index) => [`${index}.cjs`, program])));
@@ -44,9 +49,24 @@ const [cold, sampled] = inTurns(61, [timed(LARGE, "require('loopscope')"), timed
 const HEAP =
   'globalThis.kept = []; while (process.memoryUsage().heapUsed < 2 ** 30) kept.push(Array.from({ length: 1e5 }, (_, id) => ({ id })))';
 const [large] = inTurns(3, [timed(WATCH, HEAP)]);
-const [bare, served] = inTurns(5, ['', "require('loopscope/register')"].map(memoryAfterStall), {
-  LOOPSCOPE_PORT: '0',
-});
+
+/** Resident memory, and the part of it that no other process shares. */
+function memoryAdded(app: string, env: NodeJS.ProcessEnv = {}): string {
+  const [resident, own] = ['VmRSS', 'RssAnon'].map((field) => {
+    const programs = [app, `require('loopscope/register'); ${app}`].map((each) => memory(each, field));
+    const [bare, registered] = inTurns(5, programs, env).map(median);
+    return (registered - bare).toFixed(1);
+  });
+  return `${resident} MB (${own} private)`;
+}
+
+const SERVER = `${load('fastify')}().listen({ host: '127.0.0.1', port: 0 }); setTimeout(process.exit, 800)`;
+const WITH_PORT = { LOOPSCOPE_PORT: '0' };
+const [collector, collectorsOwn] = inTurns(
+  5,
+  ['VmRSS', 'RssAnon'].map((field) => memory(`require('loopscope/register'); ${STALL}`, field, COLLECTOR)),
+  WITH_PORT,
+).map((figures) => median(figures).toFixed(1));
 
 printTable('Start-up: medians with 95% intervals', [
   ['Measure', 'Result'],
@@ -62,8 +82,8 @@ printTable('Start-up: medians with 95% intervals', [
       1,
     )}%`,
   ],
-  [
-    'Resident memory of register with a port, after a stall',
-    `${(median(served) - median(bare)).toFixed(1)} MB`,
-  ],
+  ['Memory that register adds to an empty script', memoryAdded('')],
+  ['to a Fastify server', memoryAdded(SERVER)],
+  ['to that server with a port, after a stall', memoryAdded(`${SERVER}; ${STALL}`, WITH_PORT)],
+  ["The collector's process, one for an application", `${collector} MB (${collectorsOwn} private)`],
 ]);
