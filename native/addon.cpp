@@ -35,6 +35,7 @@ Napi::Object Layout(Napi::Env env) {
   cells("lostRecords", offsetof(Counters, lost_records));
   cells("lostStalls", offsetof(Counters, lost_stalls));
   cells("lastSeen", offsetof(Counters, last_seen));
+  cells("runQueueTime", offsetof(Counters, run_queue_time));
   cells("flushes", offsetof(Counters, flushes));
   cells("isCollected", offsetof(Counters, is_collected));
   cells("gcIsMeasured", offsetof(Counters, gc_is_measured));

@@ -105,7 +105,8 @@ struct Counters {
   Published lost_stalls;
   Published last_seen;  // By the watchdog. It stands still once the process is stopped or killed.
   Published flushes;    // How often the process has asked for the lines that are held back.
-  double is_collected;  // A collector has dealt with the thread's end.
+  Published run_queue_time;  // Ready to run but without a CPU, as of the watchdog's last look.
+  double is_collected;       // A collector has dealt with the thread's end.
   double gc_is_measured;
   double pool_size;           // 0 where the pool is not measured.
   double pool_waiting_since;  // 0 unless work has been queued for a while.

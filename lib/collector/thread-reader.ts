@@ -58,7 +58,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
   }
 
   /** native/layout.h explains these. */
-  cell(name: 'lostRecords' | 'lostStalls' | 'lastSeen' | 'flushes' | 'isCollected'): number {
+  cell(name: 'lostRecords' | 'lostStalls' | 'lastSeen' | 'runQueueTime' | 'flushes' | 'isCollected'): number {
     return this.memory.cells[binding().layout[name]];
   }
 
@@ -94,7 +94,18 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
     const { phase, iteration, phaseStart, stretchStart = null, poolWork } = this.memory;
     const records = this.cell('lostRecords');
     const lost = records > 0 ? { records, stalls: this.cell('lostStalls') } : undefined;
-    return { type: 'counters', counters, phase, iteration, phaseStart, stretchStart, poolWork, lost };
+    const runQueueTime = this.cell('runQueueTime');
+    return {
+      type: 'counters',
+      counters,
+      phase,
+      iteration,
+      phaseStart,
+      stretchStart,
+      poolWork,
+      runQueueTime,
+      lost,
+    };
   }
 
   /** At most `most` events from serial number `from` on. Some may be gone. */

@@ -88,6 +88,8 @@ export interface CountersEntry {
   /** Null while the thread waits for work. */
   stretchStart: number | null;
   poolWork: Record<PoolWork, number>;
+  /** For how long it has been ready to run while others had the CPU, also on waking from its wait. */
+  runQueueTime?: number;
   /** Records that the thread could not write, so far, and how many of them were stalls. */
   lost?: { records: number; stalls: number };
 }

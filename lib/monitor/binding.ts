@@ -14,7 +14,16 @@ export type Layout = Readonly<
     | ('events' | 'eventsWaiting' | 'rowsWritten' | 'rowsRead')
     | ('timerKind' | 'timerDelay' | 'timerDue' | 'clockReading')
     | ('samplesTaken' | 'mapsForgotten' | 'gcIsMeasured' | 'poolSize' | 'poolWaitingSince' | 'poolWork')
-    | ('lostRecords' | 'lostStalls' | 'lastSeen' | 'flushes' | 'isCollected' | 'fileCounters' | 'fileRing')
+    | (
+        | 'lostRecords'
+        | 'lostStalls'
+        | 'lastSeen'
+        | 'runQueueTime'
+        | 'flushes'
+        | 'isCollected'
+        | 'fileCounters'
+        | 'fileRing'
+      )
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
     | ('rowLength' | 'rowKind' | 'rowIteration' | 'rowStart' | 'rowDuration' | 'rowDetail')

@@ -53,6 +53,8 @@ double Causes::Look(double now, double stretch, const platform::ThreadState::Act
   auto before = std::exchange(last_activity_, activity);
   Lock lock(mutex_);
   Clocks then = std::exchange(last_look_, clocks);
+  Published& queued = hooks_.writer().counters().run_queue_time;
+  queued.Set(queued.Get() + clocks.run_queue - then.run_queue);
   if (stretch < 0) return 0;
 
   double since = std::max(then.time, stretch);

@@ -155,7 +155,7 @@ describe('the busy time of a thread', () => {
     const samples = [{ time: 10, weight: 10, state: 'running', stack }];
     busyTime.addStall(stallOfBlocks(Array(5).fill(held)), samples, 50, true);
     busyTime.addProfile(samples);
-    const rows = busyTime.result(100, 0).busyTree.children.map((node) => [node.frame.function, node.time]);
+    const rows = busyTime.result(100, 0, 0).busyTree.children.map((node) => [node.frame.function, node.time]);
     assert.deepEqual(Object.fromEntries(rows), { render: 10, '(waiting for a CPU)': 90 });
   });
 });

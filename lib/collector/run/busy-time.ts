@@ -7,6 +7,7 @@ import {
   type CallFrame,
   type CallNode,
   CallTree,
+  forEachStack,
   GARBAGE_COLLECTOR,
   LEAST_TIME,
   PAUSED,
@@ -35,6 +36,8 @@ export class BusyTime {
   readonly #stalls = new CallTree('all stalls', LIMITS.treeBytes);
   readonly #routes = new Map<string, Record<Source, BusyRow>>();
   readonly #estimated = new Map<CallNode, number>();
+  /** In stalls: within long blocks, and around them. */
+  readonly #cpuWait = { inBlocks: 0, inRest: 0 };
   readonly #gcTime = { measured: 0, estimated: 0 };
   /** Of the anonymous functions that stalled, by each of their places. */
   readonly #starts = new Map<string, Position | undefined>();
@@ -66,8 +69,10 @@ export class BusyTime {
     for (const share of [...ofBlocks, ...ofRest]) {
       const stack = stackOf(share);
       this.#stalls.add(stack, share.time);
-      const isUnsampled = share.pause === WAITING_FOR_CPU || share.pause === PAUSED;
-      if (wasBusy && (isUnsampled || (isNew && measured.has(share)))) this.#add(share, stack, 'measured');
+      const isCpuWait = share.pause === WAITING_FOR_CPU;
+      if (isCpuWait) this.#cpuWait[measured.has(share) ? 'inBlocks' : 'inRest'] += share.time;
+      const counts = share.pause === PAUSED || (measured.has(share) && (isNew || isCpuWait));
+      if (wasBusy && counts) this.#add(share, stack, 'measured');
       for (const frame of stack) if (frame.function === '') this.#starts.set(keyOfPlace(frame), frame.start);
     }
   }
@@ -77,22 +82,35 @@ export class BusyTime {
     return { ...frame, start: this.#starts.get(keyOfPlace(frame)) };
   }
 
-  /** Makes the tree add up to `busyTime`. It and `gcTime` come from the counters. */
-  result(busyTime: number, gcTime: number): Pick<ThreadResult, 'busyTree' | 'stallTree' | 'routes'> {
+  /** Makes the tree add up to `busyTime`. The three times come from the counters. */
+  result(
+    busyTime: number,
+    gcTime: number,
+    runQueueTime: number,
+  ): Pick<ThreadResult, 'busyTree' | 'stallTree' | 'routes'> {
     const { root } = this.#busy;
+    const { inBlocks, inRest } = this.#cpuWait;
+    const left = (): number => busyTime - inRest - root.time;
     const estimated = sum([...this.#estimated.values()], (time) => time);
-    const kept =
-      root.time > busyTime && estimated > 0 ? Math.max(0, 1 - (root.time - busyTime) / estimated) : 1;
+    const kept = left() < 0 && estimated > 0 ? Math.max(0, 1 + left() / estimated) : 1;
     this.#reduceEstimates(root, 1 - kept);
-    const unseenGc = gcTime - this.#gcTime.measured - this.#gcTime.estimated * kept;
-    for (const [frame, most] of [[GARBAGE_COLLECTOR, unseenGc] as const, [UNKNOWN, Infinity] as const]) {
-      const time = Math.min(most, busyTime - root.time);
-      if (time >= LEAST_TIME) this.#busy.add([frame], time);
-    }
+    this.#addAtRoot(
+      GARBAGE_COLLECTOR,
+      Math.min(left(), gcTime - this.#gcTime.measured - this.#gcTime.estimated * kept),
+    );
+    // The kernel's count includes waits on waking, which are no busy time, so it is only a limit.
+    const cpuWait = Math.min(
+      busyTime - root.time,
+      inRest + Math.max(0, Math.min(left(), runQueueTime - inBlocks - inRest)),
+    );
+    const waitShare = estimated > 0 ? Math.max(0, cpuWait) / estimated : 0;
+    this.#spreadCpuWait(waitShare);
+    if (estimated === 0) this.#addAtRoot(WAITING_FOR_CPU, cpuWait);
+    this.#addAtRoot(UNKNOWN, busyTime - root.time);
     const routes = Array.from(this.#routes, ([route, { measured, estimated }]) => ({
       route,
       time: measured.time + estimated.time * kept,
-      total: measured.total + estimated.total * kept,
+      total: measured.total + estimated.total * (kept + waitShare),
     }));
     return {
       busyTree: root,
@@ -117,6 +135,20 @@ export class BusyTime {
       this.#routes.set(key, rows);
     }
     return node;
+  }
+
+  #addAtRoot(frame: CallFrame, time: number): void {
+    if (time >= LEAST_TIME) this.#busy.add([frame], time);
+  }
+
+  /** The kernel takes the CPU from code in proportion to how much of it that code uses. */
+  #spreadCpuWait(share: number): void {
+    const waits: [CallFrame[], number][] = [];
+    forEachStack(this.#busy.root, (stack, _, node) => {
+      const code = stack.slice(stack[0].file === '' ? 1 : 0);
+      waits.push([[WAITING_FOR_CPU, ...code], share * (this.#estimated.get(node) ?? 0)]);
+    });
+    for (const [stack, time] of waits) if (time >= LEAST_TIME) this.#busy.add(stack, time);
   }
 
   /** Returns the time that the node lost. */

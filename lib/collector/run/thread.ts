@@ -201,7 +201,11 @@ export class RecordedThread {
     const waitedForPool =
       this.#end?.hasPoolWork && this.#info.threadId === 0 && this.#latest.phase === 'exit';
     const waitAtExit = waitedForPool ? Math.max(0, (this.#goneAt ?? end) - end) : 0;
-    const { busyTree, stallTree, routes } = this.#busyTime.result(snapshot.busyTime, gcTimeOf(snapshot) ?? 0);
+    const { busyTree, stallTree, routes } = this.#busyTime.result(
+      snapshot.busyTime,
+      gcTimeOf(snapshot) ?? 0,
+      this.#latest.runQueueTime ?? 0,
+    );
     return {
       ...this.#name,
       node: this.#info.node,

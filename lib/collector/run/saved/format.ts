@@ -101,6 +101,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     phase: PHASE,
     ...all(TIME, 'iteration', 'phaseStart', 'stretchStart?'),
     poolWork: all(AMOUNT, ...POOL_WORK),
+    'runQueueTime?': AMOUNT,
     'lost?': all(AMOUNT, 'records', 'stalls'),
     change: {
       ...all(AMOUNT, 'start', 'elapsed', 'waitTime', 'iterations', 'events', 'eventsWaiting'),
