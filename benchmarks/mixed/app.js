@@ -7,7 +7,10 @@ const PARTS = require('./parts.js');
 const THRESHOLD = 50;
 const { arrival, mix } = require('./workloads.js')[process.argv[2]];
 const duration = Number(process.argv[3]);
-const parts = Object.fromEntries(Object.keys(mix).map((name) => [name, PARTS[name]()]));
+// Making a key or a database blocks too, but is no job.
+const loop = require('../../dist/index.js').monitor();
+const parts = loop.expect(() => Object.fromEntries(Object.keys(mix).map((name) => [name, PARTS[name]()])));
+loop.stop();
 const truth = Object.fromEntries(Object.keys(mix).map((name) => [name, { time: 0, blocked: 0, longest: 0 }]));
 
 function perform(name) {

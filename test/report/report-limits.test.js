@@ -1,5 +1,6 @@
 // Runs too long to make in a test, fed straight to the parts that must stay bounded.
 const assert = require('node:assert/strict');
+const { topFunctions } = require('../../build-lib/analysis/top-functions.js');
 const { emptyCounters } = require('../../build-lib/model/counters.js');
 const { EMPTY } = require('../../build-lib/model/histogram.js');
 const { gunzipSync } = require('node:zlib');
@@ -155,8 +156,18 @@ describe('the busy time of a thread', () => {
     const samples = [{ time: 10, weight: 10, state: 'running', stack }];
     busyTime.addStall(stallOfBlocks(Array(5).fill(held)), samples, 50, true);
     busyTime.addProfile(samples);
-    const rows = busyTime.result(100, 0, 0).busyTree.children.map((node) => [node.frame.function, node.time]);
-    assert.deepEqual(Object.fromEntries(rows), { render: 10, '(waiting for a CPU)': 90 });
+    const rows = (...times) =>
+      topFunctions(busyTime.result(...times).busyTree, '/').map(({ culprit, time, total }) => [
+        culprit.function,
+        time,
+        total,
+      ]);
+    // Another 30 ms outside the stall, of which the kernel knows 20 to have been a wait for a CPU.
+    assert.deepEqual(rows(130, 0, 110), [
+      ['(waiting for a CPU)', 110, 110],
+      ['render', 10, 120],
+      ['(unknown)', 10, 10],
+    ]);
   });
 });
 
