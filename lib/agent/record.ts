@@ -1,8 +1,11 @@
 // What `run` and `attach` do in each thread of the program.
+
 import process from 'node:process';
 import { type NameRecord, RING_ROWS, type RunSettings } from '../model/recording.js';
 import { requestContext } from '../monitor/requests/requests.js';
 import { currentThreadId } from '../monitor/thread-id.js';
+import { watchForCrashes } from './crashes.js';
+import { countRequests } from './request-counts.js';
 import { openStream } from './stream.js';
 import { createThreadFile, markMissing } from './thread-file.js';
 import { workerName } from './worker-name.js';
@@ -34,7 +37,10 @@ function open(settings: RunSettings, isPreloaded: boolean): () => void {
   // A worker learns the name of its script only after the preload.
   if (currentThreadId() === 0) writeName();
   else process.nextTick(writeName);
+  countRequests(context, stream.write);
+  const stopWatching = watchForCrashes(stream.write);
   return () => {
+    stopWatching();
     stream.monitor.stop();
     file.close();
     context.release();

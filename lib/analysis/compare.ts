@@ -317,11 +317,11 @@ function spanOf({ threads, threshold }: Summary, { elapsed }: Figures): Span {
 }
 
 function headingOf(run: Summary): RunHeading {
-  const { command, duration, ending, missing } = run;
+  const { command, duration, ending, crashes, missing } = run;
   return {
     command,
     duration,
-    failed: isFailure(ending),
+    failed: isFailure(ending) || crashes.length > 0,
     missing: describeMissing(missing),
     descheduled: descheduledShareOf(run),
   };

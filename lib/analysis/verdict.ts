@@ -35,6 +35,7 @@ type Find = (run: Measured) => Finding | undefined;
 /** The lowest rank that is found is the verdict, and within a rank the one that lasted longest. */
 const FINDINGS: { rank: number; status: Verdict['status']; find: Find }[] = [
   { rank: 0, status: 'unmeasured', find: unmeasured },
+  { rank: 1, status: 'failed', find: crashed },
   { rank: 1, status: 'failed', find: failed },
   { rank: 2, status: 'hung', find: hung },
   { rank: 3, status: 'blocked', find: inCulprits('main loops', 'blocks', blocked) },
@@ -121,6 +122,20 @@ function unmeasured({ threads, missing }: Measured): Finding | undefined {
 
 export function isFailure({ code, signal }: Summary['ending']): boolean {
   return !ORDINARY_ENDINGS.includes(signal ?? code);
+}
+
+function crashed(run: Measured): Finding | undefined {
+  const [first, ...others] = run.crashes;
+  // The crash of the only process is the program's failure.
+  if (!first || !nameOf({ pid: first.pid, threadId: 0 }, run)) return undefined;
+  const thread = { pid: first.pid, threadId: 0 };
+  const more = others.length > 0 ? ` In all, ${run.crashes.length} processes crashed.` : '';
+  return {
+    headline: `${nameOf(thread, run)} crashed with ${printable(first.reason).replace(/\.$/, '')}`,
+    detail: `The figures may say little about how it runs when it works.${more}`,
+    advice: null,
+    thread,
+  };
 }
 
 function failed({ ending, duration, culprits }: Measured): Finding | undefined {

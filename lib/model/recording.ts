@@ -1,6 +1,7 @@
 // A recording is all that an agent and a collector share. While a program runs, it is a file for each
 // thread, in a private folder, which outlives even SIGKILL. `run` and `attach` save it as one stream of
 // entries, which docs/formats.md describes.
+
 import type { Counters } from './counters.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import type { Frame } from './frame.js';
@@ -14,6 +15,7 @@ import type {
   StartRecord,
 } from './record.js';
 import type { Run, SourceLine } from './run.js';
+import type { Crash } from './summary.js';
 
 export const RUN_VARIABLE = 'LOOPSCOPE_RUN';
 export const THREAD_SUFFIX = '.thread';
@@ -39,6 +41,18 @@ export interface NameRecord {
   name: string;
 }
 
+/** How many requests of a route the thread has answered so far. It may be up to 1% behind. */
+export interface RequestsRecord {
+  type: 'requests';
+  route: string;
+  count: number;
+}
+
+/** Of the thread's own process, or of a child. */
+export interface CrashRecord extends Crash {
+  type: 'crash';
+}
+
 /** How a thread's file begins. */
 export interface ThreadStart extends StartRecord {
   /** The size of the ring of events. */
@@ -59,7 +73,7 @@ export interface PoolRecord {
 export type SampledRecord = EndedStallRecord | HangRecord | ProfileRecord;
 
 /** What follows the start in a thread's file. */
-export type LiveRecord = NameRecord | SampledRecord | PoolRecord | EndRecord;
+export type LiveRecord = NameRecord | RequestsRecord | CrashRecord | SampledRecord | PoolRecord | EndRecord;
 
 export interface EventRun {
   /** The serial number of the first event. */
@@ -109,6 +123,8 @@ export interface StartEntry extends StartRecord {
 export type ThreadEntry =
   | StartEntry
   | NameRecord
+  | RequestsRecord
+  | CrashRecord
   | (SampledRecord & Originals)
   | EndRecord
   | CountersEntry

@@ -144,6 +144,12 @@ export interface Missing {
   end: boolean;
 }
 
+export interface Crash {
+  pid: number;
+  /** The signal, or the uncaught exception in words. */
+  reason: string;
+}
+
 export interface Verdict {
   status:
     | 'failed'
@@ -175,6 +181,8 @@ export interface Summary {
   /** Both are null if it is not known: under `attach`, or where a recording breaks off. */
   ending: { code: number | null; signal: string | null };
   threshold: number;
+  /** Of any measured process, in order. */
+  crashes: Crash[];
   missing: Missing;
   verdict: Verdict;
   /** Most time first. */

@@ -13,7 +13,7 @@ export function threadSummaryOf(thread: ThreadResult): ThreadSummary {
 }
 
 export function summaryJsonOf(run: Run, profileFiles: ReadonlyMap<ThreadResult, string>): object {
-  const { command, directory, startedAt, duration, ending, threshold, missing, verdict } = run;
+  const { command, directory, startedAt, duration, ending, threshold, crashes, missing, verdict } = run;
   return {
     format: SUMMARY_FORMAT,
     version: SUMMARY_VERSION,
@@ -23,6 +23,7 @@ export function summaryJsonOf(run: Run, profileFiles: ReadonlyMap<ThreadResult, 
     duration,
     exit: ending,
     threshold,
+    crashes,
     missing,
     verdict,
     culprits: run.culprits.map(culpritOf),

@@ -41,6 +41,7 @@ const EVERY_VERSION: Shape = {
   duration: 'number',
   threshold: 'number',
   exit: { 'code?': 'number', 'signal?': 'string' },
+  'crashes?': [{ pid: 'number', reason: 'string' }],
   'missing?': { records: 'number', stalls: 'number', threads: [{ pid: 'number', reason: 'string' }] },
   culprits: [{ 'culprit?': FRAME, 'source?': 'string' }],
   threads: [
@@ -152,7 +153,7 @@ function readCulprits(summary: Stored, threads: ThreadSummary[]): Culprit[] {
 /** Throws an error with a code for a value that is no usable summary. */
 export function readSummary(value: unknown): Summary {
   const stored = checked(value);
-  const { command, directory, startedAt, duration, exit, threshold, missing, verdict } = stored;
+  const { command, directory, startedAt, duration, exit, threshold, crashes, missing, verdict } = stored;
   const threads = stored.threads.map((thread) => readThread(thread, stored));
   return {
     command,
@@ -161,6 +162,7 @@ export function readSummary(value: unknown): Summary {
     duration,
     ending: { code: exit.code ?? null, signal: exit.signal ?? null },
     threshold,
+    crashes: crashes ?? [],
     missing: missing ?? NOTHING_MISSING,
     verdict: completed(verdict, { advice: null, thread: null, notes: [] }),
     culprits: readCulprits(stored, threads),

@@ -1,5 +1,6 @@
 // Every millisecond of a real run goes to the callback that spent it, in every report.
 const assert = require('node:assert/strict');
+const { countRequests } = require('../../build-lib/agent/request-counts.js');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { computeFor } = require('../support/compute.js');
 const { assertNested, pageData, record } = require('../support/recorded.js');
@@ -83,6 +84,11 @@ withStacks('requests that block in one stall', () => {
     }
   });
 
+  it('are counted by route', () => {
+    const counts = run.summary.threads[0].routes.map(({ route, requests }) => [route, requests]);
+    assert.deepEqual(Object.fromEntries(counts), { 'GET /export': 1, 'GET /login': 3 });
+  });
+
   it("leave loopscope's own frames out of the page", () => {
     assert.doesNotMatch(JSON.stringify(pageData(run.read('report.html'))), /dist[\\/]+\w+\.js/);
   });
@@ -98,6 +104,19 @@ withStacks('requests that block in one stall', () => {
       assert.ok(named(name).every(({ args }) => args.route === route));
     }
     assertNested(run.events);
+  });
+});
+
+describe('the count of requests', () => {
+  it('stays within 2% through a million of them in a fixed order, in few records', () => {
+    const source = { describe: (route) => ({ method: 'GET', route }) };
+    const records = [];
+    countRequests(source, (record) => records.push(record));
+    for (let request = 0; request < 1e6; request++) source.onAnswer(request % 10 === 0 ? '/rare' : '/common');
+    const countOf = (route) => records.findLast((record) => record.route === route).count;
+    assertNear(countOf('GET /rare'), 100_000, 2000);
+    assertNear(countOf('GET /common'), 900_000, 18_000);
+    assert.ok(records.length < 2000, `${records.length} records`);
   });
 });
 

@@ -46,6 +46,27 @@ describe('the summary of a real run', () => {
     );
   });
 
+  for (const [how, source, reason] of [
+    ['throws', "throw new Error('boom\\nand more')", 'an uncaught exception: boom'],
+    ['aborts', "process.kill(process.pid, 'SIGABRT')", 'SIGABRT'],
+  ]) {
+    it(`leads with a child that ${how}, though the program goes on and ends well`, async () => {
+      const { summary, code } = await record({
+        'app.js': `const { fork } = require('child_process');
+          for (const job of ['./job.js', './recovers.js']) fork(job, { stdio: 'ignore' });
+          setTimeout(() => { ${computeFor(150)} });`,
+        'job.js': `setTimeout(() => { ${source} }, 20);`,
+        'recovers.js': "process.on('uncaughtException', () => process.exit(3)); throw new Error('handled');",
+      });
+      const { pid } = summary.threads.find(({ script }) => script.endsWith('job.js'));
+      assert.deepEqual(
+        [code, summary.crashes, summary.verdict.thread],
+        [0, [{ pid, reason }], { pid, threadId: 0 }],
+      );
+      assert.equal(summary.verdict.headline, `job.js (pid ${pid}) crashed with ${reason}`);
+    });
+  }
+
   it('finds a full thread pool, with the wait that fs.stat measured', async () => {
     const { summary, stdout } = await record(
       `const { pbkdf2 } = require('crypto');

@@ -149,6 +149,7 @@ function runOf(threadFacts, fields) {
     threshold: THRESHOLD_MS,
     profiled: false,
     threads,
+    crashes: [],
     missing: NOTHING_MISSING,
     culprits: culpritsIn(threads),
     ...fields,

@@ -8,9 +8,9 @@ import { LIMITS, type Progress, type Run, type StallRecord } from '../../model/r
 import type { HangNotice } from '../../model/stall.js';
 import { Collector } from '../collector.js';
 import { removeQuietly } from '../thread-reader.js';
-import { sourceAround } from './culprits.js';
 import { placeOf, RunBuilder } from './run-builder.js';
 import { RecordingWriter } from './saved/writer.js';
+import { sourceAround } from './source-lines.js';
 import { ThreadEntries } from './thread-entries.js';
 
 // A short run needs fine windows; a long one needs us to stay off the CPU.

@@ -6,7 +6,7 @@ import { highest, sum } from '../../model/numbers.js';
 import type { Entry, Header } from '../../model/recording.js';
 import type { Progress, Run, SourceLine, StallRecord } from '../../model/run.js';
 import type { HangNotice } from '../../model/stall.js';
-import type { Missing } from '../../model/summary.js';
+import type { Crash, Missing } from '../../model/summary.js';
 import { RunStalls } from './run-stalls.js';
 import { RecordedThread } from './thread.js';
 
@@ -28,6 +28,7 @@ export class RunBuilder {
   readonly #unmeasured: Missing['threads'] = [];
   /** Entries of a thread whose start is not in the recording. */
   readonly #strays = { records: 0, stalls: 0 };
+  readonly #crashes: Crash[] = [];
   #exit: Pick<Run, 'duration' | 'ending'> | undefined;
 
   constructor(header: Header, listeners: RunListeners = {}) {
@@ -58,6 +59,8 @@ export class RunBuilder {
         entry.thread,
         new RecordedThread(entry, this.#header, { ...this.#listeners, onStall }),
       );
+    } else if (entry.type === 'crash') {
+      this.#crashes.push({ pid: entry.pid, reason: entry.reason });
     } else if (entry.type === 'missing') {
       this.#unmeasured.push({ pid: entry.pid, reason: entry.reason });
     } else if (this.#threads.has(entry.thread)) {
@@ -95,6 +98,7 @@ export class RunBuilder {
       threshold,
       profiled,
       ...(this.#exit ?? { duration: lastSeen, ending: { code: null, signal: null } }),
+      crashes: this.#crashes.filter(({ pid }) => threads.some((thread) => thread.pid === pid)),
       missing: {
         records: sum(losses, ({ records }) => records),
         stalls: sum(losses, ({ stalls }) => stalls),

@@ -73,6 +73,7 @@ export class RecordedThread {
   readonly #slots: SampleSlots | undefined;
   #latest: CountersEntry | undefined;
   readonly #faults = { count: 0, time: 0 };
+  readonly #requests = new Map<string, number>();
   #stalls = 0;
   #blocked = 0;
   #lastStallEnd = 0;
@@ -108,6 +109,9 @@ export class RecordedThread {
       case 'name':
         this.#name.script = entry.script;
         this.#name.name = entry.name;
+        break;
+      case 'requests':
+        this.#requests.set(entry.route, entry.count);
         break;
       case 'counters':
         this.#latest = entry;
@@ -213,7 +217,7 @@ export class RecordedThread {
       blocked: this.#blocked,
       faults: this.#faults,
       topFunctions: topFunctions(busyTree, this.#header.directory),
-      routes,
+      routes: routes.map((row) => ({ ...row, requests: this.#requests.get(row.route) })),
       folded: {
         iterations: Math.max(0, snapshot.iterations - polled.size),
         stalls: this.#stalls - stalls.length,

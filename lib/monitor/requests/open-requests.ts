@@ -81,11 +81,14 @@ export function openRequest(request: IncomingMessage, socket: Socket): RequestSt
   return store;
 }
 
-export function endRequest(request: IncomingMessage, socket: Socket): void {
+/** Returns its store, if it was followed. */
+export function endRequest(request: IncomingMessage, socket: Socket): RequestStore | undefined {
   const open = byConnection.get(socket);
-  if (!open?.some((store) => store.request === request)) return;
+  const store = open?.find((each) => each.request === request);
+  if (!open || !store) return undefined;
   // Any before it were answered while nobody followed.
-  for (let isLast = false; !isLast; open.shift()?.end()) isLast = open[0].request === request;
+  for (let isLast = false; !isLast; open.shift()?.end()) isLast = open[0] === store;
+  return store;
 }
 
 /** Undefined once it is over, and for a response of a client or a request made up by a test. */

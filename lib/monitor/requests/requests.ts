@@ -28,6 +28,8 @@ export interface RequestSource {
   /** For the end of the stretch in which the store was seen. Undefined if the request was over before that. */
   describe(store: RequestStore): RequestContext | undefined;
   follow?: Follow;
+  /** Its owner may set this, to hear of each request that has been answered. */
+  onAnswer?(store: RequestStore): void;
   /** Stops following requests, unless another caller of `requestContext` still does. */
   release(): void;
 }
@@ -106,7 +108,10 @@ function followRequests(): () => void {
       leaveBodies ??= followBodies();
       followKoa();
     }),
-    listen<HttpMessage>('http.server.response.finish', ({ request, socket }) => endRequest(request, socket)),
+    listen<HttpMessage>('http.server.response.finish', ({ request, socket }) => {
+      const store = endRequest(request, socket);
+      if (store) for (const user of users.keys()) user.onAnswer?.(store);
+    }),
     listen<{ fastify: Fastify }>('fastify.initialization', ({ fastify }) => followFastify(fastify)),
   ];
   return () => {

@@ -93,6 +93,8 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     node: 'string',
   },
   name: all('string', 'script', 'name'),
+  requests: { route: 'string', count: AMOUNT },
+  crash: { pid: AMOUNT, reason: 'string' },
   stall: STALL,
   hang: STALL,
   profile: SAMPLES,
