@@ -6,7 +6,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { tmpdir } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Summary } from '../build-lib/model/summary.js';
 import { median, printTable } from './figures.ts';
@@ -22,6 +22,9 @@ const cwd = join(import.meta.dirname, 'mixed');
 const workloads: { arrival: string; mix: object }[] = createRequire(import.meta.url)('./mixed/workloads.js');
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 
+/** Milliseconds that a hypervisor has taken from all cores. No thread's clock shows them, so they are unknown time. */
+const stolenTime = (): number => 10 * Number(readFileSync('/proc/stat', 'latin1').split(/\s+/)[8]);
+
 function isVerdictTrue({ verdict }: Summary, truth: Truth): boolean {
   const mostBlocked = Math.max(...Object.values(truth).map(({ blocked }) => blocked));
   const named = Object.keys(truth).find((name) => verdict.headline.includes(name));
@@ -34,6 +37,7 @@ function measure(index: number) {
   const out = mkdtempSync(join(tmpdir(), 'loopscope-benchmark-'));
   const args = [CLI, 'run', '--out', out, 'app.js', String(index), String(1000 * Number(seconds))];
   const env = { ...process.env, NODE_ENV: 'production' };
+  const stolenBefore = stolenTime();
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd, env, encoding: 'utf8' });
   if (status !== 0) throw new Error(stderr);
   if (chosen.length > 0) console.log(stderr, stdout);
@@ -49,6 +53,7 @@ function measure(index: number) {
   return {
     gap: rows.reduce((sum, { time }) => sum + time, 0) / busyTime - 1,
     unknown: (rows.find(({ name }) => name === '(unknown)')?.time ?? 0) / busyTime,
+    stolen: (stolenTime() - stolenBefore) / summary.duration / availableParallelism(),
     errors,
     status: summary.verdict.status,
     isTrue: isVerdictTrue(summary, truth),
@@ -59,11 +64,12 @@ execFileSync('npm', ['install', '--ignore-scripts', '--no-package-lock', '--logl
 const indexes = chosen.length > 0 ? chosen.map(Number) : [...workloads.keys()];
 const results = indexes.map(measure);
 printTable('Each workload', [
-  ['Workload', 'Rows less busy time', 'Unknown', 'Parts, off their own clocks by', 'Verdict'],
-  ...results.map(({ gap, unknown, errors, status, isTrue }, at) => [
+  ['Workload', 'Rows less busy time', 'Unknown', 'Stolen', 'Parts, off their own clocks by', 'Verdict'],
+  ...results.map(({ gap, unknown, stolen, errors, status, isTrue }, at) => [
     `${indexes[at]} ${workloads[indexes[at]].arrival}: ${Object.keys(workloads[indexes[at]].mix).join(', ')}`,
     percent(gap),
     percent(unknown),
+    percent(stolen),
     errors.map(percent).join(' '),
     isTrue ? status : `${status} (false)`,
   ]),

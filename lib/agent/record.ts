@@ -12,6 +12,8 @@ import { workerName } from './worker-name.js';
 
 /** A hang that never ends then has a recent stack. */
 const HANG_RECORDS_MS = { after: 250, every: 10_000 };
+/** A run of a few seconds then has enough samples to divide its short callbacks. */
+const SAMPLE_EVERY_MS = 4;
 
 /** The command has made the folders. */
 const asTheyAre = (): void => {};
@@ -25,6 +27,7 @@ function open(settings: RunSettings, isPreloaded: boolean): () => void {
     timers: true,
     profile: settings.profile,
     allBusyTime: true,
+    sampleEvery: SAMPLE_EVERY_MS,
     hang: HANG_RECORDS_MS,
     context,
     isPreloaded,

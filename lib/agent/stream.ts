@@ -20,6 +20,8 @@ export interface StreamOptions<Store> {
   profile: boolean;
   /** Write `profile` records, with the samples of all busy time. */
   allBusyTime: boolean;
+  /** The longest time between samples, if it is to be less than usual. */
+  sampleEvery?: number;
   /** A stretch that lasts gets a `hang` record at `after`, at twice that and so on, but at least `every` ms. */
   hang: { after: number; every: number } | null;
   /** `describe` must not throw. */
@@ -53,7 +55,7 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
     timers,
     profile,
     context: context as ContextSource | undefined,
-    stream: { hangAfter, allBusyTime, onExit: onCheck },
+    stream: { hangAfter, allBusyTime, sampleEvery: options.sampleEvery, onExit: onCheck },
   });
   try {
     file.publish({

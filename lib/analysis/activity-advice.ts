@@ -65,6 +65,9 @@ const REMEDIES: Partial<Record<Activity, Remedies>> = {
   'loading modules': always(
     'A module is loaded while the program works, which reads and compiles it on the loop. Load it at start-up.',
   ),
+  'waiting for module hooks': always(
+    'Node holds the loop while a hook from module.register() resolves or loads a module. Make the hook faster, or import the module at start-up.',
+  ),
   'capturing a stack trace': always(
     'Every new Error records its stack. Make fewer on paths that are expected to fail, or lower Error.stackTraceLimit.',
   ),

@@ -63,6 +63,10 @@ const SIGNS: readonly Sign[] = [
     native: /^v8::(ScriptCompiler::|internal::(Compiler::|Runtime_Compile|wasm::WasmEngine::SyncCompile))/,
     node: / (wrapSafe|compileSourceTextModule)$/,
   },
+  {
+    activity: 'waiting for module hooks',
+    node: /^internal\/modules\/esm\/hooks \S*(makeSyncRequest|waitForWorker)$/,
+  },
   { activity: 'loading modules', node: /^internal\/(modules\/|bootstrap\/realm )/ },
   { activity: 'parsing JSON', native: /^v8::internal::(Builtin_JsonParse|JsonParser)/ },
   { activity: 'writing JSON', native: /^v8::internal::(Builtin_JsonStringify|(Fast)?JsonStringif)/ },

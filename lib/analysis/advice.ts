@@ -1,4 +1,5 @@
 import { formatShare } from '../model/format.js';
+import { largest } from '../model/numbers.js';
 import type { PoolWork } from '../model/record.js';
 import type { StallRecord } from '../model/summary.js';
 import { adviceForActivity } from './activity-advice.js';
@@ -45,13 +46,19 @@ function remedy(stall: StallRecord): string {
   return (fitting.find(Boolean) || advice) + (waitsIn ? ` It waited in the system call ${waitsIn}.` : '');
 }
 
-export function adviceFor(stall: StallRecord): string {
-  const { cause, causes, diagnosis, duration } = stall;
+/** `all` are the times of everything that `stall` is typical of. */
+export function adviceFor(
+  stall: StallRecord,
+  all: Pick<StallRecord, 'causes' | 'duration' | 'throttled'>,
+): string {
+  const { diagnosis } = stall;
+  const { causes, duration } = all;
+  const cause = largest(causes);
   if (diagnosis === cause || (cause !== 'descheduled' && cause !== 'suspended')) return remedy(stall);
   const share = `for ${formatShare(causes[cause] / duration)} of the time`;
   if (cause === 'suspended')
     return `${remedy(stall)} The process was paused ${share}, which no code is to blame for.`;
-  if (isThrottled(stall))
+  if (isThrottled(all))
     return `${remedy(stall)} The container's CPU limit also held the thread back ${share}.`;
   return `${remedy(stall)} The host was busy too: the thread waited for a CPU ${share}.`;
 }

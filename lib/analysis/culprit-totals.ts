@@ -94,7 +94,11 @@ class Group {
       activity,
       waitsIn,
       unfinished,
-      advice: adviceFor(typical),
+      advice: adviceFor(typical, {
+        causes: this.#causes,
+        duration: this.sums.total,
+        throttled: this.sums.throttled,
+      }),
       source: excerpt.find(({ line }) => line === frame?.line)?.text.trim() ?? null,
       excerpt,
       worst,

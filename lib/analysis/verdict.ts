@@ -5,7 +5,7 @@ import { isNoCode } from '../model/call-tree.js';
 import type { Distribution } from '../model/distribution.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import { describeMissing } from '../model/missing.js';
-import { isSameThread, scriptName, sharesOf, threadIds } from '../model/names.js';
+import { HOOKS_THREAD, isSameThread, scriptName, sharesOf, threadIds } from '../model/names.js';
 import { highest, largest, sum } from '../model/numbers.js';
 import type { PoolWork } from '../model/record.js';
 import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
@@ -166,8 +166,17 @@ function hung(run: Measured): Finding | undefined {
   };
 }
 
+/** The code on the thread for module hooks that a culprit only waited for. */
+function hookBehind({ activity, threads }: CulpritTotal, run: Measured): CulpritTotal | undefined {
+  const hooks = run.threads.find(({ pid, name }) => pid === threads[0].pid && name === HOOKS_THREAD);
+  if (!hooks || activity !== 'waiting for module hooks') return undefined;
+  return run.culprits.find((culprit) => blamedFrame(culprit) && isSameThread(culprit.threads[0], hooks));
+}
+
 function blocked([first, second, ...others]: CulpritTotal[], run: Measured): Finding {
-  const { name, threads, longestStall, advice } = first;
+  const { threads, longestStall, advice } = first;
+  const hook = hookBehind(first, run);
+  const name = hook ? `The module hook ${hook.name}` : first.name;
   const sentences = [
     `Timers and I/O had to wait for up to ${formatDuration(longestStall)}.`,
     second && `Next was ${second.name}, with ${describeTotal([second])}.`,

@@ -61,6 +61,10 @@ export class Collector<Start extends ThreadStart = ThreadStart> {
     return new Set(this.#missing.values()).size;
   }
 
+  isMissing(path: string): boolean {
+    return this.#missing.has(path);
+  }
+
   readerOf(path: string): ThreadReader<Start> | undefined {
     return this.#threads.get(path)?.reader;
   }

@@ -61,6 +61,7 @@ function serve(endTurn: () => void): void {
     Atomics.store(state, HOLDS_COUNTS, Number(service.holdsCounts));
     if (Atomics.exchange(state, SERVED, requests) !== requests) lastRequestAt = performance.now();
     const isDone = service.isIdle && performance.now() - lastRequestAt > LINGER_MS;
+    if (service.cannotReadLeader) exit(EXPLAINED_EXIT_CODE);
     if (isDone || !service.hasLeader || !existsSync(options.stateFile)) exit(0);
   };
   process.on('uncaughtException', (error) => {

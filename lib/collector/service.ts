@@ -53,6 +53,11 @@ export class Service {
     return leader !== undefined && leader.end === undefined;
   }
 
+  /** If so, that has been logged. */
+  get cannotReadLeader(): boolean {
+    return this.#collector.isMissing(this.#options.leader);
+  }
+
   /** Whether it could end now, and the next collector would log just the same. */
   get isIdle(): boolean {
     return !this.#endpoint && ![...this.#threads].some((thread) => thread.remembersLines);

@@ -17,6 +17,7 @@ export const ACTIVITIES = [
   'writing JSON',
   'compiling code',
   'loading modules',
+  'waiting for module hooks',
   'capturing a stack trace',
   'writing to the console',
   'file I/O',

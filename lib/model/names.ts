@@ -5,6 +5,9 @@ import type { Frame } from './frame.js';
 import { sum } from './numbers.js';
 import type { ThreadId, ThreadName } from './summary.js';
 
+/** The name of the thread on which Node runs the hooks of `module.register()`. */
+export const HOOKS_THREAD = 'module hooks';
+
 /** Relative to `directory`, for a file under it. */
 export function shortPath(file: string, directory: string = process.cwd()): string {
   const short = isAbsolute(file) ? relative(directory, file) : file;

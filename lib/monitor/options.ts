@@ -31,7 +31,7 @@ export interface Settings {
   hang?: { after: number; log: Handle<'log'> };
   context?: ContextSource;
   /** Only for the monitor of a record stream. */
-  stream?: { hangAfter: number; allBusyTime: boolean; onExit?(): void };
+  stream?: { hangAfter: number; allBusyTime: boolean; sampleEvery?: number; onExit?(): void };
 }
 
 export function readOptions(options: MonitorOptions = {}): Settings {

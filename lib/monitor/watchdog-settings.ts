@@ -27,7 +27,11 @@ export function watchdogFor(subscribers: readonly Subscriber[]): WatchdogSetting
   return {
     threshold,
     threadId: currentThreadId(),
-    sampleEvery: Math.min(Math.max(interval, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS),
+    sampleEvery: Math.min(
+      Math.max(interval, SHORTEST_INTERVAL_MS),
+      ...watching.map(({ stream }) => stream?.sampleEvery ?? LONGEST_INTERVAL_MS),
+      LONGEST_INTERVAL_MS,
+    ),
     allBusyTime: profile || watching.some(({ stream }) => stream?.allBusyTime),
     tracksContexts: watching.some(({ context }) => context),
     hangs,

@@ -45,7 +45,7 @@ inline void Hooks::BeforeTimers() {
     if (next != node_.timer && next != &timer_first_) RunFirstAt(internals::DueTime(next));
     StandInForNodeTimer();
   }
-  BeforeIteration();
+  AfterIteration();
 }
 
 // An addon's timer gives no notice, nor does the pass that opens uv_run, so one of ours goes first.
@@ -76,7 +76,7 @@ void Hooks::RunNodeTimers(uv_timer_t* timer) {
     if (!hooks.running_) return;
     // An older libuv runs it again in this same pass if it is due by now.
     hooks.StandInForNodeTimer();
-    hooks.BeforeIteration();
+    hooks.AfterIteration();
   });
 }
 
@@ -92,11 +92,14 @@ inline void Hooks::BeforeIteration() {
     uv_prepare_stop(&prepare_first_);
     uv_prepare_start(&prepare_first_, Call<&Hooks::PrepareBegins>);
   }
-  if (LOOPSCOPE_UNLIKELY(driven_by_host_)) {
-    if (!has_pending) ReturnToHost();
-  } else if (LOOPSCOPE_UNLIKELY(internals::HasEnded(loop_))) {
-    LoopEnds();
-  }
+  if (LOOPSCOPE_UNLIKELY(driven_by_host_) && !has_pending) ReturnToHost();
+}
+
+// Not for the start of a pass over the timers: libuv has stopped those that are due, so the loop
+// looks dead although they have yet to run.
+inline void Hooks::AfterIteration() {
+  BeforeIteration();
+  if (LOOPSCOPE_UNLIKELY(internals::HasEnded(loop_)) && running_ && !driven_by_host_) LoopEnds();
 }
 
 // An idle handle left active would keep poll from sleeping.

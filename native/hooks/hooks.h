@@ -73,6 +73,7 @@ class Hooks : public PerThread<Hooks> {
   void TimersPassBegins();
   void TimersBegin();
   void BeforeIteration();
+  void AfterIteration();
   void PrepareBegins();
   void PollBegins();
   void BeginWait();

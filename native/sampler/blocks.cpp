@@ -119,9 +119,13 @@ void Blocks::Complete(RawStall& stall) {
   if (run_.block.callbacks > 1 && run_.block.duration >= shortest_)
     stall.blocks.push_back(Measured(run_.block, run_.before, now));
   double start = std::max(stall.start, hooks_.callbacks().last_end());
-  if (now.time - start >= shortest_)
-    stall.blocks.push_back(
-        Measured({start, now.time - start, hooks_.writer().phase()}, latest_, now));
+  Block last{start, now.time - start, hooks_.writer().phase()};
+  if (last.duration < shortest_) return;
+  // Node does not announce the end of an ES module's evaluation, so the loop may have moved on.
+  if (stall.phases[last.phase] < last.duration / 2)
+    last.phase = static_cast<Phase>(std::max_element(stall.phases, stall.phases + kPhaseCount) -
+                                    stall.phases);
+  stall.blocks.push_back(Measured(last, latest_, now));
 }
 
 }  // namespace loopscope

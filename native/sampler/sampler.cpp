@@ -5,6 +5,7 @@ namespace {
 
 // Names are read again after a minor collection has moved them. Waiting 1 ms for one counts too.
 constexpr int kMostAttempts = 200;
+constexpr double kLongestWaitForSleepMs = 0.5;
 
 }  // namespace
 
@@ -96,20 +97,29 @@ void Sampler::Take(const platform::Registers* registers, SampleState state, doub
   ring_.Push();
 }
 
+// A stack counts only if the thread did not run while it was read. A sleep can be shorter than that
+// takes, but then it is one of many, and the next ones in the same callback stand for it.
 std::optional<Sample> Sampler::SampleAsleep(const platform::ThreadState& thread,
                                             SampleFacts facts) {
-  double cpu_time = thread.CpuTime();
-  uint32_t collections = collections_, major_collections = major_collections_;
-  if (collections % 2 == 1) return std::nullopt;
-  RawStack raw;
-  asleep_walker_.Walk(nullptr, raw);
-  SampledContexts* contexts = contexts_;
-  v8::Tagged stores = contexts ? contexts->Current() : 0;
-  facts.serial = NextSerial();
-  facts.expected = hooks_.callbacks().is_expected();
-  if (thread.CpuTime() != cpu_time) return std::nullopt;
-  if (contexts) contexts->Note(SampledContexts::kWatchdogThread, facts.serial, stores, collections);
-  return Sample{facts, Symbolize(raw, major_collections)};
+  double callback = hooks_.callbacks().last_end(), stretch = counters_.stretch_start.Get();
+  while (hooks_.clock().Exact() - facts.time < kLongestWaitForSleepMs || !facts.serial) {
+    double cpu_time = thread.CpuTime();
+    uint32_t collections = collections_, major_collections = major_collections_;
+    if (collections % 2 == 1 || hooks_.callbacks().last_end() != callback ||
+        counters_.stretch_start.Get() != stretch)
+      break;
+    RawStack raw;
+    asleep_walker_.Walk(nullptr, raw);
+    SampledContexts* contexts = contexts_;
+    v8::Tagged stores = contexts ? contexts->Current() : 0;
+    facts.serial = NextSerial();
+    facts.expected = hooks_.callbacks().is_expected();
+    if (thread.CpuTime() != cpu_time) continue;
+    if (contexts)
+      contexts->Note(SampledContexts::kWatchdogThread, facts.serial, stores, collections);
+    return Sample{facts, Symbolize(raw, major_collections)};
+  }
+  return std::nullopt;
 }
 
 void Sampler::Drain(const std::function<bool(double)>& wanted, std::vector<Sample>& samples) {

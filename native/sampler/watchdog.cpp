@@ -26,6 +26,16 @@ bool IsPausedInDebugger(uintptr_t stack_pointer) {
                      [](uintptr_t slot) { return v8::DebuggerPauseCode().Has(slot); });
 }
 
+// A sleep can be over before the kernel has said what the thread does. Its CPU clock is quicker to
+// ask.
+platform::ThreadState::Activity ActivityNow(const platform::ThreadState& thread) {
+  double cpu_time = thread.CpuTime();
+  bool was_off_cpu = thread.CpuTime() == cpu_time;
+  platform::ThreadState::Activity activity = thread.CurrentActivity();
+  bool has_woken = was_off_cpu && activity.runnable && thread.CpuTime() != cpu_time;
+  return has_woken ? platform::ThreadState::Activity{false, true} : activity;
+}
+
 }  // namespace
 
 Watchdog::Watchdog(napi_env env, Hooks& hooks, const std::optional<ReadableIsolate>& isolate,
@@ -163,7 +173,7 @@ double Watchdog::FindStretchStart(double now) {
 
 // Returns whether it found the thread asleep.
 bool Watchdog::WatchStretch(double start, double now, bool on_grid) {
-  platform::ThreadState::Activity activity = causes_.thread().CurrentActivity();
+  platform::ThreadState::Activity activity = ActivityNow(causes_.thread());
   bool paused = activity.stack_pointer != 0 && IsPausedInDebugger(activity.stack_pointer);
   double off_cpu = causes_.Look(now, start, activity, paused);
   if (paused) return false;

@@ -30,6 +30,7 @@ describe('loopscope run', () => {
     });
     const { stalls } = summary.threads.find(({ name }) => name === 'module hooks');
     assert.ok(stalls.some(({ stack }) => stack.some((frame) => frame.function === 'slowHook')));
+    assert.match(summary.verdict.headline, /slowHook/);
   });
 
   /** An async hook gives each promise's reaction an id, so this counts the awaits that paid for one. */
