@@ -61,11 +61,14 @@ class CallbackTimer : public PerThread<CallbackTimer> {
     bool called = std::exchange(calls_at_last_end_, calls_) != calls_;
     bool runs_batch = calls_ == 1 && (writer_.phase() == kTimers || writer_.phase() == kCheck);
     if (!called && !runs_batch && exit_frame_ != &kUnknownFrame) return;
+    EndCallback();
+  }
+
+  // An ES module runs in microtasks that follow no call, so its end has not been noticed.
+  void MainScriptEnds() {
+    constexpr double kLongestLoopStartMs = 1;
     FollowStretch();
-    double start = last_end_.Get(), now = clock_.Now();
-    if (now - start > notable_above_) Note(start, now);
-    last_end_.Set(now);
-    count_.Set(count_.Get() + 1);
+    if (counts_calls_ && clock_.Now() - last_end_.Get() > kLongestLoopStartMs) EndCallback();
   }
 
   void BeginExpected() {
@@ -100,6 +103,14 @@ class CallbackTimer : public PerThread<CallbackTimer> {
   // It runs several times for each request of a server.
   static void OnCall(v8::Isolate*) {
     ForEachOnThread([](CallbackTimer& timer) { timer.calls_ += *timer.exit_frame_ == 0; });
+  }
+
+  void EndCallback() {
+    FollowStretch();
+    double start = last_end_.Get(), now = clock_.Now();
+    if (now - start > notable_above_) Note(start, now);
+    last_end_.Set(now);
+    count_.Set(count_.Get() + 1);
   }
 
   void Note(double start, double end) {

@@ -61,6 +61,7 @@ void Hooks::TimersPassBegins() {
 
 void Hooks::TimersBegin() {
   Unpark();
+  if (LOOPSCOPE_UNLIKELY(writer_.phase() == kMain)) callbacks_.MainScriptEnds();
   callbacks_.BatchBegins();
   // Pending was entered in case no timer ran; it has not begun yet.
   if (writer_.phase() == kPending) writer_.Rename(kTimers);

@@ -154,8 +154,9 @@ withStacks("a stall's kind", () => {
       };
       const { stdout } = await startNode(['--require', './preload.js', 'app.mjs'], { cwd: folderWith(files) })
         .ended;
-      const { kind, culprit } = JSON.parse(stdout.replace('RESULT', '')).value;
+      const { kind, culprit, blocks, duration } = JSON.parse(stdout.replace('RESULT', '')).value;
       assert.deepEqual([kind, culprit?.function], ['block', 'warmUp']);
+      assert.ok(blocks.find((block) => block.kind === 'block').duration < duration - 200);
     });
   }
 
