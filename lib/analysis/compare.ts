@@ -51,6 +51,7 @@ const changeOf = (trend: Trend): Change => (['better', 'same', 'worse'] as const
 const isRegression = ({ change }: { change: Change }): boolean => change === 'worse' || change === 'new';
 export const isImprovement = ({ change }: { change: Change }): boolean =>
   change === 'better' || change === 'gone';
+const costOf = ({ busyTime, requests }: Tally): CodeCost => ({ busyTime, requests });
 const timesOf = ({ ownTime, time }: Tally): Measure => [ownTime, time];
 
 function floorOf({ ms, shareOfRun }: typeof BUSY_FLOOR, scales: Scales): number {
@@ -116,14 +117,12 @@ function functionChange(before: Tally, after: Tally, [early, late]: Tallies[], s
 /** By its time for each request, or else as a total and a rate. Its stalls count where that is the same. */
 function routeChange(before: Tally, after: Tally, tallies: Tallies[], scales: Scales): Change {
   const ratio = requestRatioOf(before, after);
-  const inRoutes = tallies.map(({ routes }) => sum([...routes.values()], ({ busyTime }) => busyTime));
-  const [earlyOutside, lateOutside] = tallies.map(({ allCode }, run) =>
-    Math.max(0, allCode.busyTime - inRoutes[run]),
-  );
+  const inRoutes = sum([...tallies[1].routes.values()], ({ busyTime }) => busyTime);
+  const [earlyOutside, lateOutside] = tallies.map(({ outsideRoutes }) => outsideRoutes.busyTime);
   const trendAt = (scale: number): Trend => {
     // How far requests are followed across `await` can depend on the load. Time that only found or lost
     // its route is no change.
-    const found = inRoutes[1] && ((earlyOutside * scale - lateOutside) * after.busyTime) / inRoutes[1];
+    const found = inRoutes && ((earlyOutside * scale - lateOutside) * after.busyTime) / inRoutes;
     const trend = costTrend(before, after, scale, scales);
     const without = { ...after, busyTime: Math.max(0, after.busyTime - found) };
     return costTrend(before, without, scale, scales) === trend ? trend : 0;
@@ -177,16 +176,37 @@ function allStalls(callers: Row<StallTotals>[], { lengthRatio }: Scales): Row<St
 
 type Explained = (change: Change) => Change;
 
-/**
- * Delay, utilization and overload also follow the load and the host, which differ between runs of the same
- * code. They have changed only if some code has changed the same way.
- */
+/** For what also follows the load and the host, which differ between runs of the same code. */
 function explainedBy(code: readonly { change: Change }[]): Explained {
   return (change) => {
     if (change === 'unmeasured') return change;
     const sameWay = isRegression({ change }) ? isRegression : isImprovement;
     return code.some(sameWay) ? change : 'same';
   };
+}
+
+/**
+ * All code, and then each function. One that writes to a socket also pays for waking the reader, which
+ * differs from run to run. So in a server, a function has changed only if the work that it is part of has.
+ */
+function compareFunctions(tallies: Tallies[], routes: { change: Change }[], scales: Scales): Row<CodeCost>[] {
+  const judge = (before: Tally, after: Tally): Change => functionChange(before, after, tallies, scales);
+  const [early, late] = tallies;
+  const all = {
+    name: late.allCode.name,
+    before: costOf(early.allCode),
+    after: costOf(late.allCode),
+    change: judge(early.allCode, late.allCode),
+  };
+  const outside = { change: judge(early.outsideRoutes, late.outsideRoutes) };
+  const isServer = tallies.every(({ allCode }) => allCode.requests > 0);
+  const explained: Explained = isServer ? explainedBy([all, outside, ...routes]) : (change) => change;
+  const functions = rowsOf(
+    tallies.map((run) => run.functions),
+    (a, b) => explained(judge(a, b)),
+    costOf,
+  );
+  return [all, ...functions];
 }
 
 function descheduledShareOf({ threads }: Summary): number {
@@ -339,16 +359,12 @@ export function compareRuns(before: Summary, after: Summary, tolerance: number):
     lengthRatio: late.elapsed / early.elapsed,
     allCode: tallies[1].allCode.busyTime,
   };
-  const costOf = ({ busyTime, requests }: Tally): CodeCost => ({ busyTime, requests });
-  const functions = [
-    tallies.map(({ allCode }) => new Map([['', allCode]])),
-    tallies.map((each) => each.functions),
-  ].flatMap((maps) => rowsOf(maps, (a, b) => functionChange(a, b, tallies, scales), costOf));
   const routes = rowsOf(
     tallies.map((each) => each.routes),
     (a, b) => routeChange(a, b, tallies, scales),
     (tally) => ({ count: tally.count, time: tally.time, ...costOf(tally) }),
   );
+  const functions = compareFunctions(tallies, routes, scales);
   const callersBy = (judgeOverload: Explained): Row<StallTotals>[] =>
     rowsOf(
       tallies.map((each) => each.callers),

@@ -20,6 +20,8 @@ export interface Tally extends StallTotals, CodeCost {
 
 export interface Tallies extends Record<'callers' | 'routes' | 'functions', Map<string, Tally>> {
   allCode: Tally;
+  /** The part of `allCode` that ran for no route. */
+  outsideRoutes: Tally;
 }
 
 /** The key of the caller that stands for overload. */
@@ -90,5 +92,7 @@ export function talliesOf({ directory, threads, culprits }: Summary): Tallies {
   const requests = sum([...routes.values()], (tally) => tally.requests);
   for (const tally of functions.values()) tally.requests = requests;
   const allCode = { ...NO_TALLY, name: 'all code', busyTime: sum(code, ({ time }) => time), requests };
-  return { callers, routes, functions, allCode };
+  const inRoutes = sum([...routes.values()], ({ busyTime }) => busyTime);
+  const outsideRoutes = { ...allCode, busyTime: Math.max(0, allCode.busyTime - inRoutes) };
+  return { callers, routes, functions, allCode, outsideRoutes };
 }

@@ -181,6 +181,19 @@ describe('a comparison', () => {
       assert.deepEqual([changes(compare(few, most)), changes(compare(most, few))], [{}, {}]);
     });
 
+    it('finds no change in a function of a route that stayed within the tolerance', () => {
+      const [cheap, dear] = [400, 1200].map((write) => serving(2000, { render: 5000, write }));
+      assert.deepEqual([problems(cheap, dear), problems(dear, cheap)], [[], []]);
+    });
+
+    it('names a job that got slower beside requests that did not', () => {
+      const routes = [{ route: 'GET /page', time: 5000, requests: 2000 }];
+      const [before, after] = [400, 1200].map((sweep) => serving(2000, { render: 5000, sweep }, { routes }));
+      assert.deepEqual(problems(before, after), [
+        'the busy time of sweep (app.js:4) went from 200 µs a request to 600 µs a request',
+      ]);
+    });
+
     it('names a function that got slower outside any request', () => {
       const [before, after] = [1000, 2500].map((sweep) =>
         serving(100, { render: 6000, sweep }, { routes: [] }),
