@@ -251,6 +251,8 @@ void Hooks::ReturnToHost() {
 // first.
 void Hooks::LoopEnds() {
   if (isolate_ == nullptr) return;
+  // It would end the wait that begins here.
+  uv_timer_stop(&timer_first_);
   ReturnToHost();
   if (!running_ || std::exchange(draining_, true)) return;
   v8::EnqueueMicrotask(isolate_, [](void*) {
