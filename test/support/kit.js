@@ -25,9 +25,12 @@ function queuedTime() {
   return fs.existsSync(file) ? fs.readFileSync(file, 'utf8').split(' ')[1] / 1e6 : 0;
 }
 
-/** Calls `work` from a real I/O callback. */
+/**
+ * Calls `work` from a real I/O callback, after the present busy stretch has ended. It takes two
+ * requests, because a poll that is under way can still pick up the result of the first.
+ */
 function inPoll(work) {
-  return new Promise((resolve) => fs.stat(__filename, () => resolve(work())));
+  return new Promise((resolve) => fs.stat(__filename, () => fs.stat(__filename, () => resolve(work()))));
 }
 
 function report(value) {
