@@ -69,7 +69,7 @@ onLinux("a stall's activity", () => {
   }
 
   it('is the handshake in a storm of new TLS connections', async () => {
-    const { callbacks, activity } = await inChild(async ({ monitor, inPoll }) => {
+    const { callbacks, activity } = await inChild(async ({ monitor }) => {
       const { once } = require('node:events');
       const tls = require('node:tls');
       // A shared key needs no certificate, and a large group makes the handshake slow.
@@ -86,7 +86,6 @@ onLinux("a stall's activity", () => {
       const clients = Array.from({ length: 100 }, () =>
         tls.connect({ ...options, ...target, pskCallback }).resume(),
       );
-      await inPoll(() => {});
       const stalls = [];
       monitor({ stallThreshold: 40 }).on('stall', (stall) => stalls.push(stall));
       await Promise.all(clients.map((client) => once(client, 'close')));
