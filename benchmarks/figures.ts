@@ -23,3 +23,9 @@ export function printTable(title: string, rows: readonly (readonly (string | num
   const rule = line(widths.map((width) => '-'.repeat(width)));
   console.log([`\n${title}\n`, line(rows[0]), rule, ...rows.slice(1).map(line)].join('\n'));
 }
+
+export const shuffled = <Item>(items: readonly Item[]): Item[] =>
+  items
+    .map((item) => ({ item, key: Math.random() }))
+    .sort((a, b) => a.key - b.key)
+    .map(({ item }) => item);

@@ -1,90 +1,132 @@
-// Throughput that an HTTP server loses to each tool. Needs wrk and taskset on PATH.
+// CPU time that each tool adds to a request. It needs Linux, two cores and taskset.
 //
-// wrk keeps one server loaded while the server switches the tools on in turn, with none between two
-// of them, and counts the requests of each slice. The figure is the median loss against the two
-// neighbouring slices. Comparing two processes would bury a loss of 0.5% in their own 3% of difference.
-// The server and all its threads share one core, so a tool's helper threads count against it.
-import { execFileSync, spawn } from 'node:child_process';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { askOnce, benchmark } from './children.ts';
-import { median, printTable, withError } from './figures.ts';
-import { SERVERS } from './servers.ts';
-import { TOOLS } from './tools.ts';
+//   http [--servers express,fastify,hello] [--connections 1,32] [--tools monitor,port,...] [--sets 20]
+//
+// A set is one fresh server for each tool, all on the first core. This process loads them in turn from
+// the second, in short slices and in shuffled order, and reads the CPU time of all their threads, the
+// collector's included. Each process has a bias of its own, so the figure is the median over sets.
+// set-ups.ts has the tools. A set takes about 2 s for each tool.
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { connect, type Socket } from 'node:net';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { median, printTable, shuffled, withError } from './figures.ts';
+import { Program, type SetUp, setUpsOf } from './set-ups.ts';
 
-const [pattern = '', onlyConnections] = process.argv.slice(2);
-const COMPARED = Object.keys(TOOLS).filter(
-  (name) => !/blocked-at|newrelic|monitorEvent|samplePer/.test(name) && new RegExp(pattern).test(name),
-);
-const CASES: [server: string, connections: number][] = [
-  ['hello', 1],
-  ['hello', 64],
-  ['Fastify', 64],
-];
-const PROCESSES = 3;
-const WARM_UP_ROUNDS = 1;
-const ROUNDS = 13;
-// Starting or stopping a sampler disturbs the next 100 to 200 ms.
-const SETTLE_MS = 220;
-const SLICE_MS = 100;
+const { values: options } = parseArgs({
+  options: {
+    servers: { type: 'string', default: 'express,fastify,hello' },
+    connections: { type: 'string', default: '1,32' },
+    tools: { type: 'string', default: 'control,monitor,register,port,datadog,profiler' },
+    sets: { type: 'string', default: '20' },
+  },
+});
+const CONNECTIONS = options.connections.split(',').map(Number);
+const SET_UPS = setUpsOf(`bare,${options.tools}`);
+const REQUEST = Buffer.from('GET /users/7/orders HTTP/1.1\r\nHost: localhost\r\n\r\n');
+const WARM_UP_REQUESTS = 15_000;
+const SLICE_MS = 20;
+const ROUNDS = 20;
 
-interface Result {
-  bare: number[];
-  lost: number[][];
+class Server {
+  readonly program: Program;
+  readonly #ticksWhenIdle: boolean;
+  #sockets: Socket[] = [];
+  #onAnswer = (_: Socket): void => {};
+  #requests = 0;
+  #cpuAtStart = 0;
+  #cpuInSlices = 0;
+
+  constructor(name: string, setUp: SetUp) {
+    this.program = new Program(setUp, [join(import.meta.dirname, 'http-server.cjs'), name]);
+    this.#ticksWhenIdle = setUp.ticksWhenIdle ?? false;
+  }
+
+  async connect(): Promise<void> {
+    const port = Number(await once(this.program.child.stdout as NodeJS.ReadableStream, 'data'));
+    const buffer = Buffer.alloc(1 << 16);
+    this.#sockets = Array.from({ length: Math.max(...CONNECTIONS) }, () => {
+      // An answer is one small write, so it is one read.
+      const callback = (): boolean => {
+        if (buffer.toString('latin1', 9, 12) !== '200') throw new Error(`the server said: ${buffer}`);
+        this.#onAnswer(socket);
+        return true;
+      };
+      const socket = connect({ host: '127.0.0.1', port, noDelay: true, onread: { buffer, callback } });
+      return socket;
+    });
+  }
+
+  load(connections: number, isDone: (requests: number) => boolean): Promise<void> {
+    return new Promise((resolve) => {
+      let open = connections;
+      this.#onAnswer = (socket) => {
+        if (!isDone(++this.#requests)) socket.write(REQUEST);
+        else if (--open === 0) resolve();
+      };
+      for (const socket of this.#sockets.slice(0, connections)) socket.write(REQUEST);
+    });
+  }
+
+  async slice(connections: number): Promise<void> {
+    const before = this.program.usage().cpu;
+    const end = performance.now() + SLICE_MS;
+    await this.load(connections, () => performance.now() > end);
+    this.#cpuInSlices += this.program.usage().cpu - before;
+  }
+
+  startCounting(): void {
+    this.program.findProcesses();
+    this.#cpuAtStart = this.program.usage().cpu;
+    this.#requests = this.#cpuInSlices = 0;
+  }
+
+  /** Work that is put off until after a slice counts. Ticks in the turns of other servers do not. */
+  get cpuPerRequest(): number {
+    const cpu = this.#ticksWhenIdle ? this.#cpuInSlices : this.program.usage().cpu - this.#cpuAtStart;
+    return cpu / this.#requests;
+  }
+
+  async end(): Promise<void> {
+    for (const socket of this.#sockets) socket.destroy();
+    await this.program.end();
+  }
 }
 
-async function measure(server: string, connections: number, tools: string[]): Promise<Result> {
-  let requests = 0;
-  const url = await SERVERS[server](() => requests++);
-  const load = ['wrk', '-t1', `-c${connections}`, '-d120s', url];
-  // With one connection the two take turns anyway, and waking another core would take most of the time.
-  const wrk = spawn('taskset', ['--cpu-list', connections === 1 ? '0' : '1', ...load], { stdio: 'ignore' });
-  execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', '0', String(process.pid)]);
-
-  async function rate(tool?: string): Promise<number> {
-    const running = tool === undefined ? undefined : TOOLS[tool]();
-    await sleep(SETTLE_MS);
-    const [before, start] = [requests, performance.now()];
-    await sleep(SLICE_MS);
-    const perSecond = ((requests - before) / (performance.now() - start)) * 1000;
-    running?.stop();
-    return perSecond;
-  }
-
-  const result: Result = { bare: [], lost: tools.map(() => []) };
-  await sleep(2000);
-  let after = await rate();
-  for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
-    // In a new order each time, so that none always follows the same other.
-    const order = tools.map((_, index) => ({ index, key: Math.random() })).sort((a, b) => a.key - b.key);
-    for (const { index } of order) {
-      const [before, on] = [after, await rate(tools[index])];
-      after = await rate();
-      if (round < 0) continue;
-      result.bare.push(after);
-      result.lost[index].push(100 * (1 - (2 * on) / (before + after)));
+/** For each number of connections, the µs that a request takes under each set-up. */
+async function measureSet(name: string): Promise<number[][]> {
+  const servers = [...SET_UPS.values()].map((setUp) => new Server(name, setUp));
+  await Promise.all(servers.map((server) => server.connect()));
+  const most = Math.max(...CONNECTIONS);
+  for (let share = 1; share <= 10; share++)
+    for (const server of servers)
+      await server.load(most, (count) => count >= (WARM_UP_REQUESTS * share) / 10);
+  const times: number[][] = [];
+  for (const connections of CONNECTIONS) {
+    for (let round = -3; round < ROUNDS; round++) {
+      if (round <= 0) for (const server of servers) server.startCounting();
+      for (const server of shuffled(servers)) await server.slice(connections);
     }
+    times.push(servers.map((server) => server.cpuPerRequest));
   }
-  wrk.kill();
-  return result;
+  await Promise.all(servers.map((server) => server.end()));
+  return times;
 }
 
-await benchmark(async () => {
-  const rows = [['Lost, in %'], ...COMPARED.map((name) => [name])];
-  for (const [server, connections] of CASES) {
-    if (onlyConnections && connections !== Number(onlyConnections)) continue;
-    const results: Result[] = [];
-    while (results.length < PROCESSES) results.push(await askOnce(server, connections, COMPARED));
-    rows[0].push(
-      `${server}, ${connections} open (bare ${Math.round(median(results.flatMap(({ bare }) => bare)))}/s)`,
-    );
-    for (const index of COMPARED.keys()) {
-      rows[index + 1].push(
-        withError(
-          results.flatMap(({ lost }) => lost[index]),
-          2,
-        ),
-      );
+execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', '1', String(process.pid)]);
+const rows = [...SET_UPS.keys()].map((label) => [label === 'bare' ? 'A bare request, µs' : label]);
+const header = ['Added, %'];
+for (const name of options.servers.split(',')) {
+  const sets: number[][][] = [];
+  while (sets.length < Number(options.sets)) sets.push(await measureSet(name));
+  for (const [column, connections] of CONNECTIONS.entries()) {
+    const times = sets.map((set) => set[column]);
+    header.push(`${name}, ${connections}`);
+    for (const [index, row] of rows.entries()) {
+      const added = times.map((each) => 100 * (each[index] / each[0] - 1));
+      row.push(index === 0 ? median(times.map(([bare]) => bare)).toFixed(1) : withError(added, 1));
     }
   }
-  printTable('HTTP throughput: medians with 95% intervals', rows);
-}, measure);
+}
+printTable(`CPU time of a request on Node ${process.version}: medians with 95% intervals`, [header, ...rows]);

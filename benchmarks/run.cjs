@@ -10,7 +10,6 @@ const ALL = [
   'accuracy',
   'overhead',
   'http',
-  'instructions',
   'interfaces',
   'start-up',
   'blame',

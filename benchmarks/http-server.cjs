@@ -1,0 +1,30 @@
+// The servers of http.ts: `node http-server.cjs NAME` prints its port. Each answers /users/7/orders.
+const http = require('node:http');
+
+const ORDERS = Array.from({ length: 20 }, (_, id) => ({
+  id,
+  item: `Item ${id}`,
+  price: id * 1.25,
+  paid: id % 2 === 0,
+}));
+const ROUTE = '/users/:id/orders';
+const ordersOf = async ({ params }) => ({ user: params.id, orders: await ORDERS });
+
+const SERVERS = {
+  hello: () => http.createServer((_, response) => response.end('hello')),
+  async fastify() {
+    const app = require('fastify')().get(ROUTE, ordersOf);
+    await app.ready();
+    return app.server;
+  },
+  express: () =>
+    http.createServer(
+      require('express')().get(ROUTE, async (request, response) => response.json(await ordersOf(request))),
+    ),
+};
+
+Promise.resolve(SERVERS[process.argv[2]]()).then((server) => {
+  server.listen(0, '127.0.0.1', () => console.log(server.address().port));
+});
+// It ends with the benchmark, however that ends.
+process.stdin.resume().on('end', () => process.exit());
