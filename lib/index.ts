@@ -9,6 +9,7 @@ export type { ThreadPool } from './model/snapshot.js';
 export { Snapshot } from './model/snapshot.js';
 export type { SnapshotJSON } from './model/snapshot-json.js';
 export type { Block, Cause, HangNotice, RequestContext, Sample, Stall, StallKind } from './model/stall.js';
+export { label } from './monitor/label.js';
 export type { Monitor, MonitorEvents } from './monitor/monitor.js';
 export { monitor } from './monitor/monitor.js';
 export type { HangOptions, MonitorOptions } from './monitor/options.js';

@@ -153,6 +153,10 @@ Napi::Value CreateProbe(Call creation) {
 
   add("findContextField",
       [&](Call call) { return Napi::Boolean::New(call.Env(), probe.FindContextField()); });
+  add("setCell", [&](Call call) {
+    Sampler* sampler = probe.watchdog() ? probe.watchdog()->sampler() : nullptr;
+    if (sampler) sampler->SetCell(call[0], TextAt(call, 1));
+  });
   add("takeContexts", [&](Call call) -> Napi::Value {
     Sampler* sampler = probe.watchdog() ? probe.watchdog()->sampler() : nullptr;
     return sampler ? sampler->TakeContexts() : Napi::Array::New(call.Env());

@@ -71,6 +71,10 @@ const offering = (names, shared) => ({
       (name, index) =>
         `'${name}': () => ({ ${shared.get(name).map((each) => `${each}: module${index}.${each}`)} })`,
     );
+    bundler.onResolve({ filter: /requests\/requests\.js$/ }, () => ({
+      path: `./${REQUESTS}`,
+      external: true,
+    }));
     bundler.onLoad({ filter: /lib[\\/]index\.ts$/ }, ({ path }) => ({
       loader: 'ts',
       contents: `${readFileSync(path, 'utf8')} ${imports.join('')}

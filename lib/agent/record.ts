@@ -20,7 +20,7 @@ const asTheyAre = (): void => {};
 
 function open(settings: RunSettings, isPreloaded: boolean): () => void {
   const file = createThreadFile(settings.folders, settings.events ? RING_ROWS : 0, asTheyAre);
-  const context = requestContext({ withinBudget: true });
+  const context = requestContext('unhooked');
   const stream = openStream({
     file,
     stallThreshold: settings.threshold,

@@ -46,7 +46,7 @@ export class RegisteredThread {
       if (series) profile?.add({ process: series.labels.process, thread_id: String(threadId) }, samples);
       return;
     }
-    const source = { threadId, threshold, hasContexts: settings.context, samples: () => samples };
+    const source = { threadId, threshold, hasContexts: settings.context !== false, samples: () => samples };
     const stall = analyseStall<RequestContext>(record, source);
     this.#isInHang = record.type === 'hang';
     if (record.type === 'hang') {

@@ -2,6 +2,8 @@ import { closeSync, openSync, readSync, rmSync } from 'node:fs';
 import { hrtime } from '../model/clock.js';
 import { type EndRecord, RECORDS_VERSION } from '../model/record.js';
 import type { CountersEntry, EventRun, LiveRecord, ThreadStart } from '../model/recording.js';
+import { type Clues, contextFrom } from '../model/routes.js';
+import type { RequestContext } from '../model/stall.js';
 import { binding } from '../monitor/addon.js';
 import type { Handle } from '../monitor/binding.js';
 import { SharedMemory } from '../monitor/shared-memory.js';
@@ -25,6 +27,11 @@ function readStart(path: string): ThreadStart {
     closeSync(fd);
   }
   return JSON.parse(bytes.toString().replace(/\0+$/, ''));
+}
+
+/** For a stuck thread, the watchdog writes what it found on the heap in place of a context. */
+function named(context: (RequestContext & { clues?: Clues }) | null): RequestContext | null {
+  return context?.clues ? (contextFrom(context.clues) ?? null) : context;
 }
 
 /** Reads one thread's file, while the thread writes to it or after it has gone. It never asks or wakes it. */
@@ -69,6 +76,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
     const lines = binding().takeRecords(this.#file).split('\n').slice(0, -1);
     const records = lines.map((line): LiveRecord => JSON.parse(line));
     for (const record of records) {
+      if ('contexts' in record) record.contexts = record.contexts.map(named);
       if (record.type === 'end') this.end = record;
       if (record.type === 'hang') this.#seenStuckAt = record.start + record.duration;
     }

@@ -1,5 +1,6 @@
 // The shape that all the JSON lines of `loopscope/register` share.
 import process from 'node:process';
+import { printable } from '../model/format.js';
 import { rounded } from '../model/numbers.js';
 
 /** With its line break, a line is under PIPE_BUF, so that those of several processes never mix. */
@@ -33,6 +34,8 @@ export function logLine(level: 'info' | 'warn' | 'error', type: string, msg: str
       if (typeof value === 'number') return rounded(value);
       return Array.isArray(value) ? value.slice(0, items) : value;
     });
+    // JSON leaves C1 and bidirectional controls as they are.
+    line = printable(line);
     if (Buffer.byteLength(line) <= MOST_LINE_BYTES) break;
   }
   return line;

@@ -25,7 +25,7 @@ export function formatPercentiles(distribution: { percentile(p: number): number;
 /** Makes control characters visible, so that users' text cannot steer a terminal or forge a line. */
 export function printable(text: string): string {
   return text.replace(
-    /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
+    /[\p{Cc}\u061c\u200e\u200f\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }

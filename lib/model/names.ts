@@ -44,10 +44,13 @@ export function packageOf(file: string): string | null {
   return /.*(?:^|\/)node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(file.replaceAll('\\', '/'))?.[1] ?? null;
 }
 
-/** `METHOD route`, if a stall's context describes a request. A monitor's own store can be anything. */
+/** `METHOD route operation`, or as much as a stall's context has. A monitor's own store can be anything. */
 export function routeOf(context: unknown): string | null {
-  const { method, route } = Object(context);
-  return typeof method === 'string' && typeof route === 'string' ? `${method} ${route}` : null;
+  const { method, route, operation } = Object(context);
+  const request = typeof method === 'string' && typeof route === 'string' ? `${method} ${route}` : null;
+  // A gRPC method is its path.
+  if (typeof operation !== 'string' || route === `/${operation}`) return request;
+  return request ? `${request} ${operation}` : operation;
 }
 
 export interface Blame {

@@ -15,7 +15,8 @@ export interface Settings {
   host: string;
   timers: boolean;
   threads: boolean;
-  context: boolean;
+  /** How many requests are followed across `await`. False if none is named at all. */
+  context: 'budget' | 'all' | false;
   /** Who may fetch the profile. */
   profile: 'loopback' | 'public' | 'off';
   lagGauges: boolean;

@@ -10,11 +10,14 @@ export const STALL_KINDS = ['block', 'overload', 'loading', 'expected'] as const
 
 export type StallKind = (typeof STALL_KINDS)[number];
 
-/** What `register` and `run` know of the HTTP request that the code ran for. */
+/** What `register` and `run` know of the request or the labelled work that the code ran for. */
 export interface RequestContext {
-  method: string;
-  /** The route's pattern, or else the path. Never has a query string. */
-  route: string;
+  /** This and `route` are absent outside an HTTP request. */
+  method?: string;
+  /** The route's pattern, or else the path with `:id` for what varies. Never has a query string. */
+  route?: string;
+  /** From `label`, or a GraphQL operation, a gRPC method, a Socket.IO event or a BullMQ job. */
+  operation?: string;
   traceId?: string;
 }
 

@@ -118,6 +118,8 @@ export interface NativeProbe {
 
   /** Call it with a store. True if samples will note their stores by themselves. */
   findContextField(): boolean;
+  /** Lets the watchdog name the work that the thread is stuck in: see native/sampler/stuck_work.h. */
+  setCell(cell: object, paths: string): void;
   /** Each sample's serial number and its stores, in turn. */
   takeContexts(): (number | Map<unknown, unknown> | undefined)[];
   label(firstSerial: number, lastSerial: number, json: string): void;

@@ -10,12 +10,20 @@ export interface ContextSource<Store = unknown> {
   storage: AsyncLocalStorage<Store>;
   /** Gives a stall's `context`. It is called when the stretch ends. */
   describe(store: Store): unknown;
-  /** Reports the store in place of `storage`, where that would take an async hook. */
-  follow?: Follow;
+  /** Tells `follower` of stores that `storage` does not hold, until the result is called. */
+  follow?(follower: Follower): () => void;
+  /** How the watchdog finds the current store and describes it, when the thread is stuck. */
+  clues?: { cell: object; paths: string };
 }
 
-/** Calls `onChange` with each store that becomes the current one, until the result is called. */
-export type Follow = (onChange: (store: unknown) => void) => () => void;
+export interface Follower {
+  /** To be called with each store that becomes the current one. */
+  onChange(store: unknown): void;
+  /** Whether samples find the store of `storage` by themselves. Otherwise `onChange` is all that they know. */
+  readsStorage: boolean;
+  memory: SharedMemory;
+  now(): number;
+}
 
 /** The samples from `first` to `last`, by serial number, had this store. */
 export interface ContextNote {
@@ -76,26 +84,28 @@ function followByHook(storage: AsyncLocalStorage<unknown>, onChange: (store: unk
 }
 
 /**
- * Where V8 does not hold the stores, a sample cannot read them. So each change of store looks
+ * Where V8 does not hold a store, a sample cannot read it. So each change of store looks
  * whether samples have been taken since the last, and gives them the store that is leaving.
  */
 function followChanges(
-  { storage, follow = (onChange) => followByHook(storage, onChange) }: ContextSource,
-  memory: SharedMemory,
+  { storage, follow = ({ onChange }) => followByHook(storage, onChange) }: ContextSource,
+  follower: Omit<Follower, 'onChange'>,
   note: (note: ContextNote) => void,
 ): { flush(): void; stop(): void } {
+  const { memory, readsStorage } = follower;
   let current: unknown;
   let seen = memory.samplesTaken;
   let active = true;
 
   function changeTo(store: unknown): void {
     const taken = memory.samplesTaken;
-    if (taken !== seen && active) note({ first: seen + 1, last: taken, store: current });
+    if (taken !== seen && active && (current !== undefined || !readsStorage))
+      note({ first: seen + 1, last: taken, store: current });
     seen = taken;
     current = store;
   }
 
-  const stopFollowing = follow(changeTo);
+  const stopFollowing = follow({ ...follower, onChange: changeTo });
   return {
     flush: () => changeTo(current),
     stop() {
@@ -135,7 +145,10 @@ export class Contexts {
       const note = (each: ContextNote): void => {
         if (tracked.fresh.length < MOST_NOTES) tracked.fresh.push(each);
       };
-      if (!this.#samplesRead(source.storage)) tracked.follower = followChanges(source, this.#memory, note);
+      const readsStorage = this.#samplesRead(source.storage);
+      const follower = { readsStorage, memory: this.#memory, now: this.#native.now };
+      if (source.follow || !readsStorage) tracked.follower = followChanges(source, follower, note);
+      if (source.clues) this.#native.setCell(source.clues.cell, source.clues.paths);
       this.#tracked.set(source, tracked);
     }
   }
@@ -152,8 +165,10 @@ export class Contexts {
     const sampled = this.#native.takeContexts();
     for (const [source, { fresh, described, follower }] of this.#tracked) {
       follower?.flush();
+      const noted = [...fresh];
       for (let index = 0; index < sampled.length; index += 2) {
         const serial = sampled[index] as number;
+        if (noted.some(({ first, last }) => serial >= first && serial <= last)) continue;
         const stores = sampled[index + 1] as Map<unknown, unknown> | undefined;
         fresh.push({ first: serial, last: serial, store: stores?.get(source.storage) });
       }

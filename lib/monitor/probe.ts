@@ -6,9 +6,10 @@ import { PHASES, type Phase } from '../model/phases.js';
 import type { RawStall } from '../model/record.js';
 import { binding } from './addon.js';
 import type { NativeProbe, NativeStall } from './binding.js';
-import { Contexts } from './contexts.js';
+import { type ContextSource, Contexts } from './contexts.js';
 import { Delivery, type Subscriber, throwLater } from './delivery.js';
 import { onLoopExit } from './process-exit.js';
+import type { RequestSource } from './requests/requests.js';
 import { SharedMemory } from './shared-memory.js';
 import { type StallMaker, stallMaker } from './stalls.js';
 import { startingPhase } from './starting-phase.js';
@@ -24,6 +25,9 @@ const readsMemory = process.env.LOOPSCOPE_STACKS !== 'interrupts';
 // Taken now, before the program's tests can replace them.
 const { parse, stringify } = JSON;
 
+/** Loaded only when needed, because most programs with a monitor of their own never follow requests. */
+export const requests = (): typeof import('./requests/requests.js') => require('./requests/requests.js');
+
 /** Memory that a collector reads too. With a ring, every event is written, listener or not. */
 export interface Storage {
   cells: Float64Array;
@@ -35,6 +39,7 @@ const running: Probe[] = [];
 const spareNatives: NativeProbe[] = [];
 
 let origin: number | undefined;
+let hasLabels = false;
 
 function measureOrigin(native: NativeProbe): number {
   const readings = [0, 1, 2, 3].map(() => {
@@ -65,6 +70,7 @@ export class Probe {
   #deliversEvents = false;
   #stallThreshold = Infinity;
   #stopObservingTimers: (() => void) | undefined;
+  #labels: RequestSource | undefined;
 
   static shared(): Probe {
     return running[0] ?? new Probe();
@@ -144,6 +150,7 @@ export class Probe {
       this.#stopObservingTimers = undefined;
     }
 
+    if (hasLabels) this.#nameLabels();
     const deliverRows = anyListensTo('phase') || anyListensTo('timer');
     if (deliverRows && !this.#deliversEvents) this.memory.rowsRead = this.memory.rowsWritten;
     this.#deliversEvents = deliverRows;
@@ -164,6 +171,15 @@ export class Probe {
     this.#contexts.track(subscribers.filter(watchesStalls).flatMap(({ settings }) => settings.context ?? []));
   }
 
+  /** Once the program has used `label`, a monitor without a context of its own gets the labels. */
+  #nameLabels(): void {
+    for (const { settings } of this.#delivery.subscribers.filter(watchesStalls)) {
+      if (settings.context !== undefined || settings.stream) continue;
+      this.#labels ??= requests().requestContext('budget');
+      settings.context = this.#labels as ContextSource;
+    }
+  }
+
   #unsubscribe(subscriber: Subscriber): void {
     if (subscriber.settings.stream) this.native.closeStream();
     this.#delivery.subscribers = this.#delivery.subscribers.filter((each) => each !== subscriber);
@@ -173,6 +189,7 @@ export class Probe {
     this.#isRunning = false;
     running.splice(running.indexOf(this), 1);
     for (const undo of this.#undo) undo();
+    this.#labels?.release();
     this.native.stop();
     spareNatives.push(this.native);
   }
@@ -271,6 +288,12 @@ export function runExpected<Result>(fn: () => Result): Result {
   } finally {
     for (const native of natives) native.endExpected();
   }
+}
+
+export function watchLabels(): void {
+  if (hasLabels) return;
+  hasLabels = true;
+  for (const probe of running) probe.reconfigure();
 }
 
 /** The phase that the calling code runs in, while a monitor runs on this thread. */

@@ -31,6 +31,10 @@ export class SharedMemory {
     return this.cells[this.#layout.samplesTaken];
   }
 
+  get waitTime(): number {
+    return this.cells[this.#layout.waitTime];
+  }
+
   get poolSize(): number {
     return this.cells[this.#layout.poolSize];
   }

@@ -44,10 +44,6 @@ class SampleStore {
   std::string Describe(const Stall& stall, double maps_forgotten);
 
  private:
-  struct Labelled {
-    double first_serial, last_serial;
-    std::string context;
-  };
   struct Inbox {
     std::vector<std::shared_ptr<Stall>> stalls;
     std::vector<Sample> samples;

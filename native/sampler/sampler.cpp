@@ -37,6 +37,11 @@ void Sampler::SetContextField(uintptr_t field) {
   contexts_ = owned_contexts_.get();
 }
 
+void Sampler::SetCell(napi_value cell, const std::string& paths) {
+  if (!owned_work_) owned_work_ = StuckWork::Create(env_, cell, paths);
+  work_ = owned_work_.get();
+}
+
 void Sampler::OnTick(void* sampler, const platform::Registers& registers, double cpu_time) {
   auto& self = *static_cast<Sampler*>(sampler);
   double start = self.counters_.stretch_start.Get();
@@ -118,6 +123,39 @@ std::optional<Sample> Sampler::SampleAsleep(const platform::ThreadState& thread,
     if (contexts)
       contexts->Note(SampledContexts::kWatchdogThread, facts.serial, stores, collections);
     return Sample{facts, Symbolize(raw, major_collections)};
+  }
+  return std::nullopt;
+}
+
+// Returns whether `read` ran from start to end without a collection.
+template <typename Read>
+bool Sampler::ReadWork(Read read) {
+  StuckWork* work = work_;
+  SampledContexts* contexts = contexts_;
+  uint32_t collections = collections_;
+  if (work == nullptr || collections % 2 == 1) return false;
+  read(*work, contexts ? contexts->Current() : 0);
+  return collections_ == collections;
+}
+
+void Sampler::FollowWork() {
+  int id = 0;
+  double stretch = counters_.stretch_start.Get();
+  if (!ReadWork([&](StuckWork& work, v8::Tagged stores) { id = work.Id(stores); })) return;
+  if (id != followed_.id || stretch != followed_.stretch)
+    followed_ = {id, stretch, counters_.samples_taken.Get() + 1};
+}
+
+std::optional<Labelled> Sampler::DescribeWork() {
+  Labelled labelled{followed_.first_serial, counters_.samples_taken.Get(), {}};
+  bool is_same = false;
+  auto read = [&](StuckWork& work, v8::Tagged stores) {
+    labelled.context = work.CluesJson(stores);
+    is_same = work.Id(stores) == followed_.id;
+  };
+  for (int attempt = 0; attempt < kMostAttempts && followed_.id != 0; attempt++) {
+    if (ReadWork(read)) return is_same ? std::optional(labelled) : std::nullopt;
+    if (is_collecting()) uv_sleep(1);
   }
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include "sampler/native_names.h"
 #include "sampler/ring.h"
 #include "sampler/sampled_contexts.h"
+#include "sampler/stuck_work.h"
 #include "v8/isolate_fields.h"
 #include "v8/symbolizer.h"
 
@@ -16,6 +17,12 @@ struct SamplerSettings {
   double interval;       // Of CPU time.
   bool all_busy_time;    // Otherwise only stretches that are growing long.
   bool tracks_contexts;  // JavaScript wants to hear of samples before the loop next polls.
+};
+
+// The JSON of the context that a run of samples had.
+struct Labelled {
+  double first_serial, last_serial;
+  std::string context;
 };
 
 // Takes the stack of the loop's thread at the very instant: from a signal handler while the thread
@@ -29,6 +36,7 @@ class Sampler {
   // The loop's thread.
   void Configure(const SamplerSettings& settings);
   void SetContextField(uintptr_t field);
+  void SetCell(napi_value cell, const std::string& paths);
   void CollectionBegins(bool major);
   void CollectionEnds(bool major);
   Napi::Value TakeContexts();
@@ -37,6 +45,12 @@ class Sampler {
 
   // The watchdog's thread. Gives nothing if the thread woke meanwhile.
   std::optional<Sample> SampleAsleep(const platform::ThreadState& thread, SampleFacts facts);
+
+  // The watchdog's thread, at each look at a stretch that may become a hang. It keeps track of
+  // which samples belong to the present request or label.
+  void FollowWork();
+  // Those samples, and the clues to their name. Nothing if there is no such work.
+  std::optional<Labelled> DescribeWork();
 
   // Names the samples that `wanted` picks by their time, and drops the rest.
   // This and SampleAsleep are for one thread at a time.
@@ -57,6 +71,8 @@ class Sampler {
   static void OnTick(void* sampler, const platform::Registers& registers, double cpu_time);
   void Take(const platform::Registers* registers, SampleState state, double weight);
   double NextSerial();
+  template <typename Read>
+  bool ReadWork(Read read);
   Stack Symbolize(const RawStack& raw, uint32_t major_collections);
 
   napi_env env_;
@@ -80,6 +96,12 @@ class Sampler {
   std::atomic<bool> tracks_contexts_{false};
   std::unique_ptr<SampledContexts> owned_contexts_;
   std::atomic<SampledContexts*> contexts_{nullptr};
+  std::unique_ptr<StuckWork> owned_work_;
+  std::atomic<StuckWork*> work_{nullptr};
+  struct {
+    int id;
+    double stretch, first_serial;
+  } followed_{};
   // Last, so that no signal comes once the rest is being destroyed.
   std::unique_ptr<platform::CpuTimer> timer_;
 };

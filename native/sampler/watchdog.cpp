@@ -196,6 +196,7 @@ double Watchdog::ReportHangs(double start, double now) {
   double next = std::numeric_limits<double>::infinity();
   double earliest = settings_.stream ? settings_.stream->hang_after : next;
   for (const HangSink& sink : settings_.hangs) earliest = std::min(earliest, sink.after);
+  if (sampler_ && settings_.stream && now - start >= earliest / 4) sampler_->FollowWork();
   if (now - start < earliest) return start + earliest;
 
   RawStall hang = Unfinished(start, now);

@@ -76,30 +76,33 @@ describe("a stall's request", () => {
 
   it('is never another of 64 interleaved requests', async () => {
     const { stalls, blocked } = await run(async ({ sleep, turn, input }) => {
-      const { watchRequests, burn, get, listen } = require(input.support);
+      const { watchRequests, burn, get, listen, traceparent } = require(input.support);
       const stalls = watchRequests();
       const blocked = [];
       let arrived = 0;
       let turnsLeft = Infinity;
-      const server = require('node:http').createServer(async function blocks({ url }, response) {
+      const server = require('node:http').createServer(async function blocks({ url, headers }, response) {
+        const trace = headers.traceparent.split('-')[1];
         if (++arrived === 64) turnsLeft = 16 * 5;
         for (const number = Number(url.slice(1)); turnsLeft > 0; await turn()) {
           await null;
           if (number === 0) turnsLeft--;
-          if (turnsLeft % 5 !== 2 || number !== (turnsLeft * 7) % 64 || blocked.includes(url)) continue;
-          blocked.push(url);
+          if (turnsLeft % 5 !== 2 || number !== (turnsLeft * 7) % 64 || blocked.includes(trace)) continue;
+          blocked.push(trace);
           burn();
         }
         response.end();
       });
       const port = await listen(server);
-      await Promise.all(Array.from({ length: 64 }, (_, number) => get(port, `/${number}`)));
+      await Promise.all(
+        Array.from({ length: 64 }, (_, number) => get(port, `/${number}`, traceparent(number))),
+      );
       await sleep(1);
       return { stalls, blocked };
     });
     assert.ok(blocked.length >= 15);
     assert.deepEqual(
-      stalls.map(({ route }) => route),
+      stalls.map(({ traceId }) => traceId),
       blocked,
     );
   });

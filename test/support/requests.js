@@ -46,7 +46,8 @@ async function exchange(port, ...parts) {
 }
 
 const head = (line, ...headers) => [`${line} HTTP/1.1`, 'Host: a', ...headers, '\r\n'].join('\r\n');
-const get = (port, url) => exchange(port, head(`GET ${url}`, 'Connection: close'));
+const get = (port, url, ...headers) => exchange(port, head(`GET ${url}`, 'Connection: close', ...headers));
+const traceparent = (number) => `traceparent: 00-${String(number).padStart(32, 'a')}-00f067aa0ba902b7-01`;
 
 /** The body comes after the headers, in two parts. */
 function post(port, url, body = '{"a":1}') {
@@ -86,10 +87,19 @@ async function expressRoutes({ dependency, sleep, input }) {
     .get('/', blocks)
     .get('/:order/x', blocksAndFails);
   const app = express()
+    .use((request, _, next) => {
+      request.url = request.url.replace('/old/', '/v1/users/me/orders/');
+      next();
+    })
     .use('/files', blocks)
     .post('/import/:kind', express.json({ reviver: blocksInParser }), (_, response) => response.end())
     .use('/v:version', express.Router().use('/users/:user/orders', orders))
     .use('/shops/:shop', express().use('/orders', orders))
+    .use('/teams/:team', express.Router().use('/admin', express().get('/users/:user', blocks)))
+    .use(['/east', '/west'], express().get('/u/:name', blocks))
+    .use('/called/:tenant', (request, response, next) => orders(request, response, next))
+    .use('/failing/:tenant', express().get('/items/:item', blocksAndFails))
+    .get(['/one/:a', '/two/:b'], blocks)
     .use((_error, _request, response, _next) => response.end());
   const port = await listen(require('node:http').createServer(app));
   await post(port, '/import/csv?key=secret');
@@ -99,6 +109,12 @@ async function expressRoutes({ dependency, sleep, input }) {
     '/v2/users/2/orders/7/x',
     '/shops/9/orders/7',
     '/files/a.txt?b',
+    '/teams/red/admin/users/ann',
+    '/west/u/ann',
+    '/called/acme/seven',
+    '/failing/acme/items/hat',
+    '/two/ann',
+    '/old/seven',
   ])
     await get(port, url);
   return stalls;
@@ -111,6 +127,12 @@ const EXPRESS_ROUTES = [
   'GET /v:version/users/:user/orders/:order/x',
   'GET /shops/:shop/orders/:order',
   'GET /files/a.txt',
+  'GET /teams/:team/admin/users/:user',
+  'GET /west/u/:name',
+  'GET /called/:tenant/:order',
+  'GET /failing/:tenant/items/:item',
+  'GET /two/:b',
+  'GET /v:version/users/:user/orders/:order',
 ];
 
 module.exports = {
@@ -121,6 +143,7 @@ module.exports = {
   head,
   get,
   post,
+  traceparent,
   listen,
   routesOf,
   expressRoutes,

@@ -8,7 +8,7 @@ import { binding, tryBinding } from '../../monitor/addon.js';
 import type { GroupSettings } from '../../monitor/binding.js';
 import type { ContextSource } from '../../monitor/contexts.js';
 import { Monitor } from '../../monitor/monitor.js';
-import { Probe } from '../../monitor/probe.js';
+import { Probe, requests } from '../../monitor/probe.js';
 import type { RequestSource } from '../../monitor/requests/requests.js';
 import { whyNoTimers } from '../../monitor/timers.js';
 import { quietly } from '../start.js';
@@ -20,9 +20,6 @@ import { foldersOf, makePrivate, stateFileIn, sweepGroups, sweepThreads } from '
 import { type FirstThread, type ProcessSetup, setUpProcess } from './process-setup.js';
 
 const LONGEST_NAME = 200;
-
-const requests = (): typeof import('../../monitor/requests/requests.js') =>
-  require('../../monitor/requests/requests.js');
 
 interface Thread {
   setup: ProcessSetup;
@@ -119,5 +116,6 @@ export function measureThread(): void {
   const first = fromMain ? undefined : setUpProcess();
   const setup: ProcessSetup | undefined = fromMain ? JSON.parse(fromMain) : first?.setup;
   if (!setup || (fromMain && !setup.settings.threads)) return;
-  start({ setup, first, context: setup.settings.context ? requests().requestContext() : undefined });
+  const { context } = setup.settings;
+  start({ setup, first, context: context ? requests().requestContext(context) : undefined });
 }

@@ -26,6 +26,10 @@ const DURATION_OR_OFF: Kind<number | null> = {
   expected: `${DURATION.expected}, or off`,
   parse: (text) => (SWITCH.parse(text) === false ? null : DURATION.parse(text)),
 };
+const FOLLOWING: Kind<Settings['context']> = {
+  expected: SWITCH.expected,
+  parse: (text) => SWITCH.parse(text) && 'all',
+};
 const PROFILE_ACCESS: Kind<Settings['profile']> = {
   expected: 'loopback, public or off',
   parse: (text) =>
@@ -54,8 +58,7 @@ export function readSettings(env: NodeJS.ProcessEnv, complain: (problem: string)
     host: read('LOOPSCOPE_HOST', TEXT, '127.0.0.1'),
     timers: read('LOOPSCOPE_TIMERS', SWITCH, true),
     threads: read('LOOPSCOPE_THREADS', SWITCH, true),
-    // It costs over 1% of HTTP throughput on every Node: see docs/requests.md.
-    context: read('LOOPSCOPE_CONTEXT', SWITCH, false),
+    context: read('LOOPSCOPE_CONTEXT', FOLLOWING, 'budget' as const),
     profile: read('LOOPSCOPE_PROFILE', PROFILE_ACCESS, 'loopback' as const),
     lagGauges: read('LOOPSCOPE_LAG_GAUGES', SWITCH, false),
   };

@@ -67,8 +67,8 @@ export function zeroStalls(earlier = 0): Values {
   };
 }
 
-export function valuesOfStall(stall: CountedStall): Values {
-  return { ...measureCounters(({ ofStall }) => ofStall?.(stall)), ...routeValues(stall) };
+export function valuesOfStall(stall: CountedStall, mayHoldIds = false): Values {
+  return { ...measureCounters(({ ofStall }) => ofStall?.(stall)), ...routeValues(stall, mayHoldIds) };
 }
 
 export function valuesOfWindow(window: Snapshot, { counters, buckets }: Wanted): Values {
@@ -94,7 +94,7 @@ export class CumulativeMetrics {
   }
 
   addStall(stall: CountedStall): void {
-    this.#add(valuesOfStall(stall));
+    this.#add(valuesOfStall(stall, true));
   }
 
   /** All from the monitor's start to `now`, its latest snapshot. */

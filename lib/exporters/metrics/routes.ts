@@ -1,13 +1,12 @@
 // Stalled time by route. Its labels come from requests, so their number has to be bounded.
 import { routeOf } from '../../model/names.js';
+import { foldIds } from '../../model/routes.js';
 import { type CountedStall, seconds, type Values } from './catalogue.js';
 
 const MOST_ROUTES = 50;
 const LONGEST_LABEL_CHARS = 200;
 const PREFIX = 'route ';
 const OTHER_ROUTES = `${PREFIX}other`;
-/** A segment that is a number, has three digits or more, or is an address. `v2` and `oauth2` are not. */
-const ID = /(?<=\/)(?:\d+|(?!:)(?:[^/\d]*\d){3}[^/]*|[^/]+(?:@|%40)[^/]*)(?=\/|$)/g;
 
 export const STALLED_BY_ROUTE = {
   name: 'stalled_by_route',
@@ -15,11 +14,12 @@ export const STALLED_BY_ROUTE = {
   help: `Time in the unexpected blocks of stalls, by the request that each ran for. Routes past ${MOST_ROUTES} are "other".`,
 } as const;
 
-/** Each block is charged to its own route. */
-export function routeValues({ blocks }: CountedStall): Values {
+/** Each block is charged to its own route. `mayHoldIds` is for the stores of a monitor's own `context`. */
+export function routeValues({ blocks }: CountedStall, mayHoldIds: boolean): Values {
   const values: Values = {};
   for (const { context, duration, kind } of blocks) {
-    const label = routeOf(context)?.slice(0, LONGEST_LABEL_CHARS).replace(ID, ':id');
+    const route = routeOf(context)?.slice(0, LONGEST_LABEL_CHARS);
+    const label = route && mayHoldIds ? foldIds(route) : route;
     if (label && kind !== 'expected')
       values[PREFIX + label] = [(values[PREFIX + label]?.[0] ?? 0) + seconds(duration)];
   }

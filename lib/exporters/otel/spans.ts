@@ -1,6 +1,6 @@
 import type { Attributes, Span, Tracer } from '@opentelemetry/api';
 import type { Frame } from '../../model/frame.js';
-import { type Blame, packageOf } from '../../model/names.js';
+import { type Blame, packageOf, routeOf } from '../../model/names.js';
 import type { Charge, RequestContext, Stall } from '../../model/stall.js';
 import type { SpanContext } from '../../monitor/requests/open-requests.js';
 import { seconds } from '../metrics/catalogue.js';
@@ -77,7 +77,7 @@ export function startSpan(
       ...(part.activity && { 'loopscope.activity': part.activity }),
       ...shares('loopscope.phases', part === stall ? stall.phases : { [part.phase]: part.duration }),
       ...shares('loopscope.causes', part.causes),
-      ...(request && { 'loopscope.route': `${request.method} ${request.route}` }),
+      ...(request && { 'loopscope.route': routeOf(request) ?? undefined }),
     },
   };
   const span = tracer.startSpan(NAME, options, parent);

@@ -8,7 +8,7 @@ import type { Blame } from '../../model/names.js';
 import { kStopping, Monitor } from '../../monitor/monitor.js';
 import { Probe } from '../../monitor/probe.js';
 import { onLoopExit } from '../../monitor/process-exit.js';
-import type { RequestStore } from '../../monitor/requests/open-requests.js';
+import type { Work } from '../../monitor/requests/current-work.js';
 import { type RequestSource, requestContext } from '../../monitor/requests/requests.js';
 import { mapInSlices } from '../../source-maps/sample-reader.js';
 import { loadApi } from './api.js';
@@ -20,14 +20,14 @@ const NO_BLAME: Blame = { caller: null, culprit: null };
 
 /** A second monitor, since the first may have a context of the user's own. */
 function monitorRequests(
-  { storage, describe }: RequestSource,
+  source: RequestSource,
   stallThreshold: number,
 ): Monitor<NonNullable<TracedStall['context']>> {
-  const withSpan = (store: RequestStore): TracedStall['context'] => {
-    const request = describe(store);
-    return request && { ...request, span: store.span };
+  const withSpan = (work: Work): TracedStall['context'] => {
+    const request = source.describe(work);
+    return request && { ...request, span: work.http?.span };
   };
-  const context = { storage, describe: withSpan };
+  const context = { ...source, describe: withSpan };
   return new Monitor(Probe.shared(), { stallThreshold, timers: false, profile: false, context });
 }
 

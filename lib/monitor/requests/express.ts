@@ -1,20 +1,19 @@
 // Express keeps a route's own pattern, but of the routers above it only the text that they matched.
-import type { IncomingMessage } from 'node:http';
-
-export interface ExpressRoute {
-  path: unknown;
-}
+import { foldIds, type NameMounts } from '../../model/routes.js';
 
 /** An application is a handler too. Its router is `_router` in Express 4 and `router` in 5. */
-export interface ExpressApp {
+interface ExpressApp {
   stack?: Layer[];
   _router?: ExpressApp;
   router?: ExpressApp;
-  /** The pattern that an application is mounted on. */
-  path?(): string;
+  /** The application that it is mounted on. */
+  parent?: ExpressApp;
 }
 
-export type ExpressRequest = IncomingMessage & { app?: ExpressApp; route?: ExpressRoute };
+export interface ExpressRequest {
+  app?: ExpressApp;
+  route?: unknown;
+}
 
 interface Match {
   path: string;
@@ -24,7 +23,8 @@ interface Match {
 }
 
 interface Layer {
-  route?: ExpressRoute;
+  route?: unknown;
+  name: string;
   handle: ExpressApp;
   match(path: string): Match | boolean;
 }
@@ -55,31 +55,41 @@ function patternOfMount({ path, params, pattern: known }: Match): string {
     pattern = `:${name}${rest.slice(at + text.length)}${pattern}`;
     rest = rest.slice(0, at);
   }
-  return (rest + pattern).slice(0, -1);
+  // A regular expression can match an id without naming it.
+  return foldIds((rest + pattern).slice(0, -1));
 }
 
-function mountsAbove(route: ExpressRoute, layers: Layer[], path: string): string | undefined {
-  if (layers.some((layer) => layer.route === route)) return '';
-  for (const layer of layers) {
-    const inner = layer.route ? [] : layersOf(layer.handle);
-    if (inner.length === 0) continue;
-    const match = matchOf(layer, path);
+interface Mounts {
+  pattern: string;
+  rest: string;
+  leadsToRoute: boolean;
+}
+
+const isBetter = (one: Mounts, other: Mounts): boolean =>
+  one.leadsToRoute === other.leadsToRoute ? one.rest.length < other.rest.length : one.leadsToRoute;
+
+/** A mounted application is hidden in a closure, so `hidden` lists those that the request is known to be in. */
+function mountsIn(handler: ExpressApp, prefix: string, route: unknown, hidden: ExpressApp[]): Mounts {
+  const layers = layersOf(handler);
+  let best: Mounts = { pattern: '', rest: prefix, leadsToRoute: layers.some((each) => each.route === route) };
+  for (const layer of prefix ? layers : []) {
+    const match = !layer.route && matchOf(layer, prefix);
     if (!match) continue;
-    const below = mountsAbove(route, inner, path.slice(match.path.replace(/\/$/, '').length) || '/');
-    if (below !== undefined) return patternOfMount(match) + below;
+    const isHidden = layer.name === 'mounted_app' && hidden.length > 0;
+    const rest = prefix.slice(match.path.replace(/\/$/, '').length);
+    const below = mountsIn(isHidden ? hidden[0] : layer.handle, rest, route, hidden.slice(Number(isHidden)));
+    if (isBetter(below, best)) best = { ...below, pattern: patternOfMount(match) + below.pattern };
   }
-  return undefined;
+  return best;
 }
 
-/** The whole pattern of `route`, which `app` chose for `path`. */
-export function expressPattern(app: ExpressApp, route: ExpressRoute, path: string): string | undefined {
-  const segments = (app.path?.() ?? '').split('/').filter(Boolean);
-  const inApp = `/${path
-    .split('/')
-    .slice(segments.length + 1)
-    .join('/')}`;
-  const mounts = mountsAbove(route, layersOf(app), inApp);
-  if (mounts === undefined) return undefined;
-  const prefix = segments.map((segment) => `/${segment}`).join('') + mounts;
-  return prefix && route.path === '/' ? prefix : prefix + String(route.path);
+/** `listeners` are those of the request's server, and the outermost application is usually among them. */
+export function expressMounts({ app, route }: ExpressRequest, listeners: readonly unknown[]): NameMounts {
+  return (prefix) => {
+    const apps: ExpressApp[] = [];
+    for (let each = app; each && !apps.includes(each); each = each.parent) apps.unshift(each);
+    const outermost = (listeners as ExpressApp[]).find((each) => layersOf(each).length > 0) ?? apps[0];
+    const { pattern, rest } = mountsIn(outermost ?? {}, prefix, route, apps.slice(1));
+    return [pattern, rest];
+  };
 }

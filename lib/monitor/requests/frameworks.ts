@@ -1,10 +1,14 @@
-// Fastify, Koa and OpenTelemetry leave nothing on Node's request, so each is asked in its own way.
+// These packages leave nothing on Node's request, so each is asked in its own way.
+import type { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
 import process from 'node:process';
+import { currentWork, runLabelled } from './current-work.js';
 import { type SpanContext, storeOf } from './open-requests.js';
 
-const KOA_APPLICATION = /[\\/]koa[\\/]lib[\\/]application\.js$/;
+/** Node tells nobody that it has loaded a package, so the list is looked through as sockets are made. */
+const LOOKS = { first: 32, thenEvery: 1024 };
 const OPENTELEMETRY_API = Symbol.for('opentelemetry.js.api.1');
 const ACTIVE_SPAN = Symbol.for('OpenTelemetry Context Key SPAN');
 
@@ -25,22 +29,104 @@ export function followFastify(fastify: Fastify): void {
   });
 }
 
-const followedKoas = new WeakSet<object>();
+// biome-ignore lint/suspicious/noExplicitAny: another package's objects, of any version
+type Foreign = any;
+type Method = (this: Foreign, ...args: Foreign[]) => Foreign;
 
-/** Koa announces nothing, but it has been loaded by the time that its server gets a request. */
-export function followKoa(): void {
-  const { cache } = createRequire(process.execPath);
-  for (const file of Object.keys(cache).filter((name) => KOA_APPLICATION.test(name))) {
-    const prototype = cache[file]?.exports.prototype;
-    const createContext = prototype?.createContext;
-    if (!createContext || followedKoas.has(prototype)) continue;
-    followedKoas.add(prototype);
-    prototype.createContext = function (request: IncomingMessage, ...others: unknown[]) {
-      const context = createContext.call(this, request, ...others);
-      const store = storeOf(request);
+const patched = new WeakSet<object>();
+
+/** Does nothing to a version that lacks the method. */
+function patch(target: Foreign, name: string, wrap: (original: Method) => Method): void {
+  if (typeof target?.[name] !== 'function' || patched.has(target[name])) return;
+  target[name] = wrap(target[name]);
+  patched.add(target[name]);
+}
+
+function followKoa(Application: Foreign): void {
+  patch(Application.prototype, 'createContext', (original) => {
+    return function createContext(...args) {
+      const context = original.apply(this, args);
+      const store = storeOf(args[0]);
       if (store) store.koaContext = context;
       return context;
     };
+  });
+}
+
+/** A client can send any name, so only events that have a listener are labelled. */
+function followSocketIo({ StrictEventEmitter }: Foreign): void {
+  patch(StrictEventEmitter?.prototype, 'emitUntyped', (original) => {
+    return function emitUntyped(...args) {
+      const isHeard = typeof args[0] === 'string' && this.listenerCount(args[0]) > 0;
+      return isHeard ? runLabelled(args[0], original, this, args, true) : original.apply(this, args);
+    };
+  });
+}
+
+function followBullMq({ Worker }: Foreign): void {
+  patch(Worker?.prototype, 'callProcessJob', (original) => {
+    return function callProcessJob(...args) {
+      return runLabelled(`${this.name} ${args[0]?.name}`, original, this, args, true);
+    };
+  });
+}
+
+/** Its first match chooses a router, whose own `match` then takes the place of this one. */
+function followHono({ SmartRouter }: Foreign): void {
+  const noteRoute = (original: Method): Method =>
+    function match(...args) {
+      const result = original.apply(this, args);
+      patch(this, 'match', noteRoute);
+      const store = currentWork()?.http;
+      const routes = result?.[0]?.map?.((entry: Foreign) => entry?.[0]?.[1]);
+      // Middleware comes first, and takes `next` as well.
+      const route = routes?.find((each: Foreign) => each?.handler?.length < 2) ?? routes?.at(-1);
+      if (store && !/^\/?\*$/.test(route?.path)) store.pattern ??= route?.path;
+      return result;
+    };
+  patch(SmartRouter?.prototype, 'match', noteRoute);
+}
+
+const PACKAGES: [file: RegExp, follow: (exports: Foreign) => void][] = [
+  [/[\\/]koa[\\/]lib[\\/]application\.js$/, followKoa],
+  [/[\\/]socket\.io[\\/]dist[\\/]typed-events\.js$/, followSocketIo],
+  [/[\\/]bullmq[\\/]dist[\\/]cjs[\\/]classes[\\/]worker\.js$/, followBullMq],
+  [/[\\/]hono[\\/]dist[\\/]cjs[\\/]router[\\/]smart-router[\\/]router\.js$/, followHono],
+];
+const ANY_PACKAGE = new RegExp(PACKAGES.map(([file]) => file.source).join('|'));
+
+let sockets = 0;
+let filesSeen = 0;
+
+function lookThroughModules(): void {
+  const { cache } = createRequire(process.execPath);
+  const files = Object.keys(cache);
+  for (const name of files.slice(filesSeen).filter((each) => ANY_PACKAGE.test(each)))
+    PACKAGES.find(([file]) => file.test(name))?.[1](cache[name]?.exports);
+  filesSeen = files.length;
+}
+
+export function followLoadedPackages(): void {
+  if (++sockets <= LOOKS.first || sockets % LOOKS.thenEvery === 0) lookThroughModules();
+}
+
+/** Node has no list of the ES modules that it has loaded, but `require` gives the same instance of one. */
+function followImportedHono(): void {
+  const requireAsApp = createRequire(resolve(process.argv[1] ?? 'index.js'));
+  const commonJs = requireAsApp.resolve('hono/router/smart-router');
+  if (!requireAsApp.cache[commonJs]) followHono(requireAsApp(commonJs.replace(/(?<=dist)[\\/]cjs/, '')));
+}
+
+/** For a server's first request, by when its framework has been loaded. */
+export function followServer(server: EventEmitter): void {
+  try {
+    filesSeen = 0;
+    lookThroughModules();
+    // That is how the listener of @hono/node-server calls the application.
+    if (server.listeners('request').some((listener) => `${listener}`.includes('fetchCallback(')))
+      followImportedHono();
+  } catch {
+    // It is bundled, and its requests go by their paths.
   }
 }
 

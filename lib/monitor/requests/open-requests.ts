@@ -1,8 +1,16 @@
 // The requests that have not been answered yet, by connection.
-import type { IncomingMessage } from 'node:http';
-import type { Socket } from 'node:net';
+import type { EventEmitter } from 'node:events';
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { contextFrom, pathOf, patternOf, segmentsOf } from '../../model/routes.js';
+import type { RequestContext } from '../../model/stall.js';
 import { currentIteration, currentPhase } from '../probe.js';
-import type { ExpressApp, ExpressRequest, ExpressRoute } from './express.js';
+import { cluesOf } from './clues.js';
+import { budget, followsEverything, nextId, type Work } from './current-work.js';
+import { type ExpressRequest, expressMounts } from './express.js';
+import { operationInUrl } from './graphql.js';
+import { VaryingPaths } from './varying-paths.js';
+
+const MOST_SEGMENTS_COMPARED = 6;
 
 /** As in OpenTelemetry. */
 export interface SpanContext {
@@ -17,81 +25,147 @@ function currentStretch(): number {
   return (currentIteration() ?? Number.NaN) - Number(phase === 'pending' || phase === 'prepare');
 }
 
-/** A timer or a pool can inherit it for good, so once the request is over it holds no part of it. */
-export class RequestStore {
-  readonly method: string;
-  readonly url: string;
-  request: IncomingMessage | undefined;
-  koaContext: { _matchedRoute?: unknown } | undefined;
-  expressApp: ExpressApp | undefined;
-  expressRoute: ExpressRoute | undefined;
+/** An HTTP/1 socket, or an HTTP/2 stream. */
+export class Connection {
+  /** Oldest first, which is the order that HTTP/1 answers them in. */
+  readonly open: RequestStore[] = [];
+  readonly server: EventEmitter;
+  readonly paths: VaryingPaths;
+  #unwatched: EventEmitter | undefined;
+
+  constructor(carrier: EventEmitter, server: EventEmitter) {
+    this.#unwatched = carrier;
+    this.server = server;
+    this.paths = pathsByServer.get(server) ?? new VaryingPaths();
+    pathsByServer.set(server, this.paths);
+    byCarrier.set(carrier, this);
+  }
+
+  /** A request that is not followed goes with its connection, so most need no listener. */
+  endAllOnClose(): void {
+    this.#unwatched?.on('close', () => {
+      while (this.open.length > 0) this.open.shift()?.end();
+    });
+    this.#unwatched = undefined;
+  }
+}
+
+const byCarrier = new WeakMap<object, Connection>();
+const pathsByServer = new WeakMap<object, VaryingPaths>();
+
+export const connectionOf = (carrier: EventEmitter, server: EventEmitter): Connection =>
+  byCarrier.get(carrier) ?? new Connection(carrier, server);
+
+/** Its plain fields are where clues.ts says. */
+export class RequestStore implements Work {
+  readonly id = nextId();
+  readonly http: RequestStore = this;
+  readonly paths: VaryingPaths;
+  method: string | undefined;
+  url: string;
+  request: object | undefined;
+  response: object | undefined;
+  /** Only for HTTP/2. */
+  headers: IncomingHttpHeaders | undefined;
+  koaContext: object | undefined;
   pattern: unknown;
+  operation: string | undefined;
   span: SpanContext | undefined;
-  #endedIn: number | undefined;
+  isFollowed = false;
+  hasBody = false;
+  readonly #connection: Connection;
+  readonly #samplesAtStart: number;
+  readonly #budget = budget;
+  readonly #isSuspect: boolean;
+  #isOver = false;
+  #last: { context: RequestContext | undefined; stretch: number } | undefined;
 
-  constructor(request: IncomingMessage) {
-    this.method = request.method as string;
-    this.url = request.url as string;
-    this.request = request;
+  constructor(connection: Connection, method: string, url: string) {
+    this.#connection = connection;
+    this.paths = connection.paths;
+    this.method = method;
+    this.url = url;
+    this.#samplesAtStart = budget?.noteStart() ?? 0;
+    this.#isSuspect = budget?.opensSuspect(url) ?? false;
+    connection.open.push(this);
+    if (this.#isSuspect || followsEverything()) this.follow();
   }
 
-  /** Whether the request was open at some time in the present busy stretch. */
-  get isCurrent(): boolean {
-    return this.request !== undefined || this.#endedIn === currentStretch();
+  /** From now on a timer or a pool can inherit the store for good, so it must let go of the request in the end. */
+  follow(): void {
+    if (this.isFollowed) return;
+    this.isFollowed = true;
+    if (this.#isOver) this.#letGo();
+    else this.#connection.endAllOnClose();
   }
 
-  /** Copies what the routers have found so far. */
-  noteRoute(): void {
-    const { request, koaContext } = this;
-    if (request === undefined) return;
-    if (koaContext) this.pattern = koaContext._matchedRoute;
-    this.expressRoute = (request as ExpressRequest).route;
-    if (this.expressRoute) this.expressApp = (request as ExpressRequest).app;
+  /** Undefined if the request was over before the present busy stretch. */
+  describe(): RequestContext | undefined {
+    if (this.#last) return this.#last.stretch === currentStretch() ? this.#last.context : undefined;
+    const clues = cluesOf(this);
+    try {
+      clues.operation ??= operationInUrl(this.url);
+      const { server } = this.#connection;
+      return contextFrom(clues, (prefix) =>
+        expressMounts(this.request as ExpressRequest, server.listeners('request'))(prefix),
+      );
+    } catch {
+      // The program's routers are not what they seemed.
+      return contextFrom({ method: this.method, url: this.url, varying: this.paths.varying });
+    }
   }
 
   end(): void {
-    this.#endedIn = currentStretch();
-    try {
-      this.noteRoute();
-    } catch {
-      // A getter of the program's threw. The path will do.
-    }
-    this.request = undefined;
-    this.koaContext = undefined;
+    this.#isOver = true;
+    if (this.#budget?.noteEnd(this.#samplesAtStart, this.#isSuspect))
+      this.#budget.suspect(this.#urlsLikeIt());
+    if (this.paths.wantsNext()) this.#teachPaths();
+    if (this.isFollowed) this.#letGo();
+  }
+
+  #teachPaths(): void {
+    const clues = cluesOf(this);
+    // Anyone can ask for paths that are not there.
+    if ((clues.status ?? 0) < 400 && !clues.operation && patternOf(clues) === undefined)
+      this.paths.learn(pathOf(this.url));
+  }
+
+  /** A regular expression: the segments that its route's pattern has too, and anything between them. */
+  #urlsLikeIt(): string {
+    const segments = segmentsOf(pathOf(this.url)).slice(0, MOST_SEGMENTS_COMPARED);
+    const pattern = patternOf(cluesOf(this)) === undefined ? segments[0] : this.describe()?.route;
+    const isFixed = (segment: string): boolean =>
+      /^[\w-]+$/.test(segment) && `/${pattern}/`.includes(`/${segment}/`);
+    const fixed = segments.slice(0, segments.findLastIndex(isFixed) + 1);
+    return fixed.map((segment) => `/${isFixed(segment) ? segment : '[^/]*'}`).join('');
+  }
+
+  #letGo(): void {
+    this.#last = { context: this.describe(), stretch: currentStretch() };
+    this.url = '';
+    this.method = this.operation = this.request = this.response = this.headers = this.koaContext = undefined;
   }
 }
 
-/** Oldest first, which is the order that HTTP/1 answers them in. */
-const byConnection = new WeakMap<Socket, RequestStore[]>();
-
-function endAll(this: Socket): void {
-  const open = byConnection.get(this);
-  while (open?.length) open.shift()?.end();
-}
-
-export function openRequest(request: IncomingMessage, socket: Socket): RequestStore {
-  let open = byConnection.get(socket);
-  if (open === undefined) {
-    open = [];
-    byConnection.set(socket, open);
-    socket.on('close', endAll);
-  }
-  const store = new RequestStore(request);
-  open.push(store);
+/** Returns its store, if its start was seen. */
+export function endRequest(request: IncomingMessage, socket: object): RequestStore | undefined {
+  const open = byCarrier.get(socket)?.open ?? [];
+  let index = 0;
+  while (index < open.length && open[index].request !== request) index++;
+  const store = open[index];
+  // Any before it were answered while nobody listened.
+  for (; store && index >= 0; index--) open.shift()?.end();
   return store;
 }
 
-/** Returns its store, if it was followed. */
-export function endRequest(request: IncomingMessage, socket: Socket): RequestStore | undefined {
-  const open = byConnection.get(socket);
-  const store = open?.find((each) => each.request === request);
-  if (!open || !store) return undefined;
-  // Any before it were answered while nobody followed.
-  for (let isLast = false; !isLast; open.shift()?.end()) isLast = open[0] === store;
-  return store;
-}
+/** For an HTTP/2 stream. */
+export const storeOfStream = (stream: object): RequestStore | undefined => byCarrier.get(stream)?.open[0];
 
 /** Undefined once it is over, and for a response of a client or a request made up by a test. */
 export function storeOf(request: IncomingMessage): RequestStore | undefined {
-  return byConnection.get(request?.socket)?.findLast((store) => store.request === request);
+  const open = byCarrier.get(request?.socket)?.open;
+  if (open === undefined) return storeOfStream(Reflect.get(Object(request), 'stream'));
+  for (let index = open.length - 1; index >= 0; index--)
+    if (open[index].request === request) return open[index];
+  return undefined;
 }

@@ -133,7 +133,7 @@ function checkSamples(raw: RawSamples): void {
   check(nativeStacks, [[indexInto(nativeFrames)]], 'nativeStacks');
   check(
     contexts.filter((each) => each !== null),
-    [all('string', 'method', 'route', 'traceId?')],
+    [all('string', 'method?', 'route?', 'operation?', 'traceId?')],
     'contexts',
   );
   const sample = {

@@ -1,0 +1,47 @@
+// Where on a request or a label each clue to its name is. JavaScript reads them when a stretch ends.
+// The watchdog follows the same properties through the heap while the thread is stuck.
+import type { Clues } from '../../model/routes.js';
+
+const NEXT_META = Symbol.for('NextInternalRequestMeta');
+
+type CluePath = readonly [clue: keyof Clues, ...properties: (string | symbol)[]];
+
+/** For each clue, the first path that leads to a value counts. */
+const CLUE_PATHS: readonly CluePath[] = [
+  ['operation', 'operation'],
+  ['operation', 'http', 'operation'],
+  ['method', 'http', 'method'],
+  ['url', 'http', 'url'],
+  ['varying', 'http', 'paths', 'varying'],
+  ['status', 'http', 'response', 'statusCode'],
+  ['pattern', 'http', 'request', NEXT_META, 'match', 'definition', 'pathname'],
+  ['pattern', 'http', 'pattern'],
+  ['expressPattern', 'http', 'request', 'route', 'path'],
+  ['expressBaseUrl', 'http', 'request', 'baseUrl'],
+  ['expressUrl', 'http', 'request', 'url'],
+  ['koaPattern', 'http', 'koaContext', '_matchedRoute'],
+  ['koaMount', 'http', 'koaContext', 'mountPath'],
+  ['traceId', 'http', 'span', 'traceId'],
+  ['traceparent', 'http', 'headers', 'traceparent'],
+  ['traceparent', 'http', 'request', 'headers', 'traceparent'],
+  // The watchdog calls no getter, and knows a symbol by its description.
+  ['traceparent', 'http', 'request', 'kHeaders', 'traceparent'],
+];
+
+export const pathsAsText = (): string =>
+  CLUE_PATHS.map((path) => path.map((name) => (name as symbol).description ?? name).join(' ')).join('\n');
+
+export function cluesOf(work: object): Clues {
+  const clues: Record<string, unknown> = {};
+  for (const path of CLUE_PATHS) {
+    try {
+      let value: unknown = clues[path[0]] === undefined ? work : undefined;
+      for (let index = 1; index < path.length && value; index++)
+        value = (value as Record<PropertyKey, unknown>)[path[index]];
+      if (value) clues[path[0]] = value;
+    } catch {
+      // A getter of the program's threw.
+    }
+  }
+  return clues;
+}

@@ -1,0 +1,44 @@
+// Learns from a server's traffic where its paths hold names or slugs, which look like any other word.
+import { foldPath, isWordLike, segmentsOf } from '../../model/routes.js';
+
+/** With more different words than this after one prefix, they are taken for ids. */
+const MOST_WORDS = { first: 100, later: 20 };
+const MOST_PREFIXES = 500;
+const LONGEST_LIST = 2000;
+/** After so many requests, a sample of the rest will do. The step is prime, so that it keeps time with no load. */
+const LEARNS_FROM = { first: 500, thenEvery: 251 };
+
+export class VaryingPaths {
+  /** Each prefix between two line breaks. */
+  varying = '\n';
+  readonly #words = new Map<string, Set<string>>();
+  #answered = 0;
+
+  /** Whether to learn from the request that has just been answered. */
+  wantsNext(): boolean {
+    return ++this.#answered <= LEARNS_FROM.first || this.#answered % LEARNS_FROM.thenEvery === 0;
+  }
+
+  learn(path: string): void {
+    const segments = segmentsOf(path);
+    let prefix = '';
+    for (const [index, folded] of segmentsOf(foldPath(path, this.varying)).entries()) {
+      if (folded === segments[index] && isWordLike(folded) && this.#add(prefix, folded)) return;
+      prefix += `/${folded}`;
+    }
+  }
+
+  /** Returns whether that was one word too many. */
+  #add(prefix: string, word: string): boolean {
+    const words = this.#words.get(prefix) ?? new Set();
+    // The oldest prefix makes room, or the ids below a prefix not yet known to vary would keep others out.
+    this.#words.delete(prefix);
+    if (words.add(word).size > (prefix ? MOST_WORDS.later : MOST_WORDS.first)) {
+      if (this.varying.length + prefix.length < LONGEST_LIST) this.varying += `${prefix}\n`;
+      return true;
+    }
+    this.#words.set(prefix, words);
+    if (this.#words.size > MOST_PREFIXES) this.#words.delete(this.#words.keys().next().value as string);
+    return false;
+  }
+}
