@@ -5,6 +5,7 @@
       "target_name": "loopscope",
       "sources": [
         "native/addon.cpp",
+        "native/hooks/arrivals.cpp",
         "native/hooks/clock.cpp",
         "native/hooks/gc_timer.cpp",
         "native/hooks/hooks.cpp",
@@ -15,6 +16,7 @@
         "native/platform/child_process.cpp",
         "native/platform/linux_limits.cpp",
         "native/platform/linux_memory.cpp",
+        "native/platform/linux_sockets.cpp",
         "native/platform/linux_symbols.cpp",
         "native/platform/linux_thread.cpp",
         "native/platform/platform.cpp",

@@ -2,8 +2,10 @@
 // argument.
 #include <napi.h>
 
+#include <cmath>
 #include <cstddef>
 
+#include "platform/sockets.h"
 #include "probe.h"
 #include "recording/exports.h"
 #include "settings.h"
@@ -42,6 +44,15 @@ Napi::Object Layout(Napi::Env env) {
   cells("poolSize", offsetof(Counters, pool_size));
   cells("poolWaitingSince", offsetof(Counters, pool_waiting_since));
   cells("poolWork", offsetof(Counters, pool_work));
+  cells("previousPoll", offsetof(Counters, polls.previous));
+  cells("latestPoll", offsetof(Counters, polls.latest));
+  cells("wokeAt", offsetof(Counters, polls.woke_at));
+  cells("hasServer", offsetof(Counters, polls.has_server));
+  cells("longGaps", offsetof(Counters, polls.long_gaps));
+  cells("gaps", offsetof(Counters, polls.gaps));
+  layout.Set("gapsKept", Polls::kGapsKept);
+  cells("waitTable", offsetof(Counters, wait_table));
+  cells("waitTableLength", sizeof(Counters::wait_table));
   cells("busy", offsetof(Counters, busy));
   cells("phases", offsetof(Counters, phases));
   cells("timersLate", offsetof(Counters, timers_late));
@@ -142,6 +153,23 @@ Napi::Value CreateProbe(Call creation) {
   add_while_running("unpark", [&](Call) { hooks.Unpark(); });
   add_while_running("beginExpected", [&](Call) { hooks.callbacks().BeginExpected(); });
   add("endExpected", [&](Call) { hooks.callbacks().EndExpected(); });
+
+  auto fd_of = [](Call call) { return static_cast<int>(NumberAt(call, 0)); };
+  add("arrivalOn", [&hooks, fd_of](Call call) {
+    return Napi::Number::New(call.Env(), hooks.ArrivalOn(fd_of(call)).value_or(NAN));
+  });
+  add("timeSinceData", [fd_of](Call call) {
+    return Napi::Number::New(call.Env(), platform::TimeSinceData(fd_of(call)).value_or(NAN));
+  });
+  add("hasUnreadData", [fd_of](Call call) {
+    return Napi::Boolean::New(call.Env(), platform::HasUnreadData(fd_of(call)));
+  });
+  add("queuedConnections", [fd_of](Call call) {
+    return Napi::Number::New(call.Env(), platform::AcceptQueueOf(fd_of(call)).length);
+  });
+  add("acceptQueueLimit", [fd_of](Call call) {
+    return Napi::Number::New(call.Env(), platform::AcceptQueueOf(fd_of(call)).limit);
+  });
 
   add("takeStall", [&](Call call) { return StallValue(call.Env(), probe.TakeStall()); });
   add("describeStretch",

@@ -81,6 +81,22 @@ inline constexpr double kWaiting = -1;
 // The stretch start while the thread waits for work outside poll.
 inline constexpr double kParked = -2;
 
+// Data that came in a shorter time between two polls is placed well enough by the middle of it.
+inline constexpr double kLongGapMs = 8;
+
+struct Polls {
+  static constexpr size_t kGapsKept = 256;
+
+  double previous;  // When the poll before the latest began, or else when its sleep ended.
+  double latest;
+  double woke_at;     // The end of the latest sleep.
+  double has_server;  // Set by JavaScript.
+  double long_gaps;   // How many there have been. The latest are in the ring.
+  struct {
+    double start, end;
+  } gaps[kGapsKept];
+};
+
 struct Counters {
   double started_at;
   double stopped_at;  // 0 until then, and for ever if the process is killed.
@@ -114,6 +130,8 @@ struct Counters {
   Published pool_longest_wait;
   Published pool_longest_dns_wait;
   Published pool_work[kPoolWorkCount];  // How often each kind was seen holding a thread.
+  Polls polls;
+  double wait_table[3328];  // Only JavaScript uses it: see lib/model/wait-table.ts.
   Histogram busy;
   Histogram phases[kPhaseCount];
   Histogram timers_late;

@@ -24,6 +24,8 @@ export type Layout = Readonly<
         | 'fileCounters'
         | 'fileRing'
       )
+    | ('previousPoll' | 'latestPoll' | 'wokeAt' | 'hasServer' | 'longGaps' | 'gaps' | 'gapsKept')
+    | ('waitTable' | 'waitTableLength')
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
     | ('rowLength' | 'rowKind' | 'rowIteration' | 'rowStart' | 'rowDuration' | 'rowDetail')
@@ -109,6 +111,14 @@ export interface NativeProbe {
   unpark(): void;
   beginExpected(): void;
   endExpected(): void;
+
+  /** When the data just read from this socket reached the kernel. This and the next are NaN if it does not tell. */
+  arrivalOn(fd: number): number;
+  /** native/platform/sockets.h explains these. */
+  timeSinceData(fd: number): number;
+  hasUnreadData(fd: number): boolean;
+  queuedConnections(listener: number): number;
+  acceptQueueLimit(listener: number): number;
 
   /** Taking a stall lets it into the stream, so its samples must have their labels by then. */
   takeStall(): NativeStall | undefined;

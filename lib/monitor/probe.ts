@@ -4,11 +4,13 @@ import process from 'node:process';
 import type { Counters } from '../model/counters.js';
 import { PHASES, type Phase } from '../model/phases.js';
 import type { RawStall } from '../model/record.js';
+import type { RequestContext, Stall } from '../model/stall.js';
 import { binding } from './addon.js';
 import type { NativeProbe, NativeStall } from './binding.js';
 import { type ContextSource, Contexts } from './contexts.js';
 import { Delivery, type Subscriber, throwLater } from './delivery.js';
 import { onLoopExit } from './process-exit.js';
+import { RecentStalls } from './recent-stalls.js';
 import type { RequestSource } from './requests/requests.js';
 import { SharedMemory } from './shared-memory.js';
 import { type StallMaker, stallMaker } from './stalls.js';
@@ -61,6 +63,7 @@ function createNative(): NativeProbe {
 export class Probe {
   readonly memory: SharedMemory;
   readonly native: NativeProbe;
+  readonly recentStalls = new RecentStalls();
   readonly #recordingRing: Float64Array | null;
   readonly #contexts: Contexts;
   readonly #delivery = new Delivery();
@@ -104,6 +107,15 @@ export class Probe {
 
   counters(): Counters {
     return this.memory.counters(this.native.sync());
+  }
+
+  /** The stretch in progress, if it is a stall already. */
+  stallSoFar(): Stall<RequestContext> | undefined {
+    const now = this.native.sync();
+    if (now - (this.memory.stretchStart ?? now) < this.#stallThreshold) return undefined;
+    this.#collectContexts();
+    const { facts, handle } = this.native.describeStretch(now);
+    return this.#withRequests(this.#makerOf(parse(facts), handle))();
   }
 
   subscribe(subscriber: Subscriber): void {
@@ -268,14 +280,27 @@ export class Probe {
 
   #report({ facts, handle }: NativeStall, subscribers: readonly Subscriber[]): void {
     const raw: RawStall = parse(facts);
-    let make: StallMaker | undefined;
+    const make = this.#makerOf(raw, handle);
+    if (subscribers === this.#delivery.subscribers) this.recentStalls.add(raw, this.#withRequests(make));
     for (const subscriber of subscribers) {
       const { stallThreshold, context } = subscriber.settings;
-      this.#delivery.sendStall(subscriber, raw, () => {
-        make ??= stallMaker(raw, (mapsForgotten) => this.native.samplesOf(handle, mapsForgotten));
-        return make(stallThreshold, context && this.#contexts.notesOf(context));
-      });
+      this.#delivery.sendStall(subscriber, raw, () =>
+        make(stallThreshold, context && this.#contexts.notesOf(context)),
+      );
     }
+  }
+
+  #makerOf(raw: RawStall, handle: NativeStall['handle']): StallMaker {
+    return stallMaker(raw, (mapsForgotten) => this.native.samplesOf(handle, mapsForgotten));
+  }
+
+  /** The stores of a monitor's own `context` are not kept. */
+  #withRequests(make: StallMaker): () => Stall<RequestContext> {
+    const source = this.#delivery.subscribers.find(({ settings }) => settings.context?.clues)?.settings
+      .context;
+    const notes = source && this.#contexts.notesOf(source);
+    const threshold = this.#stallThreshold;
+    return () => make(threshold, notes) as Stall<RequestContext>;
   }
 }
 
@@ -295,6 +320,8 @@ export function watchLabels(): void {
   hasLabels = true;
   for (const probe of running) probe.reconfigure();
 }
+
+export const runningProbe = (): Probe | undefined => running[0];
 
 /** The phase that the calling code runs in, while a monitor runs on this thread. */
 export function currentPhase(): Phase | undefined {

@@ -123,6 +123,7 @@ void Hooks::PollBegins() {
     if (!running_) return;
   }
   writer_.EnterPoll(now);
+  arrivals_.PollBegins(now);
 
   if (internals::HasIdle(loop_)) {
     writer_.BeginStretch();
@@ -162,6 +163,7 @@ void Hooks::EndWait(LoopTime loop_time) {
   uint64_t idle_time = metrics_.idle_time_ns();
   double wait = static_cast<double>(static_cast<int64_t>(idle_time - idle_time_seen_)) * 1e-6;
   bool idle_time_grew = std::exchange(idle_time_seen_, idle_time) != idle_time;
+  bool slept = idle_time_grew || interrupted;
 
   // When a signal interrupts poll, libuv forgets the sleep before it. uv_now, in whole
   // milliseconds, still tells when the last sleep ended.
@@ -174,6 +176,7 @@ void Hooks::EndWait(LoopTime loop_time) {
   // A host that drives the loop never lets it sleep here.
   if (LOOPSCOPE_UNLIKELY(driven_by_host_) && idle_time_grew) driven_by_host_ = false;
   Wake(wait);
+  if (slept) arrivals_.SleepEnds(writer_.phase_start());
 }
 
 inline void Hooks::Wake(double wait) {
@@ -270,7 +273,9 @@ void Hooks::Park(double now) {
 }
 
 void Hooks::Unpark() {
-  if (LOOPSCOPE_UNLIKELY(writer_.parked())) Wake(clock_.Now() - writer_.phase_start());
+  if (!LOOPSCOPE_UNLIKELY(writer_.parked())) return;
+  Wake(clock_.Now() - writer_.phase_start());
+  arrivals_.SleepEnds(writer_.phase_start());
 }
 
 void Hooks::NoteTimer() {
@@ -321,6 +326,7 @@ void Hooks::Start(Counters* counters, Phase phase) {
   RequestUpkeep();
 
   writer_.Open(counters, phase, clock_.Now());
+  arrivals_.Open(counters);
   running_ = true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <uv.h>
 
+#include "hooks/arrivals.h"
 #include "hooks/callback_timer.h"
 #include "hooks/clock.h"
 #include "hooks/counter_writer.h"
@@ -47,6 +48,10 @@ class Hooks : public PerThread<Hooks> {
   double Sync();
   // Something other than a call into JavaScript shows that poll has stopped waiting.
   void NoticeActivity() { EndWait(LoopTime::kUnreliable); }
+  // When the data that has just been read from this socket reached the kernel.
+  std::optional<double> ArrivalOn(int fd) {
+    return arrivals_.ArrivalOn(fd, clock_.Now(), metrics_.events() != events_seen_);
+  }
   // Writes the time to the counters of all hooks on the thread, and records a timer that they
   // describe.
   static void NoteTimer();
@@ -107,6 +112,7 @@ class Hooks : public PerThread<Hooks> {
   Clock clock_;
   CounterWriter writer_;
   internals::LoopMetrics metrics_;
+  Arrivals arrivals_{loop_};
   internals::NodeHandles node_;
   Published next_upkeep_;
   std::atomic<bool> announces_wake_{false};

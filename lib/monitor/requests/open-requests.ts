@@ -73,6 +73,12 @@ export class RequestStore implements Work {
   span: SpanContext | undefined;
   isFollowed = false;
   hasBody = false;
+  /** arrivals.ts sets these three. NaN for HTTP/2, and while no monitor runs. */
+  readAt = Number.NaN;
+  queued = Number.NaN;
+  isEstimated = false;
+  /** Only if somebody has asked for it to be noted. */
+  answeredAt: number | undefined;
   readonly #connection: Connection;
   readonly #samplesAtStart: number;
   readonly #budget = budget;

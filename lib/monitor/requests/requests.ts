@@ -4,13 +4,17 @@ import { contextFrom } from '../../model/routes.js';
 import type { RequestContext } from '../../model/stall.js';
 import type { ContextSource } from '../contexts.js';
 import { LABEL_CHANNEL, type LabelCall } from '../label.js';
+import { type ArrivalListener, Arrivals } from './arrivals.js';
 import { pathsAsText } from './clues.js';
 import { addFollower, cell, type Following, runLabelled, type Work } from './current-work.js';
 import { type Fastify, followFastify, followLoadedPackages } from './frameworks.js';
 import type { RequestStore } from './open-requests.js';
 import { Servers } from './servers.js';
+import { noteOwner } from './wait-of.js';
 
-export interface RequestSource extends ContextSource<Work> {
+export { noteAnswer, ownerOf, waitFor, waitOfRequest } from './wait-of.js';
+
+export interface RequestSource extends ContextSource<Work>, ArrivalListener {
   /** For the end of the stretch in which the work was seen. A request that was over before that is left out. */
   describe(work: Work): RequestContext | undefined;
   /** Its owner may set this, to hear of each request that has been answered. */
@@ -24,7 +28,10 @@ let stopListening: () => void;
 
 function describe(work: Work): RequestContext | undefined {
   const request = work.http?.describe();
-  return work === work.http ? request : { ...request, ...contextFrom({ operation: work.operation }) };
+  const context =
+    work === work.http ? request : { ...request, ...contextFrom({ operation: work.operation }) };
+  if (context && work.http) noteOwner(context, work.http);
+  return context;
 }
 
 /** The result unsubscribes. Until then it holds the channel, which Node would otherwise drop. */
@@ -51,10 +58,12 @@ function onLabel(call: LabelCall): void {
 }
 
 function startListening(): () => void {
-  const servers = new Servers(onAnswer);
+  const arrivals = new Arrivals(() => sources);
+  const servers = new Servers(onAnswer, arrivals);
   const subscriptions = [
     listen('http.server.request.start', servers.onRequest.bind(servers)),
     listen('http.server.response.finish', servers.onResponse.bind(servers)),
+    listen('net.server.socket', arrivals.onSocket.bind(arrivals)),
     listen('net.server.socket', servers.onSocket.bind(servers)),
     listen('net.server.socket', followLoadedPackages),
     listen('net.client.socket', followLoadedPackages),

@@ -1,9 +1,11 @@
 // Runs what Node's HTTP/1 and HTTP/2 servers call for a request as part of that request.
 import type { EventEmitter } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage, Server } from 'node:http';
+import type { Socket } from 'node:net';
 import process from 'node:process';
 import { grpcMethodOf } from '../../model/routes.js';
 import { type Emit, wrapEmit } from '../wrap-emit.js';
+import type { Arrivals } from './arrivals.js';
 import { cell, runAs } from './current-work.js';
 import { followServer, followTraces } from './frameworks.js';
 import { operationInBody } from './graphql.js';
@@ -20,6 +22,7 @@ export interface HttpMessage {
 
 export class Servers {
   readonly #onAnswer: (store: RequestStore) => void;
+  readonly #arrivals: Arrivals;
   readonly #known = new WeakSet<object>();
   /** By prototype. */
   readonly #unwrap = new Map<object, () => void>();
@@ -27,8 +30,9 @@ export class Servers {
   /** Node announces a request just before its server emits it. */
   #announced: RequestStore | undefined;
 
-  constructor(onAnswer: (store: RequestStore) => void) {
+  constructor(onAnswer: (store: RequestStore) => void, arrivals: Arrivals) {
     this.#onAnswer = onAnswer;
+    this.#arrivals = arrivals;
   }
 
   onRequest({ request, response, socket, server }: HttpMessage): void {
@@ -42,6 +46,7 @@ export class Servers {
     store.response = response;
     this.#announced = store;
     followTraces(server);
+    this.#arrivals.onRequest(store, request, socket as Socket);
   }
 
   onResponse({ request, socket }: HttpMessage): void {

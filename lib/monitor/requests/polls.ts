@@ -1,0 +1,86 @@
+// Reads when the loop polled. native/hooks/arrivals.h writes it.
+import { performance } from 'node:perf_hooks';
+import { binding } from '../addon.js';
+import type { Layout, NativeProbe } from '../binding.js';
+import { type Probe, runningProbe } from '../probe.js';
+
+/** Half of a shorter gap between two polls is as near the truth as the kernel's ticks are. As in native/layout.h. */
+export const LONG_GAP_MS = 8;
+
+// Taken now, before the program's tests can replace it.
+export const now: () => number = performance.now.bind(performance);
+
+export interface Span {
+  start: number;
+  end: number;
+}
+
+export const overlapOf = ({ start, end }: Span, from: number, to: number): number =>
+  Math.max(0, Math.min(end, to) - Math.max(start, from));
+
+export class Polls {
+  readonly probe: Probe;
+  readonly native: NativeProbe;
+  readonly #cells: Float64Array;
+  readonly #layout: Layout = binding().layout;
+
+  constructor(probe: Probe) {
+    this.probe = probe;
+    this.native = probe.native;
+    this.#cells = probe.memory.cells;
+  }
+
+  /** What the present poll found reached the kernel between these two instants. */
+  get earliest(): number {
+    return Math.max(this.#cells[this.#layout.previousPoll], this.#cells[this.#layout.wokeAt]);
+  }
+
+  get latest(): number {
+    return Math.max(this.#cells[this.#layout.latestPoll], this.#cells[this.#layout.wokeAt]);
+  }
+
+  /** Where V8 does not announce calls, nothing has told the addon yet that poll has stopped waiting. */
+  refresh(): void {
+    if (this.#cells[this.#layout.stretchStart] < 0) this.native.sync();
+  }
+
+  /** From now on, the addon looks at the sockets after a long gap. */
+  noteServer(): void {
+    this.#cells[this.#layout.hasServer] = 1;
+  }
+
+  /** The long gaps between polls that ended after `from`, newest first. One that lasts until `present` is among them. */
+  gapsSince(from: number, present: number): Span[] {
+    const [cells, { longGaps, gaps, gapsKept }] = [this.#cells, this.#layout];
+    const found = present - this.latest < LONG_GAP_MS ? [] : [{ start: this.latest, end: present }];
+    for (let serial = cells[longGaps] - 1; serial >= Math.max(0, cells[longGaps] - gapsKept); serial--) {
+      const at = gaps + 2 * (serial % gapsKept);
+      if (cells[at + 1] <= from) break;
+      found.push({ start: cells[at], end: cells[at + 1] });
+    }
+    return found;
+  }
+
+  /** How much of the time from `from` to `to` was in gaps of at least `shortest`. */
+  timeInGaps(from: number, to: number, shortest = 0): number {
+    let time = 0;
+    for (const gap of this.gapsSince(from, to))
+      if (gap.end - gap.start >= shortest) time += overlapOf(gap, from, to);
+    return time;
+  }
+}
+
+let polls: Polls | undefined;
+
+/** Undefined while no monitor runs on this thread. */
+export function currentPolls(): Polls | undefined {
+  const probe = runningProbe();
+  if (probe !== polls?.probe) polls = probe && new Polls(probe);
+  polls?.refresh();
+  return polls;
+}
+
+/** Negative where there is none, as on Windows or for a stream that is no socket. */
+export function descriptorOf(socketOrServer: unknown): number {
+  return (socketOrServer as { _handle?: { fd?: number } } | undefined)?._handle?.fd ?? -1;
+}

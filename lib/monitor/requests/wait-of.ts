@@ -1,0 +1,104 @@
+// Works out what a request waited behind.
+import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Block, RequestContext } from '../../model/stall.js';
+import type { Wait } from '../../model/wait.js';
+import { arrivedStoreOf } from './arrivals.js';
+import type { RequestStore } from './open-requests.js';
+import { currentPolls, descriptorOf, now, overlapOf, type Polls, type Span } from './polls.js';
+
+/** A block that ends as a request arrives, within the error of that instant, did not hold it up. */
+const LEAST_OVERLAP_MS = 5;
+/** Looking at the stretch in progress takes a while, and no block is shorter than this. */
+const LOOK_AGAIN_AFTER_MS = 10;
+
+export type Owner = Pick<RequestStore, 'id' | 'span'>;
+
+const owners = new WeakMap<object, Owner>();
+
+/** A context has only names, which other requests share. */
+export function noteOwner(context: RequestContext, { id, span }: RequestStore): void {
+  owners.set(context, { id, span });
+}
+
+export const ownerOf = (context: unknown): Owner | undefined => owners.get(context as object);
+
+interface Stretch {
+  start: number;
+  at: number;
+  blocks: Block<RequestContext>[];
+  /** The request whose callback was running, and may be the last block. */
+  caller: number;
+}
+
+let latestLook: Stretch | undefined;
+
+function stretchSoFar({ probe, latest }: Polls, caller: number): Stretch {
+  const at = now();
+  if (latestLook?.start === latest && at - latestLook.at < LOOK_AGAIN_AFTER_MS) return latestLook;
+  const stall = probe.stallSoFar();
+  const blocks = stall && stall.longestCallback >= LEAST_OVERLAP_MS ? stall.blocks : [];
+  const look = { start: latest, at, blocks, caller };
+  if (stall) latestLook = look;
+  return look;
+}
+
+const spanOf = ({ start, duration }: Block): Span => ({ start, end: start + duration });
+
+type Timing = Pick<RequestStore, 'id' | 'readAt' | 'queued' | 'isEstimated' | 'answeredAt'>;
+
+export function waitFor({ id, readAt, queued, isEstimated, answeredAt }: Timing): Wait {
+  const wait: Wait = { queued, blocked: 0, behind: null, estimated: isEstimated };
+  const polls = currentPolls();
+  if (!polls) return wait;
+  const [arrival, until] = [readAt - queued, answeredAt ?? now()];
+  const present = until > polls.latest ? stretchSoFar(polls, id) : undefined;
+  const ended = polls.probe.recentStalls.between(arrival, until).flatMap(({ blocks }) => blocks);
+
+  function isOwn(block: Block<RequestContext>): boolean {
+    const { start, end } = spanOf(block);
+    if (start <= readAt || (answeredAt !== undefined && end >= answeredAt)) return true;
+    const wasRunning = present !== undefined && end >= present.at;
+    return (ownerOf(block.context)?.id ?? (wasRunning ? present.caller : undefined)) === id;
+  }
+
+  let most = LEAST_OVERLAP_MS;
+  for (const block of [...ended, ...(present?.blocks ?? [])]) {
+    const span = spanOf(block);
+    const sinceRead = overlapOf(span, readAt, until);
+    const blocked = sinceRead > 0 && !isOwn(block) ? sinceRead : 0;
+    const harm = overlapOf(span, arrival, readAt) + blocked;
+    wait.blocked += blocked;
+    if (harm > most) [most, wait.behind] = [harm, block];
+  }
+  return wait;
+}
+
+/**
+ * For a request that was read before anybody followed requests. The kernel still knows when its data
+ * came, but nobody knows when that was read.
+ */
+function guessWait(socket: Socket): Wait {
+  const polls = currentPolls();
+  const at = now();
+  const age = polls?.native.timeSinceData(descriptorOf(socket)) ?? Number.NaN;
+  let queued = 0;
+  if (polls) {
+    const arrival = age >= 0 ? at - age : (polls.earliest + polls.latest) / 2;
+    const wasMeasured = arrival >= polls.probe.memory.startedAt;
+    queued = wasMeasured ? polls.timeInGaps(arrival, at) : at - arrival;
+  }
+  const wait = waitFor({ id: 0, readAt: at, queued, isEstimated: true, answeredAt: undefined });
+  // A block that is still running may well be the request's own.
+  return wait.behind && spanOf(wait.behind).end >= at ? { ...wait, queued: 0, behind: null } : wait;
+}
+
+export function waitOfRequest(request: IncomingMessage): Wait {
+  const store = arrivedStoreOf(request);
+  return store ? waitFor(store) : guessWait(request.socket);
+}
+
+/** Later blocks are no harm to it. */
+export function noteAnswer(store: RequestStore): void {
+  store.answeredAt ??= now();
+}
