@@ -117,7 +117,7 @@ function functionChange(before: Tally, after: Tally, [early, late]: Tallies[], s
 /** By its time for each request, or else as a total and a rate. Its stalls count where that is the same. */
 function routeChange(before: Tally, after: Tally, tallies: Tallies[], scales: Scales): Change {
   const ratio = requestRatioOf(before, after);
-  const inRoutes = sum([...tallies[1].routes.values()], ({ busyTime }) => busyTime);
+  const { inRoutes } = tallies[1];
   const [earlyOutside, lateOutside] = tallies.map(({ outsideRoutes }) => outsideRoutes.busyTime);
   const trendAt = (scale: number): Trend => {
     // How far requests are followed across `await` can depend on the load. Time that only found or lost

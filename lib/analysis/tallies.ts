@@ -20,6 +20,8 @@ export interface Tally extends StallTotals, CodeCost {
 
 export interface Tallies extends Record<'callers' | 'routes' | 'functions', Map<string, Tally>> {
   allCode: Tally;
+  /** The busy time of all routes. */
+  inRoutes: number;
   /** The part of `allCode` that ran for no route. */
   outsideRoutes: Tally;
 }
@@ -94,5 +96,5 @@ export function talliesOf({ directory, threads, culprits }: Summary): Tallies {
   const allCode = { ...NO_TALLY, name: 'all code', busyTime: sum(code, ({ time }) => time), requests };
   const inRoutes = sum([...routes.values()], ({ busyTime }) => busyTime);
   const outsideRoutes = { ...allCode, busyTime: Math.max(0, allCode.busyTime - inRoutes) };
-  return { callers, routes, functions, allCode, outsideRoutes };
+  return { callers, routes, functions, allCode, inRoutes, outsideRoutes };
 }
