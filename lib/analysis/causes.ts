@@ -7,8 +7,8 @@ export function unwatchedTime({ start, duration, watchedFrom }: RawStall): numbe
 
 /**
  * Divides a stall among its causes. The clocks overlap a little, so the surest are served first.
- * What none of them claims is time that the thread chose to sleep, unless it was seen awake: a
- * hypervisor takes the CPU without the kernel's clocks showing it.
+ * What none of them claims is time that the thread chose to sleep, unless it was seen awake or
+ * never slept: a hypervisor takes the CPU without the kernel's clocks showing it.
  */
 export function divideByCause(raw: RawStall): { causes: Record<Cause, number>; throttled: number } {
   const { duration, times } = raw;
@@ -34,6 +34,7 @@ export function divideByCause(raw: RawStall): { causes: Record<Cause, number>; t
   descheduled += take(left - (duration - (times?.runnable ?? 0)));
   // The watchdog sees only roughly when a suspension begins and ends.
   if (suspended > 0 && !times?.asleep) suspended += take(left);
+  if ((times?.sleeps ?? 1) <= 0 && !times?.asleep) descheduled += take(left);
   const syncWait = times && (times.runQueue !== null || times.asleep > 0) ? take(left) : 0;
   return {
     causes: { cpu, 'sync-wait': syncWait, gc, descheduled, suspended, unknown: unknown + left },

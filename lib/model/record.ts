@@ -73,6 +73,8 @@ export interface CauseTimes {
   /** What the watchdog saw. */
   runnable: number;
   asleep: number;
+  /** How often the thread fell asleep, by the count of the kernel. It can be too low by a few. */
+  sleeps?: number | null;
 }
 
 /** One callback, or several in a row that one handle made. Such a run overlaps its own long callbacks. */

@@ -11,6 +11,8 @@ namespace {
 
 // A longer wait is checked against the clock.
 constexpr double kTrustedWaitMs = 1;
+// In a shorter wait, the thread may not have fallen asleep.
+constexpr double kShortestSleepMs = 0.02;
 constexpr uint64_t kNever = std::numeric_limits<uint64_t>::max();
 
 // Another copy of the addon may stand in for us in turn, and then still calls us after Stop.
@@ -54,9 +56,20 @@ void Hooks::RunFirstAt(uint64_t due) {
 }
 
 void Hooks::TimersPassBegins() {
+  bool ends_iteration = EndsFirstIteration();
   TimersBegin();
   StandInForNodeTimer();
+  if (ends_iteration) return AfterIteration();
   BeforeIteration();
+}
+
+// After a start in check or close, this is the only mark of what may be the last iteration. libuv
+// has stopped the timers that are due, so a stopped one of Node's may have yet to run.
+bool Hooks::EndsFirstIteration() const {
+  bool is_first_mark = writer_.counters().iterations.Get() == 0 &&
+                       (writer_.phase() == kPoll || writer_.phase() == kCheck);
+  return is_first_mark && (node_.timer == nullptr || internals::IsActive(node_.timer) ||
+                           internals::StartId(node_.timer) == spent_timer_start_);
 }
 
 void Hooks::TimersBegin() {
@@ -175,6 +188,7 @@ void Hooks::EndWait(LoopTime loop_time) {
   if (wait > kTrustedWaitMs || interrupted) wait = std::min(wait, clock_.Now() - start);
   // A host that drives the loop never lets it sleep here.
   if (LOOPSCOPE_UNLIKELY(driven_by_host_) && idle_time_grew) driven_by_host_ = false;
+  sleeps_in_poll_ += wait > kShortestSleepMs;
   Wake(wait);
   if (slept) arrivals_.SleepEnds(writer_.phase_start());
 }
@@ -300,6 +314,8 @@ void Hooks::Start(Counters* counters, Phase phase) {
   isolate_ = v8::CurrentIsolate();
   driven_by_host_ = false;
   seen_timer_start_ = kNever;
+  bool timer_is_idle = node_.timer != nullptr && !internals::IsActive(node_.timer);
+  spent_timer_start_ = timer_is_idle ? internals::StartId(node_.timer) : kNever;
   poll_needs_clock_ = true;
   idle_time_seen_ = uv_metrics_idle_time(loop_);
   metrics_at_start_ = metrics_.Copy();

@@ -63,6 +63,7 @@ class Hooks : public PerThread<Hooks> {
   void Unpark();
 
   bool running() const { return running_; }
+  double sleeps_in_poll() const { return sleeps_in_poll_; }
   uv_loop_t* loop() const { return loop_; }
   v8::Isolate* isolate() const { return isolate_; }
   Clock& clock() { return clock_; }
@@ -76,6 +77,7 @@ class Hooks : public PerThread<Hooks> {
   void BeforeTimers();
   void RunFirstAt(uint64_t due);
   void TimersPassBegins();
+  bool EndsFirstIteration() const;
   void TimersBegin();
   void BeforeIteration();
   void AfterIteration();
@@ -129,8 +131,10 @@ class Hooks : public PerThread<Hooks> {
   bool watches_requests_ = false;
   bool listens_for_calls_ = false;
   bool close_last_is_queued_ = false;
+  double sleeps_in_poll_ = 0;
   uint64_t idle_time_seen_ = 0;
   uint64_t polls_before_wait_ = 0;
+  uint64_t spent_timer_start_ = 0;  // Of Node's timer, if that was not running at Start.
   CallbackTimer callbacks_{writer_, clock_};
   uv_metrics_t metrics_at_start_{};
   v8::Isolate* isolate_ = nullptr;

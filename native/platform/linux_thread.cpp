@@ -4,12 +4,15 @@
 #ifdef LOOPSCOPE_LINUX
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
 
 #include <atomic>
 #include <cerrno>
+#include <cmath>
+#include <utility>
 
 namespace loopscope::platform {
 namespace {
@@ -73,6 +76,16 @@ Registers RegistersOf(const mcontext_t& machine) {
 #define ALIGNS_STACK
 #endif
 
+double KernelTickMs() {
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return static_cast<double>(tick.tv_nsec) / 1e6;
+}
+
+// The kernel looks at a CPU timer only on its tick, so a signal comes after the time that it stands
+// for, and long callbacks get time from short ones before them. Ticks themselves favour nobody.
+// So for an interval near the tick, each tick that finds the thread running is a sample, and they
+// all weigh about the same: the recent mean of the CPU time between them.
 class PosixCpuTimer final : public CpuTimer {
  public:
   PosixCpuTimer(Callback callback, void* data) : callback_(callback), data_(data) {}
@@ -99,8 +112,13 @@ class PosixCpuTimer final : public CpuTimer {
   }
 
   void SetInterval(double ms) override {
-    if (interval_ms_.exchange(ms) == ms) return;
-    timespec interval{0, static_cast<long>(ms * 1e6)};
+    if (std::exchange(interval_ms_, ms) == ms) return;
+    double tick = KernelTickMs();
+    bool takes_every_tick = ms < tick * 1.5;
+    period_ms_ = takes_every_tick ? tick / kPeriodsInTick : ms;
+    weight_ms_ = takes_every_tick ? tick : ms;
+    samples_in_mean_ = takes_every_tick ? kTicksInMean : 1;
+    timespec interval{0, static_cast<long>(period_ms_ * 1e6)};
     itimerspec setting{interval, interval};
     syscall(SYS_timer_settime, id_, 0, &setting, nullptr);
   }
@@ -127,15 +145,20 @@ class PosixCpuTimer final : public CpuTimer {
     if (info->si_code != SI_TIMER) return;
     int error = errno;
     auto& self = *static_cast<PosixCpuTimer*>(info->si_value.sival_ptr);
+    double used = self.period_ms_ * (1.0 + info->si_overrun);
+    self.weight_ms_ = self.weight_ms_ + (used - self.weight_ms_) / self.samples_in_mean_;
     self.callback_(self.data_, RegistersOf(static_cast<ucontext_t*>(context)->uc_mcontext),
-                   self.interval_ms_ * (1.0 + info->si_overrun));
+                   self.weight_ms_);
     errno = error;
   }
+
+  static constexpr double kPeriodsInTick = 16, kTicksInMean = 16;
 
   Callback callback_;
   void* data_;
   int id_ = -1;
-  std::atomic<double> interval_ms_{0};
+  double interval_ms_ = 0;
+  std::atomic<double> period_ms_{0}, weight_ms_{0}, samples_in_mean_{1};
 };
 
 }  // namespace
@@ -144,6 +167,11 @@ class PosixCpuTimer final : public CpuTimer {
 bool CpuCounterIsSafe() {
   std::string name = ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource");
   return CpuCounter() != 0 && (name == "tsc\n" || name == "arch_sys_counter\n");
+}
+
+double ThreadSleeps() {
+  rusage usage{};
+  return getrusage(RUSAGE_THREAD, &usage) == 0 ? static_cast<double>(usage.ru_nvcsw) : NAN;
 }
 
 ThreadState::ThreadState(Detail detail)
@@ -161,11 +189,13 @@ double ThreadState::CpuTime() const {
   return static_cast<double>(used.tv_sec) * 1e3 + static_cast<double>(used.tv_nsec) / 1e6;
 }
 
-double ThreadState::RunQueueTime() const {
+ThreadState::Scheduling ThreadState::ReadScheduling() const {
   char buffer[96];
-  double time = static_cast<double>(NumberAfter(" ", ReadText(schedstat_, buffer))) / 1e6;
+  std::string_view text = ReadText(schedstat_, buffer);
+  double time = static_cast<double>(NumberAfter(" ", text)) / 1e6;
   if (time > run_queue_time_) run_queue_time_ = time;
-  return run_queue_time_;
+  std::string_view last = text.substr(text.rfind(' ') + 1);
+  return {run_queue_time_, static_cast<double>(NumberAfter("", last))};
 }
 
 ThreadState::Activity ThreadState::CurrentActivity() const {
@@ -198,11 +228,12 @@ std::unique_ptr<CpuTimer> CpuTimer::Create(Callback callback, void* data) {
 namespace loopscope::platform {
 
 bool CpuCounterIsSafe() { return false; }
+double ThreadSleeps() { return 0; }
 
 ThreadState::ThreadState(Detail)
     : id_(0), schedstat_(-1, File::kOwned), syscall_(-1, File::kOwned), stat_(-1, File::kOwned) {}
 double ThreadState::CpuTime() const { return 0; }
-double ThreadState::RunQueueTime() const { return 0; }
+ThreadState::Scheduling ThreadState::ReadScheduling() const { return {}; }
 ThreadState::Activity ThreadState::CurrentActivity() const { return {}; }
 
 std::unique_ptr<CpuTimer> CpuTimer::Create(Callback, void*) { return nullptr; }

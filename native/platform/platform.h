@@ -45,6 +45,8 @@ bool CpuCounterIsSafe();
 
 // Milliseconds of CPU that the calling thread has used.
 double ThreadCpuTime();
+// How often the calling thread has given up its CPU to sleep. Only where it has a run-queue time.
+double ThreadSleeps();
 
 // A function or variable of the running process, by its C or Itanium C++ name; null if it has none.
 void* FindSymbol(const char* name);
@@ -122,13 +124,19 @@ class ThreadState {
     uintptr_t stack_pointer = 0;
   };
 
+  struct Scheduling {
+    double run_queue_time = 0;
+    double turns = 0;  // How often it has been given a CPU.
+  };
+
   enum Detail { kClocksOnly, kWithActivity };
 
   explicit ThreadState(Detail detail);
 
   // Milliseconds; always 0 where unavailable.
   double CpuTime() const;
-  double RunQueueTime() const;
+  Scheduling ReadScheduling() const;
+  double RunQueueTime() const { return ReadScheduling().run_queue_time; }
   bool has_run_queue_time() const { return schedstat_.is_open(); }
   Activity CurrentActivity() const;
 

@@ -30,6 +30,7 @@ void Blocks::FollowStretch() {
   if (std::exchange(stretch_, start) == start) return;
   kept_.clear();
   latest_ = {start, {}};
+  latest_.times.sleeps = 0;
   run_ = {};
 }
 
@@ -91,7 +92,8 @@ Block Blocks::Measured(Block block, const Reading& before, const Reading& after)
                  to.throttled - from.throttled,
                  to.suspended - from.suspended,
                  to.runnable - from.runnable,
-                 to.asleep - from.asleep};
+                 to.asleep - from.asleep,
+                 to.sleeps - from.sleeps};
   block.starvation = interrupts_ && interrupts_->IsStarved(block.start);
   return block;
 }

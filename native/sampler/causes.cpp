@@ -1,7 +1,5 @@
 #include "sampler/causes.h"
 
-#include <cmath>
-
 namespace loopscope {
 
 using platform::Lock;
@@ -9,14 +7,18 @@ using platform::Lock;
 Causes::Causes(Hooks& hooks) : hooks_(hooks), suspensions_(hooks.Sync(), TimeAwake()) {
   double now = hooks.Sync();
   TakeBaseline(now);
-  last_look_ = {now, thread_.CpuTime(), baseline_.run_queue, 0};
+  last_look_ = {now, thread_.CpuTime(), baseline_.run_queue, 0, 0};
 }
 
 void Causes::TakeBaseline(double now) {
   CounterWriter& writer = hooks_.writer();
   double in_progress = writer.stretch_start() < 0 ? 0 : now - writer.stretch_start();
   baseline_ = {platform::ThreadCpuTime(), thread_.RunQueueTime(),
-               writer.TimeInEndedStretches() + in_progress};
+               writer.TimeInEndedStretches() + in_progress, SleepsOutsidePoll()};
+}
+
+double Causes::SleepsOutsidePoll() const {
+  return thread_.has_run_queue_time() ? platform::ThreadSleeps() - hooks_.sleeps_in_poll() : NAN;
 }
 
 CauseTimes Causes::Measure(double now, const GcTimes& gc) {
@@ -26,6 +28,7 @@ CauseTimes Causes::Measure(double now, const GcTimes& gc) {
   CauseTimes times{
       platform::ThreadCpuTime() - baseline_.cpu - earlier_work - gc.cpu, gc,
       thread_.has_run_queue_time() ? thread_.RunQueueTime() - baseline_.run_queue : NAN};
+  times.sleeps = SleepsOutsidePoll() - baseline_.sleeps;
   times.suspended = SuspendedTime(start, now);
   double throttled = platform::ThrottledTime();
 
@@ -46,26 +49,29 @@ void Causes::WatchdogStarts() {
   last_look_.throttled = throttled;
 }
 
-double Causes::Look(double now, double stretch, const platform::ThreadState::Activity& activity,
-                    bool paused) {
-  Clocks clocks{now, thread_.CpuTime(), thread_.RunQueueTime(), platform::ThrottledTime()};
+SinceLook Causes::Look(double now, double stretch, const platform::ThreadState::Activity& activity,
+                       bool paused) {
+  double cpu = thread_.CpuTime();
+  auto [run_queue, turns] = thread_.ReadScheduling();
+  Clocks clocks{now, cpu, run_queue, platform::ThrottledTime(), turns};
   bool standstill = suspensions_.Look(now, clocks.cpu + clocks.run_queue);
   auto before = std::exchange(last_activity_, activity);
   Lock lock(mutex_);
   Clocks then = std::exchange(last_look_, clocks);
   Published& queued = hooks_.writer().counters().run_queue_time;
   queued.Set(queued.Get() + clocks.run_queue - then.run_queue);
-  if (stretch < 0) return 0;
+  if (stretch < 0) return {};
 
   double since = std::max(then.time, stretch);
   if (seen_.stretch != stretch) seen_ = {stretch, then, clocks};
   if (paused) suspensions_.Add({since, now});
-  if (standstill || paused) return 0;
-  double off_cpu =
-      std::max(0.0, now - since - (clocks.cpu - then.cpu) - (clocks.run_queue - then.run_queue));
+  if (standstill || paused) return {};
+  double awake = clocks.cpu - then.cpu + clocks.run_queue - then.run_queue;
+  double off_cpu = std::max(0.0, now - since - awake);
   if (activity.runnable && before.runnable && then.time > stretch) seen_.runnable += now - since;
   if (activity.asleep) seen_.asleep += off_cpu;
-  return off_cpu;
+  return {now - since, clocks.cpu - then.cpu, off_cpu,
+          std::max(0.0, std::min(now - since, now - then.time - awake)), clocks.turns - then.turns};
 }
 
 CauseTimes Causes::Estimate(double now, double& since) {

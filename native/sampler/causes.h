@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "hooks/gc_timer.h"
 #include "hooks/suspensions.h"
 #include "platform/platform.h"
@@ -16,6 +18,17 @@ struct CauseTimes {
   // Between looks of the watchdog that both found the thread so.
   double runnable = 0;
   double asleep = 0;
+  double sleeps = NAN;  // How often it fell asleep, where that is known.
+};
+
+// Of the time in a stretch since the watchdog's look before.
+struct SinceLook {
+  double elapsed = 0;
+  double cpu = 0;
+  double off_cpu = 0;  // The loop's thread was neither running nor ready to.
+  // The same, if all its work since that look was done before the stretch, as far as it fits.
+  double most_off_cpu = 0;
+  double turns = 0;  // How often it was given a CPU.
 };
 
 // Accounts for how the loop's thread spends a stretch, from its own clocks and from what the
@@ -33,10 +46,9 @@ class Causes {
 
   // The watchdog's thread.
   void WatchdogStarts();
-  // `stretch` is the start of the one in progress, or negative. Returns the time since the look
-  // before, in that stretch, for which the loop's thread was neither running nor ready to.
-  double Look(double now, double stretch, const platform::ThreadState::Activity& activity,
-              bool paused);
+  // `stretch` is the start of the one in progress, or negative.
+  SinceLook Look(double now, double stretch, const platform::ThreadState::Activity& activity,
+                 bool paused);
   void WatchdogSleeps(double ms) { suspensions_.WatcherSleeps(ms); }
   // For a stretch that is still going on, from `since`, its first look.
   CauseTimes Estimate(double now, double& since);
@@ -46,7 +58,7 @@ class Causes {
 
  private:
   struct Clocks {
-    double time, cpu, run_queue, throttled;
+    double time, cpu, run_queue, throttled, turns;
   };
   struct Sightings {
     double stretch = kWaiting;
@@ -57,13 +69,14 @@ class Causes {
   };
 
   double TimeAwake() const { return thread_.CpuTime() + thread_.RunQueueTime(); }
+  double SleepsOutsidePoll() const;
 
   Hooks& hooks_;
   platform::ThreadState thread_{platform::ThreadState::kWithActivity};
   Suspensions suspensions_;
   // The loop's thread only.
   struct {
-    double cpu, run_queue, busy;
+    double cpu, run_queue, busy, sleeps;
   } baseline_{};
   // The watchdog's thread only.
   platform::ThreadState::Activity last_activity_;

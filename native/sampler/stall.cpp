@@ -67,6 +67,7 @@ std::string TimesJson(const CauseTimes& times) {
       .Set("suspended", times.suspended)
       .Set("runnable", times.runnable)
       .Set("asleep", times.asleep)
+      .Set("sleeps", times.sleeps)
       .End();
 }
 

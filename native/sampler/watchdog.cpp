@@ -135,7 +135,7 @@ double Watchdog::Look(double now) {
   bool is_watched = is_long || (is_young && samples_short_sleeps);
   bool asleep = false;
   if (is_watched) {
-    asleep = WatchStretch(start, now, is_young && grid_.is_on());
+    asleep = WatchStretch(start, now, grid_.is_on());
   } else {
     causes_.Look(now, start, {}, false);
   }
@@ -152,7 +152,7 @@ double Watchdog::Look(double now) {
   }
   if (!grid_.is_on()) return next;
   if (start < 0) hooks_.AnnounceNextWake();
-  return is_young ? std::min(next, SleepGrid::NextAfter(now)) : next;
+  return start >= 0 ? std::min(next, grid_.NextLook(now)) : next;
 }
 
 // Negative while the loop waits. Native code can be stuck in poll before any JavaScript has ended
@@ -175,15 +175,15 @@ double Watchdog::FindStretchStart(double now) {
 bool Watchdog::WatchStretch(double start, double now, bool on_grid) {
   platform::ThreadState::Activity activity = ActivityNow(causes_.thread());
   bool paused = activity.stack_pointer != 0 && IsPausedInDebugger(activity.stack_pointer);
-  double off_cpu = causes_.Look(now, start, activity, paused);
+  SinceLook since = causes_.Look(now, start, activity, paused);
   if (paused) return false;
   SampleFacts facts;
   facts.time = now;
-  facts.weight = on_grid ? SleepGrid::Weight(now, off_cpu) : off_cpu;
+  facts.weight = on_grid ? grid_.Weigh(now, since) : since.off_cpu;
   facts.state = SampleState::kAsleep;
   facts.system_call = activity.system_call;
-  if (sampler_ && !activity.runnable && facts.weight > 0)
-    store_.SampleAsleep(causes_.thread(), facts);
+  bool sleeps = !activity.runnable || (on_grid && SleepGrid::HasBriefSleeps(since));
+  if (sampler_ && sleeps && facts.weight > 0) store_.SampleAsleep(causes_.thread(), facts);
   if (interrupts_ && (!sampler_ || (!activity.asleep && now - start >= settings_.threshold))) {
     interrupts_->Request(now);
   }

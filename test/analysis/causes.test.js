@@ -2,6 +2,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
+const { divideByCause } = require('../../build-lib/analysis/causes.js');
 const { assertBetween } = require('../support/bounds.js');
 const { inChild, start, startProgram } = require('../support/child.js');
 const { stallsAt } = require('../support/stall-kit.js');
@@ -78,6 +79,35 @@ onLinux('the cause of a stall', () => {
     } finally {
       for (const { child } of hogs) child.kill('SIGKILL');
     }
+  });
+});
+
+describe("time that is on none of the kernel's clocks", () => {
+  const lostTo = (seen) => {
+    const times = {
+      cpu: 4,
+      gc: 0,
+      gcCpu: 0,
+      runQueue: 0,
+      throttled: 0,
+      suspended: 0,
+      runnable: 0,
+      asleep: 0,
+    };
+    const { causes } = divideByCause({
+      start: 0,
+      duration: 64,
+      watchedFrom: 0,
+      times: { ...times, ...seen },
+    });
+    return Object.keys(causes).find((cause) => causes[cause] === 60);
+  };
+
+  it("is a hypervisor's if the thread never slept, and else a synchronous wait", () => {
+    assert.deepEqual([{ sleeps: 0 }, { sleeps: 1 }, { sleeps: 0, asleep: 20 }, {}].map(lostTo), [
+      'descheduled',
+      ...Array(3).fill('sync-wait'),
+    ]);
   });
 });
 

@@ -285,6 +285,24 @@ describe('the wait', () => {
     assert.ok(busy < 25, `${phases}`);
   });
 
+  for (const [phase, schedule] of Object.entries({
+    check: 'setImmediate(start)',
+    close: "new MessageChannel().port1.on('close', start).close()",
+  })) {
+    it(`follows the last iteration also if the monitor starts in its ${phase} phase`, async () => {
+      const { iterations, waitTime } = await inChild(
+        ({ monitor, report, input }) => {
+          new Function('start', input)(() => {
+            const loop = monitor();
+            process.once('beforeExit', () => report({ ...loop.snapshot() }));
+          });
+        },
+        { input: schedule },
+      );
+      assert.deepEqual([iterations, waitTime > 0], [0, true]);
+    });
+  }
+
   it('ends when one of those tasks resolves a promise', async () => {
     const longest = await inChild(({ monitor, doze, report }) => {
       const loop = monitor();
