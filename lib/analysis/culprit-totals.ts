@@ -11,7 +11,7 @@ import { ownerKey } from './top-functions.js';
 
 const CULPRITS_WITH_SOURCE = 20;
 
-/** Adds where the frame's function begins, so that the lines of an anonymous one are one culprit. */
+/** Adds where the frame's function begins, which tells it from others of the same name, or of none. */
 type Locate = (frame: Frame) => CallFrame;
 
 /** Follows the name: the user's function, or else the route, the package or the activity. */

@@ -42,10 +42,13 @@ export const plainFrame = ({ function: name, file, line, column }: Frame): Frame
   column,
 });
 
-/** The same for every line of a function, also of one without a name. */
+/**
+ * The same for every line of a function, and different for two of one name. One that a source map has moved goes
+ * by its name, since it may have been compiled into several bundles.
+ */
 export function keyOfFunction(frame: CallFrame): string {
-  const { function: name, file, start } = frame;
-  return name || !start ? functionKey(frame) : `${file}\0${start.line}:${start.column}`;
+  const { function: name, file, start, isMoved } = frame;
+  return !start || (name && isMoved) ? functionKey(frame) : `${file}\0${name}\0${start.line}:${start.column}`;
 }
 
 const OTHER_STACKS = placeholder('(other stacks)');

@@ -131,8 +131,14 @@ export type ThreadEntry =
   | ({ type: 'events' /** The start of the stall that they surround. */; stall?: number } & EventRun)
   | { type: 'gone' /** When the thread was found to have ended. */; time: number };
 
+export interface ExitEntry extends Pick<Run, 'duration' | 'ending'> {
+  type: 'exit';
+  /** Of the time for which the machine's CPUs had work, the share that a hypervisor took. */
+  stolenShare?: number;
+}
+
 export type Entry =
   | (ThreadEntry & { /** Numbers the threads of all processes. */ thread: number })
   | MissingEntry
   | { type: 'source'; frame: Frame; lines: SourceLine[] }
-  | ({ type: 'exit' } & Pick<Run, 'duration' | 'ending'>);
+  | ExitEntry;

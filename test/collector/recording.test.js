@@ -5,7 +5,7 @@ const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { gunzipSync, gzipSync, constants } = require('node:zlib');
 const { transformSync } = require('esbuild');
-const { assertBetween } = require('../support/bounds.js');
+const { assertBetween, assertNear } = require('../support/bounds.js');
 const { cli, folderWith } = require('../support/child.js');
 const { busyFor, record, startRecording } = require('../support/recorded.js');
 
@@ -92,6 +92,18 @@ describe('a saved recording', () => {
     assert.deepEqual([verdict.status, exit.code, culprits[0].count], ['blocked', 0, 1]);
     assert.match(culprits[0].source, /^function priceOrders/);
     assertBetween(threads[0].delay.max, 80, 100);
+  });
+
+  it("has a hypervisor's share of the busy time as waiting for a CPU, and not as unknown", async () => {
+    const rowsWith = async (fields) => {
+      const { summary } = await reportOn(gzipSync(SAMPLE.replace('"type":"exit"', `$&${fields}`)));
+      const timeOf = (row) => summary().threads[0].topFunctions.find(({ name }) => name === row).time;
+      return ['(unknown)', '(waiting for a CPU)'].map(timeOf);
+    };
+    const [[unknown, waiting], stolen] = await Promise.all(['', ',"stolenShare":0.1'].map(rowsWith));
+    // The sample is busy for 15 ms outside its one block.
+    assertNear(unknown - stolen[0], 1.5, 0.05, 'the time that is no longer unknown');
+    assertNear(stolen[1] - waiting, 1.5, 0.05, 'the added wait');
   });
 
   it('is read up to its damage, which is named', async () => {

@@ -148,4 +148,14 @@ withStacks('time without a frame of the user', () => {
     );
     assert.equal(summary.threads[0].topFunctions.filter(isAnonymous).length, 1);
   });
+
+  it('is two rows and two culprits for two functions of one name in one file', async () => {
+    const { summary } = await record(`const page = { render() { ${computeFor(100)} } };
+      const mail = { render() { ${computeFor(100)} } };
+      setTimeout(() => [page, mail].map(({ render }) => setImmediate(render)), 5);`);
+    for (const rows of [summary.culprits, summary.threads[0].topFunctions]) {
+      const renders = rows.filter(({ caller }) => caller?.function === 'render');
+      assert.deepEqual(renders.map(({ caller }) => caller.line).sort(), [1, 2]);
+    }
+  });
 });

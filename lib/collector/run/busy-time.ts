@@ -15,7 +15,7 @@ import {
   UNKNOWN,
   WAITING_FOR_CPU,
 } from '../../model/call-tree.js';
-import { type Frame, isLoopscopeFrame, type Position, pathOf } from '../../model/frame.js';
+import { type Frame, isLoopscopeFrame, isOwnFrame, pathOf } from '../../model/frame.js';
 import { keyOfPlace } from '../../model/frame-table.js';
 import { packageOf, routeOf } from '../../model/names.js';
 import { sum } from '../../model/numbers.js';
@@ -39,8 +39,8 @@ export class BusyTime {
   /** In stalls: within long blocks, and around them. */
   readonly #cpuWait = { inBlocks: 0, inRest: 0 };
   readonly #gcTime = { measured: 0, estimated: 0 };
-  /** Of the anonymous functions that stalled, by each of their places. */
-  readonly #starts = new Map<string, Position | undefined>();
+  /** The frames that stalls have shown, by their places. */
+  readonly #located = new Map<string, CallFrame>();
   /** A block's samples come twice, with its stall and in a profile. Whichever comes first counts. */
   #countedBlocks: { start: number; duration: number }[] = [];
   #profiledUntil = -Infinity;
@@ -73,35 +73,37 @@ export class BusyTime {
       if (isCpuWait) this.#cpuWait[measured.has(share) ? 'inBlocks' : 'inRest'] += share.time;
       const counts = share.pause === PAUSED || (measured.has(share) && (isNew || isCpuWait));
       if (wasBusy && counts) this.#add(share, stack, 'measured');
-      for (const frame of stack) if (frame.function === '') this.#starts.set(keyOfPlace(frame), frame.start);
+      for (const frame of stack.filter(isOwnFrame)) this.#located.set(keyOfPlace(frame), frame);
     }
   }
 
   /** With the start of its function, if a stall has shown that. */
   locate(frame: Frame): CallFrame {
-    return { ...frame, start: this.#starts.get(keyOfPlace(frame)) };
+    return this.#located.get(keyOfPlace(frame)) ?? frame;
   }
 
-  /** Makes the tree add up to `busyTime`. The three times come from the counters. */
+  /** Makes the tree add up to `busyTime`. The three times come from the counters, and the share is the machine's. */
   result(
     busyTime: number,
     gcTime: number,
     runQueueTime: number,
+    stolenShare: number,
   ): Pick<ThreadResult, 'busyTree' | 'stallTree' | 'routes'> {
     const { root } = this.#busy;
     const { inBlocks, inRest } = this.#cpuWait;
     const left = (): number => busyTime - inRest - root.time;
     const estimated = sum([...this.#estimated.values()], (time) => time);
+    const stolen = stolenShare * Math.max(0, left() + estimated);
     const kept = left() < 0 && estimated > 0 ? Math.max(0, 1 + left() / estimated) : 1;
     this.#reduceEstimates(root, 1 - kept);
     this.#addAtRoot(
       GARBAGE_COLLECTOR,
       Math.min(left(), gcTime - this.#gcTime.measured - this.#gcTime.estimated * kept),
     );
-    // The kernel's count includes waits on waking, which are no busy time, so it is only a limit.
+    // Both counts include waits on waking, which are no busy time, so they are only a limit.
     const cpuWait = Math.min(
       busyTime - root.time,
-      inRest + Math.max(0, Math.min(left(), runQueueTime - inBlocks - inRest)),
+      inRest + Math.max(0, Math.min(left(), stolen + Math.max(0, runQueueTime - inBlocks - inRest))),
     );
     const waitShare = estimated > 0 ? Math.max(0, cpuWait) / estimated : 0;
     this.#spreadCpuWait(waitShare);

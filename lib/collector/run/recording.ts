@@ -11,6 +11,7 @@ import { removeQuietly } from '../thread-reader.js';
 import { placeOf, RunBuilder } from './run-builder.js';
 import { RecordingWriter } from './saved/writer.js';
 import { sourceAround } from './source-lines.js';
+import { measureStolenShare } from './stolen-time.js';
 import { ThreadEntries } from './thread-entries.js';
 
 // A short run needs fine windows; a long one needs us to stay off the CPU.
@@ -43,6 +44,7 @@ export class Recording {
   /** What the agent needs. */
   readonly settings: RunSettings;
   readonly #origin = hrtime();
+  readonly #stolenShare = measureStolenShare();
   readonly #collector: Collector;
   readonly #builder: RunBuilder;
   readonly #writer: RecordingWriter | undefined;
@@ -89,7 +91,7 @@ export class Recording {
   finish(ending: Run['ending']): Run {
     clearTimeout(this.#timer);
     this.#collector.finish();
-    this.#add({ type: 'exit', duration: this.#elapsed, ending });
+    this.#add({ type: 'exit', duration: this.#elapsed, ending, stolenShare: this.#stolenShare() });
     return this.#builder.finish();
   }
 

@@ -30,6 +30,7 @@ export class RunBuilder {
   readonly #strays = { records: 0, stalls: 0 };
   readonly #crashes: Crash[] = [];
   #exit: Pick<Run, 'duration' | 'ending'> | undefined;
+  #stolenShare = 0;
 
   constructor(header: Header, listeners: RunListeners = {}) {
     this.#header = header;
@@ -43,6 +44,7 @@ export class RunBuilder {
 
   add(entry: Entry): void {
     if (entry.type === 'exit') {
+      this.#stolenShare = entry.stolenShare ?? 0;
       this.#exit = {
         duration: entry.duration,
         ending: { code: entry.ending.code ?? null, signal: entry.ending.signal ?? null },
@@ -82,7 +84,7 @@ export class RunBuilder {
     const { command, directory, startedAt, threshold, profiled } = this.#header;
     const recorded = [...this.#threads.values()];
     for (const thread of recorded) thread.close();
-    const results = recorded.map((thread) => thread.result(this.#stalls.keptOf(thread)));
+    const results = recorded.map((thread) => thread.result(this.#stalls.keptOf(thread), this.#stolenShare));
     const threads = results
       .filter((result) => result !== undefined)
       .sort((a, b) => a.pid - b.pid || a.threadId - b.threadId);

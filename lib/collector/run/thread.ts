@@ -193,7 +193,7 @@ export class RecordedThread {
   }
 
   /** Once it is closed, with those of its stalls that the run kept. Undefined if it was never read. */
-  result(stalls: StallRecord[]): ThreadResult | undefined {
+  result(stalls: StallRecord[], stolenShare: number): ThreadResult | undefined {
     if (!this.#latest) return undefined;
     const { counters, poolWork } = this.#latest;
     const end = timeOf(this.#latest);
@@ -209,6 +209,7 @@ export class RecordedThread {
       snapshot.busyTime,
       gcTimeOf(snapshot) ?? 0,
       this.#latest.runQueueTime ?? 0,
+      stolenShare,
     );
     return {
       ...this.#name,

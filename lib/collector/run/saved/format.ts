@@ -57,7 +57,18 @@ const SAMPLES = {
   originals: {},
 } satisfies Shape;
 
-const TIMES = all(TIME, 'cpu', 'gc', 'gcCpu', 'runQueue?', 'throttled', 'suspended', 'runnable', 'asleep');
+const TIMES = all(
+  TIME,
+  'cpu',
+  'gc',
+  'gcCpu',
+  'runQueue?',
+  'throttled',
+  'suspended',
+  'runnable',
+  'asleep',
+  'sleeps?',
+);
 const BLOCK: Shape = {
   start: TIME,
   ...all(POSITIVE, 'duration', 'callbacks'),
@@ -116,7 +127,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
   missing: { pid: AMOUNT, reason: 'string' },
   gone: { time: TIME },
   source: { frame: FRAME, lines: [{ line: AMOUNT, text: 'string' }] },
-  exit: { duration: AMOUNT, ending: { 'code?': 'number', 'signal?': 'string' } },
+  exit: { duration: AMOUNT, 'stolenShare?': AMOUNT, ending: { 'code?': 'number', 'signal?': 'string' } },
 };
 
 function checkSamples(raw: RawSamples): void {
