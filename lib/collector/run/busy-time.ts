@@ -87,7 +87,7 @@ export class BusyTime {
     busyTime: number,
     gcTime: number,
     runQueueTime: number,
-    stolenShare: number,
+    stolenShare = 0,
   ): Pick<ThreadResult, 'busyTree' | 'stallTree' | 'routes'> {
     const { root } = this.#busy;
     const { inBlocks, inRest } = this.#cpuWait;
