@@ -19,6 +19,7 @@
         "native/platform/linux_sockets.cpp",
         "native/platform/linux_symbols.cpp",
         "native/platform/linux_thread.cpp",
+        "native/platform/nap.cpp",
         "native/platform/platform.cpp",
         "native/platform/shared_file.cpp",
         "native/probe.cpp",

@@ -10,6 +10,7 @@ const ALL = [
   'accuracy',
   'overhead',
   'http',
+  'idle',
   'interfaces',
   'start-up',
   'blame',

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 
+#include "hooks/thread_pool.h"
 #include "platform/sockets.h"
 #include "probe.h"
 #include "recording/exports.h"
@@ -139,7 +140,10 @@ Napi::Value CreateProbe(Call creation) {
                 call[2].As<Napi::Function>());
   });
   add("stop", [&](Call) { probe.Stop(); });
-  add("sync", [&](Call call) { return Napi::Number::New(call.Env(), hooks.Sync()); });
+  add("sync", [&](Call call) {
+    thread_pool::CountRest();
+    return Napi::Number::New(call.Env(), hooks.Sync());
+  });
   add_while_running("configure", [&](Call call) {
     std::optional<ProbeSettings> settings = SettingsReader(call.Env()).ReadProbe(call[0]);
     if (settings) probe.Configure(std::move(*settings));

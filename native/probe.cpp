@@ -32,7 +32,7 @@ void Probe::WatchPool() {
     v8::AtExit(hooks_.isolate(),
                [](void*) { ForEachOnThread([](Probe& probe) { probe.OnExit(); }); });
   }
-  thread_pool::Join(hooks_.writer().counters(), hooks_.clock());
+  thread_pool::Join(hooks_.writer().counters(), hooks_.clock(), hooks_.loop());
   hooks_.SetWatchesRequests(true);
 }
 
@@ -189,13 +189,14 @@ void Probe::Upkeep(double now) {
     next_upkeep_ = now + std::min(kUpkeepEveryMs, stall_threshold_);
     hooks_.Sync();
     if (watchdog_) watchdog_->causes().TakeBaseline(now);
-    if (gc_ && internals::HasRequests(hooks_.loop())) OnRequests(now);
+    thread_pool::NoticeTurn();
   }
+  if (gc_ && internals::HasRequests(hooks_.loop())) OnRequests(now);
   hooks_.SetNextUpkeep(deliver_rows_ ? 0 : next_upkeep_);
 }
 
 void Probe::OnRequests(double now) {
-  if (thread_pool::IsInUse()) return hooks_.SetWatchesRequests(false);
+  if (thread_pool::IsInUse()) return thread_pool::NoticeWork(now - hooks_.writer().stretch_start());
   if (now < next_pool_check_) return;
   size_t handles = 0;
   if (internals::HasPoolWork(hooks_.loop(), handles)) thread_pool::NoticeUse();

@@ -8,7 +8,8 @@ import { COLLECTOR_VARIABLE, type CollectorOptions } from '../model/register.js'
 import { useAddon } from '../monitor/addon.js';
 import { Service } from './service.js';
 
-const POLL_EVERY_MS = 250;
+/** The supervisor calls when there is something to log, and a request polls too. */
+const POLL_EVERY_MS = 1000;
 /** Without a port, it ends after this long with nothing to do. */
 const LINGER_MS = 10_000;
 const LOCK_EVERY_MS = 10;

@@ -43,7 +43,13 @@ export class Service {
     });
     if (options.settings.port === null) return;
     const [metrics, profile] = [new Metrics(this.#ledger), new RecentProfile(() => performance.now())];
-    const pages = { metrics: () => this.#scrape(metrics), profile: () => profile.toPprof() };
+    const pages = {
+      metrics: () => this.#scrape(metrics),
+      profile: () => {
+        this.poll();
+        return profile.toPprof();
+      },
+    };
     this.#endpoint = { metrics, profile, server: createEndpoint(pages, options.settings.profile) };
     this.#listen(this.#endpoint.server, options.settings.port);
   }

@@ -41,6 +41,7 @@ class Hooks : public PerThread<Hooks> {
   void RequestUpkeep() { next_upkeep_.Set(0); }
   // From any thread.
   void AnnounceNextWake() { announces_wake_.store(true, std::memory_order_relaxed); }
+  bool will_announce_wake() const { return announces_wake_.load(std::memory_order_relaxed); }
   void SetWatchesRequests(bool watches) { watches_requests_ = watches; }
   void SetTimesCallbacks(bool times);
 

@@ -58,7 +58,10 @@ inline bool HasEnded(const uv_loop_t* loop) {
   return loop->active_handles == 0 && !uv_loop_alive(loop);
 }
 
-inline bool HasRequests(const uv_loop_t* loop) { return loop->active_reqs.count > 0; }
+// Any thread.
+inline bool HasRequests(const uv_loop_t* loop) {
+  return static_cast<const volatile unsigned&>(loop->active_reqs.count) > 0;
+}
 
 // The kind of each request that a thread of the pool is running, that one of these addresses points
 // to, and that is not `own_loop`'s. They may point anywhere. Any thread.

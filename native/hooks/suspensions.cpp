@@ -17,9 +17,10 @@ void Suspensions::WatcherStarts() {
   watcher_ = std::move(state);
 }
 
-void Suspensions::WatcherSleeps(double ms) {
+void Suspensions::WatcherSleeps(double ms, const platform::Nap* nap) {
   Lock lock(mutex_);
   planned_sleep_ = ms;
+  nap_ = nap;
 }
 
 Suspensions::Reading Suspensions::Read(double now, double others) {
@@ -34,7 +35,8 @@ Suspensions::Reading Suspensions::Read(double now, double others) {
 std::optional<Suspensions::Span> Suspensions::SinceLastLook(Reading now) const {
   double unexplained = now.time - last_look_.time - (now.awake - last_look_.awake);
   if (watcher_ == nullptr || unexplained - planned_sleep_ < kShortestMs) return std::nullopt;
-  return Span{now.time - unexplained, now.time};
+  double slept = nap_ ? nap_->TimeBeforeInterruption() : 0;
+  return Span{now.time - unexplained + slept, now.time};
 }
 
 bool Suspensions::Look(double now, double others) {

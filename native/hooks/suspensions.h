@@ -3,6 +3,7 @@
 #include <deque>
 #include <optional>
 
+#include "platform/nap.h"
 #include "platform/platform.h"
 
 namespace loopscope {
@@ -25,7 +26,8 @@ class Suspensions {
 
   // The watcher's thread.
   void WatcherStarts();
-  void WatcherSleeps(double ms);
+  // A long sleep must be a `nap`, or all of it would count towards a stop that began in it.
+  void WatcherSleeps(double ms, const platform::Nap* nap = nullptr);
   // Returns whether there was one since the last look.
   bool Look(double now, double others = 0);
   void Add(Span span);
@@ -47,6 +49,7 @@ class Suspensions {
   std::unique_ptr<platform::ThreadState> watcher_;
   Reading last_look_;
   double planned_sleep_ = 0;
+  const platform::Nap* nap_ = nullptr;
   std::deque<Span> spans_;
 };
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "hooks/loop_internals.h"
 #include "hooks/pool_holders.h"
 #include "hooks/suspensions.h"
 
@@ -20,6 +21,9 @@ constexpr double kQuietIntervalMs = 50;
 constexpr double kBusyIntervalMs = 10;
 constexpr double kBusyForMs = 2000;
 constexpr double kWaitedMs = 1;
+// A loop that turns ends a rest this old, since a thread without a monitor may have filled the
+// pool.
+constexpr double kLongestRestMs = 2000;
 // The interval grows with the wait, so even a day-long one has under a thousand queued.
 constexpr double kIntervalShareOfWait = 0.02;
 // Looking at what holds the threads is given at most a hundredth of the time.
@@ -33,6 +37,7 @@ struct Member {
   Counters* counters;
   double origin;
   double joined;
+  const uv_loop_t* loop;
 };
 
 class Prober;
@@ -43,9 +48,17 @@ struct Shared {
   std::vector<Member> members;
   Prober* prober = nullptr;
   std::atomic<bool> in_use{false};
+  std::atomic<bool> rests{false};
+  std::atomic<double> check_at{0};
   unsigned size = 0;
 };
 Shared& shared = *new Shared;
+
+// With the mutex held.
+bool HasRequests() {
+  return std::any_of(shared.members.begin(), shared.members.end(),
+                     [](const Member& member) { return internals::HasRequests(member.loop); });
+}
 
 // Lives on its own thread, and frees itself once it is stopped and its work has come back. Its
 // lists are guarded by the shared mutex.
@@ -61,7 +74,7 @@ class Prober {
     return nullptr;
   }
 
-  // These two with the mutex held. What still waits has waited at least this long.
+  // These four with the mutex held. What still waits has waited at least this long.
   void Flush(const Member& member) {
     double now = Now();
     for (const Work& work : waiting_) {
@@ -70,7 +83,21 @@ class Prober {
     for (const Lookup& lookup : lookups_) Record(member, lookup, WaitOf(lookup, now));
   }
   void Stop() {
-    if (listening_) uv_async_send(&stop_);
+    shared.rests = false;
+    if (listening_) uv_async_send(&wake_);
+  }
+  void CountRest(double until) {
+    double from = last_tick_, weight = TakeWeight(until);
+    for (const Member& member : shared.members)
+      RecordNoWait(member, std::min(weight, std::floor(from + weight - member.joined)));
+  }
+  // Nothing is known of the wait since `work_from`, so that time is left out.
+  void EndRest(double work_from) {
+    CountRest(work_from);
+    last_tick_ = Now();
+    checks_ = last_tick_ - last_probed_ >= kLongestRestMs;
+    shared.rests = false;
+    uv_async_send(&wake_);
   }
 
  private:
@@ -100,6 +127,19 @@ class Prober {
     if (probe.for_dns) member.counters->pool_longest_dns_wait.Raise(wait);
     if (probe.for_work) member.counters->pool_delay.RecordFromOtherThread(wait, probe.weight);
     if (probe.for_dns) member.counters->pool_dns_delay.RecordFromOtherThread(wait, probe.weight);
+  }
+
+  static void RecordNoWait(const Member& member, double weight) {
+    if (weight <= 0) return;
+    member.counters->pool_delay.RecordFromOtherThread(0, weight);
+    member.counters->pool_dns_delay.RecordFromOtherThread(0, weight);
+  }
+
+  // The whole milliseconds that nothing stands for yet.
+  double TakeWeight(double now) {
+    double weight = std::max(0.0, std::floor(now - last_tick_));
+    last_tick_ += weight;
+    return weight;
   }
 
   void Finish(const Probe& probe) {
@@ -135,12 +175,12 @@ class Prober {
     if (uv_loop_init(&loop_) == 0) {
       loop_.data = this;
       uv_timer_init(&loop_, &timer_);
-      if (uv_async_init(&loop_, &stop_, [](uv_async_t* stop) { Of(stop->loop).Tick(); }) == 0) {
+      if (uv_async_init(&loop_, &wake_, [](uv_async_t* wake) { Of(wake->loop).OnWake(); }) == 0) {
         {
           Lock lock(shared.mutex);
           listening_ = true;
+          last_tick_ = Now() - 1;
         }
-        last_tick_ = Now() - 1;
         Tick();
       } else {
         uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
@@ -156,6 +196,28 @@ class Prober {
   }
 
   static Prober& Of(uv_loop_t* loop) { return *static_cast<Prober*>(loop->data); }
+
+  // The work that ended the rest is most likely done before the first tick.
+  void OnWake() {
+    Lock lock(shared.mutex);
+    if (shared.prober == this) return TickAfter(Uneven(kQuietIntervalMs / 2));
+    uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
+    uv_close(reinterpret_cast<uv_handle_t*>(&wake_), nullptr);
+  }
+
+  // So as not to keep step with work that comes at a fixed rate.
+  static double Uneven(double ms) {
+    return ms * (0.5 + static_cast<double>(uv_hrtime() % 1009) / 1009);
+  }
+
+  void TickAfter(double ms) {
+    double now = Now();
+    suspensions_.Look(now);
+    suspensions_.WatcherSleeps(ms);
+    uv_update_time(&loop_);
+    uv_timer_start(
+        &timer_, [](uv_timer_t* timer) { Of(timer->loop).Tick(); }, static_cast<uint64_t>(ms), 0);
+  }
 
   void Tick() {
     if (QueueNext() && Now() >= next_look_) LookAtHolders();
@@ -182,29 +244,29 @@ class Prober {
   // Returns whether any of the earlier work still waits.
   bool QueueNext() {
     Lock lock(shared.mutex);
-    if (shared.prober != this) {
-      uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
-      uv_close(reinterpret_cast<uv_handle_t*>(&stop_), nullptr);
-      return false;
-    }
-    double now = Now(), weight = std::floor(now - last_tick_);
-    last_tick_ += weight;
-    suspensions_.Look(now);
-    double wait = PublishWaiting(now);
+    if (shared.prober != this) return false;
+    double now = Now(), wait = PublishWaiting(now);
     if (wait > kWaitedMs) last_waited_ = now;
     bool backed_up = Oldest() != nullptr, lookup_waits = !lookups_.empty();
-    if (weight > 0) Queue({this, now, weight, true, backed_up});
+    bool has_waited = last_waited_ > last_probed_;
+    bool must_probe = std::exchange(checks_, false) || backed_up || lookup_waits || has_waited;
+    if (!must_probe && TryToRest(now)) return false;
+    last_probed_ = now;
+    if (double weight = TakeWeight(now); weight > 0) Queue({this, now, weight, true, backed_up});
 
     double interval = now - last_waited_ < kBusyForMs ? kBusyIntervalMs : kQuietIntervalMs;
-    // Uneven, so as not to keep step with work that comes at a fixed rate.
-    double sleep = std::max(interval, wait * kIntervalShareOfWait) *
-                   (0.5 + static_cast<double>(uv_hrtime() % 1009) / 1009);
-    suspensions_.WatcherSleeps(sleep);
-    uv_update_time(&loop_);
-    uv_timer_start(
-        &timer_, [](uv_timer_t* timer) { Of(timer->loop).Tick(); }, static_cast<uint64_t>(sleep),
-        0);
+    TickAfter(Uneven(std::max(interval, wait * kIntervalShareOfWait)));
     return backed_up || lookup_waits;
+  }
+
+  // A loop that makes a request meanwhile is either seen here, or sees the rest and ends it.
+  bool TryToRest(double now) {
+    shared.rests = true;
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (HasRequests()) return shared.rests = false;
+    CountRest(now);
+    shared.check_at = last_probed_ + kLongestRestMs;
+    return true;
   }
 
   // libuv lets one lookup through for each pass over its queue, so ours would hold up the host's
@@ -265,9 +327,11 @@ class Prober {
 
   uv_loop_t loop_{};
   uv_timer_t timer_{};
-  uv_async_t stop_{};
+  uv_async_t wake_{};
   bool listening_ = false;
+  bool checks_ = false;  // The next tick probes, even if no loop has a request out.
   double last_tick_ = 0;
+  double last_probed_ = 0;
   double last_waited_ = 0;
   double next_look_ = 0;
   Suspensions suspensions_{Now()};
@@ -288,9 +352,9 @@ void Update() {
 
 }  // namespace
 
-void Join(Counters& counters, const Clock& clock) {
+void Join(Counters& counters, const Clock& clock, const uv_loop_t* loop) {
   Lock lock(shared.mutex);
-  shared.members.push_back({&counters, clock.origin(), Now()});
+  shared.members.push_back({&counters, clock.origin(), Now(), loop});
   Update();
 }
 
@@ -299,6 +363,7 @@ void Leave(Counters& counters) {
   auto member = std::find_if(shared.members.begin(), shared.members.end(),
                              [&](const Member& each) { return each.counters == &counters; });
   if (member == shared.members.end()) return;
+  if (shared.rests) shared.prober->CountRest(Now());
   if (shared.prober != nullptr) shared.prober->Flush(*member);
   counters.pool_waiting_since = 0;
   shared.members.erase(member);
@@ -313,5 +378,23 @@ void NoticeUse() {
 }
 
 bool IsInUse() { return shared.in_use; }
+
+void NoticeWork(double age) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!shared.rests) return;
+  Lock lock(shared.mutex);
+  if (shared.rests) shared.prober->EndRest(Now() - age);
+}
+
+void NoticeTurn() {
+  if (shared.rests && Now() >= shared.check_at) NoticeWork(0);
+}
+
+// Requests that their loop has yet to tell of may be waiting already.
+void CountRest() {
+  if (!shared.rests) return;
+  Lock lock(shared.mutex);
+  if (shared.rests && !HasRequests()) shared.prober->CountRest(Now());
+}
 
 }  // namespace loopscope::thread_pool

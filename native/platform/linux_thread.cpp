@@ -123,12 +123,6 @@ class PosixCpuTimer final : public CpuTimer {
     syscall(SYS_timer_settime, id_, 0, &setting, nullptr);
   }
 
- private:
-  static int Signal() {
-    static const int signal = ClaimSignal();
-    return signal;
-  }
-
   // A real-time signal that nobody handles. Node's programs cannot listen for those.
   static int ClaimSignal() {
     for (int signal = SIGRTMAX - 5; signal > SIGRTMIN; signal--) {
@@ -141,6 +135,7 @@ class PosixCpuTimer final : public CpuTimer {
     return 0;
   }
 
+ private:
   ALIGNS_STACK static void Handle(int, siginfo_t* info, void* context) {
     if (info->si_code != SI_TIMER) return;
     int error = errno;
@@ -213,6 +208,11 @@ ThreadState::Activity ThreadState::CurrentActivity() const {
   size_t name_end = stat.rfind(") ");
   if (name_end == stat.npos || name_end + 2 >= stat.size()) return {};
   return {stat[name_end + 2] == 'R', stat[name_end + 2] != 'R'};
+}
+
+int CpuTimer::Signal() {
+  static const int signal = PosixCpuTimer::ClaimSignal();
+  return signal;
 }
 
 std::unique_ptr<CpuTimer> CpuTimer::Create(Callback callback, void* data) {

@@ -169,6 +169,9 @@ class CpuTimer {
   virtual ~CpuTimer() = default;
 
   virtual void SetInterval(double ms) = 0;
+
+  // Its handler ignores a signal that comes from no timer. Linux only.
+  static int Signal();
 };
 
 class Mutex {

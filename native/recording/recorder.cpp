@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "hooks/thread_pool.h"
 #include "recording/json.h"
 
 namespace loopscope {
@@ -51,6 +52,7 @@ bool Recorder::Tend(double now) {
   thread_->counters().last_seen.Set(now);
   bool is_due = now >= next_check_;
   if (is_due) next_check_ = now + kCheckEveryMs;
+  if (is_due) thread_pool::CountRest();
   if (supervisor_) {
     // All threads share the pool, so the first speaks for it.
     if (is_due) NotePoolWaits();

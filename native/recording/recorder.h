@@ -36,6 +36,8 @@ class Recorder {
 
   // The watchdog's thread. Returns false once the thread can no longer be found.
   bool Tend(double now);
+  // Whether lines are on their way to the log, for which Tend must come often.
+  bool HasWork() const { return supervisor_ && (supervisor_->HasWork() || thread_->HasLines()); }
 
   // The loop's thread. The process may be about to end.
   void Flush();

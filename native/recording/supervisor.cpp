@@ -13,7 +13,8 @@ constexpr double kElectionEveryMs = 100;
 // Enough to read a large source map for a last stall.
 constexpr double kCollectorTimeoutMs = 2000;
 constexpr double kLogTimeoutMs = 200;
-constexpr double kTerminationTimeoutMs = 500;
+// The watchdog may be asleep for the first 400.
+constexpr double kTerminationTimeoutMs = 900;
 // A collector that fails is started again at once, and later each time that it fails soon after.
 constexpr double kFirstBackoffMs = 1000;
 constexpr double kLongestBackoffMs = 300'000;

@@ -39,6 +39,7 @@ class Supervisor {
   // Has a SIGTERM that will end the process first let the collector write what it holds back.
   static void FlushAtTermination(std::shared_ptr<Supervisor> supervisor);
 
+  bool HasWork() const { return HasRequests() || state_->holds_counts; }
   void Tend();
   // Waits, within a limit, until all that there is to say of this process is in the log.
   void Flush();
@@ -47,7 +48,6 @@ class Supervisor {
 
  private:
   bool HasRequests() const { return state_->requests - state_->served > 0; }
-  bool HasWork() const { return HasRequests() || state_->holds_counts; }
   bool OwnsLog() const;
   // If not, the thread is about to move to a recording that a collector can find.
   bool IsReachable() const;

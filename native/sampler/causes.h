@@ -49,7 +49,7 @@ class Causes {
   // `stretch` is the start of the one in progress, or negative.
   SinceLook Look(double now, double stretch, const platform::ThreadState::Activity& activity,
                  bool paused);
-  void WatchdogSleeps(double ms) { suspensions_.WatcherSleeps(ms); }
+  void WatchdogSleeps(double ms, const platform::Nap* nap) { suspensions_.WatcherSleeps(ms, nap); }
   // For a stretch that is still going on, from `since`, its first look.
   CauseTimes Estimate(double now, double& since);
 

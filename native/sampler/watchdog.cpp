@@ -16,6 +16,8 @@ constexpr double kFollowEvery = 0.2;
 constexpr double kFollowEveryShareOfAge = 0.05;
 constexpr double kShortestSleepMs = 1;
 constexpr double kLongestSleepMs = 100;
+// While the loop is idle. A stop of the process for half a second must still make it late.
+constexpr double kLongestNapMs = 400;
 // The sampler's ring has room for more than this many.
 constexpr double kMostSamplesBetweenLooks = 40;
 
@@ -57,7 +59,7 @@ Watchdog::~Watchdog() {
   {
     Lock lock(mutex_);
     stopping_ = true;
-    changed_.Notify();
+    Notify();
   }
   if (thread_started_) uv_thread_join(&thread_);
   // A stall may be asked for its samples at any later time.
@@ -70,7 +72,7 @@ void Watchdog::Configure(WatchdogSettings settings) {
   Lock lock(mutex_);
   static_cast<WatchdogSettings&>(wanted_) = std::move(settings);
   reconfigured_ = true;
-  changed_.Notify();
+  Notify();
 }
 
 void Watchdog::OpenStream(std::shared_ptr<Recorder> recorder, const StreamSettings& settings) {
@@ -79,7 +81,7 @@ void Watchdog::OpenStream(std::shared_ptr<Recorder> recorder, const StreamSettin
   wanted_.stream = settings;
   wanted_.recorder = std::move(recorder);
   reconfigured_ = true;
-  changed_.Notify();
+  Notify();
 }
 
 void Watchdog::Wake() {
@@ -88,7 +90,7 @@ void Watchdog::Wake() {
     return store_.Collect(hooks_.writer().stretch_start(), hooks_.clock().Exact());
   Lock lock(mutex_);
   woken_ = true;
-  changed_.Notify();
+  Notify();
 }
 
 void Watchdog::Complete(RawStall& facts, const GcTimes& gc) {
@@ -98,31 +100,59 @@ void Watchdog::Complete(RawStall& facts, const GcTimes& gc) {
   blocks_->Complete(facts);
 }
 
+// With the mutex held.
+void Watchdog::Notify() {
+  changed_.Notify();
+  if (std::exchange(is_napping_, false)) nap_->End();
+}
+
 void Watchdog::Run() {
   causes_.WatchdogStarts();
-  for (double sleep = 0;;) {
-    causes_.WatchdogSleeps(sleep);
-    {
-      Lock lock(mutex_);
-      changed_.Wait(mutex_, sleep, [&] { return stopping_ || reconfigured_ || woken_; });
-      if (stopping_) return;
-      woken_ = false;
-      if (std::exchange(reconfigured_, false)) {
-        std::vector<HangSink> known = std::exchange(settings_, wanted_).hangs;
-        for (HangSink& sink : settings_.hangs) {
-          for (const HangSink& old : known) {
-            if (old.after == sink.after && old.log == sink.log) sink = old;
-          }
-        }
+  nap_.emplace();
+  bool naps = false;
+  for (double sleep = 0; Sleep(sleep, naps);) {
+    double now = hooks_.clock().Exact();
+    double until_ring_fills = settings_.sampler.interval * kMostSamplesBetweenLooks;
+    double next = Look(now);
+    if (settings_.recorder && !settings_.recorder->Tend(now)) cut_off_ = true;
+    naps = MayNap();
+    sleep = naps ? kLongestNapMs
+                 : std::clamp(next - now, grid_.is_on() ? 0 : kShortestSleepMs, kLongestSleepMs);
+    sleep = std::min(sleep, until_ring_fills);
+  }
+}
+
+// The loop is asked one look ahead to tell of its next wake, so it cannot miss the request.
+bool Watchdog::MayNap() {
+  if (!sampler_ || !was_idle_) return false;
+  bool has_asked = hooks_.will_announce_wake();
+  hooks_.AnnounceNextWake();
+  return has_asked && !(settings_.recorder && settings_.recorder->HasWork());
+}
+
+// Takes up new settings afterwards. Returns false if the thread is to end.
+bool Watchdog::Sleep(double ms, bool naps) {
+  auto is_wanted = [&] { return stopping_ || reconfigured_ || woken_; };
+  if (naps) {
+    Lock lock(mutex_);
+    naps = is_napping_ = !is_wanted();
+    nap_->Plan(ms);
+  }
+  causes_.WatchdogSleeps(ms, naps ? &*nap_ : nullptr);
+  if (naps) nap_->Take();
+  Lock lock(mutex_);
+  is_napping_ = false;
+  if (!naps) changed_.Wait(mutex_, ms, is_wanted);
+  woken_ = false;
+  if (std::exchange(reconfigured_, false)) {
+    std::vector<HangSink> known = std::exchange(settings_, wanted_).hangs;
+    for (HangSink& sink : settings_.hangs) {
+      for (const HangSink& old : known) {
+        if (old.after == sink.after && old.log == sink.log) sink = old;
       }
     }
-    double now = hooks_.clock().Exact();
-    double longest =
-        std::min(kLongestSleepMs, settings_.sampler.interval * kMostSamplesBetweenLooks);
-    double next = Look(now);
-    sleep = std::clamp(next - now, grid_.is_on() ? 0 : kShortestSleepMs, longest);
-    if (settings_.recorder && !settings_.recorder->Tend(now)) cut_off_ = true;
   }
+  return !stopping_;
 }
 
 // Returns when to look again.
@@ -159,6 +189,7 @@ double Watchdog::Look(double now) {
 // the wait; idle time that stands still gives it away.
 double Watchdog::FindStretchStart(double now) {
   double start = counters_.stretch_start.Get();
+  was_idle_ = start == kParked;
   if (start != kWaiting) {
     keep_from_ = start == kParked ? last_look_ : start;
     return start;
@@ -166,6 +197,8 @@ double Watchdog::FindStretchStart(double now) {
   double iteration = counters_.iterations.Get();
   uint64_t idle_time = uv_metrics_idle_time(hooks_.loop());
   if (iteration == poll_.iteration && idle_time == poll_.idle_time) return poll_.since;
+  double idle_since = static_cast<double>(idle_time - poll_.idle_time) / 1e6;
+  was_idle_ = iteration == poll_.iteration && idle_since > now - poll_.since - kShortestSleepMs;
   keep_from_ = last_look_;
   poll_ = {iteration, now, idle_time};
   return kWaiting;

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "platform/nap.h"
 #include "recording/notices.h"
 #include "sampler/blocks.h"
 #include "sampler/causes.h"
@@ -54,6 +55,9 @@ class Watchdog {
   };
 
   void Run();
+  void Notify();
+  bool Sleep(double ms, bool naps);
+  bool MayNap();
   double Look(double now);
   double FindStretchStart(double now);
   bool WatchStretch(double start, double now, bool on_grid);
@@ -79,6 +83,7 @@ class Watchdog {
     double iteration, since;
     uint64_t idle_time;
   } poll_{};
+  bool was_idle_ = false;  // All the time between the last two looks.
   SleepGrid grid_;
   double keep_from_ = 0;
   double last_look_ = 0;
@@ -93,6 +98,8 @@ class Watchdog {
   bool reconfigured_ = true;
   bool woken_ = false;
   bool stopping_ = false;
+  std::optional<platform::Nap> nap_;
+  bool is_napping_ = false;
 };
 
 }  // namespace loopscope

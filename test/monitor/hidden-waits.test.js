@@ -60,6 +60,32 @@ onLinux('snapshot.threadPool', () => {
     assert.ok(iterations <= 3, `${iterations} iterations`);
   });
 
+  it('counts a pool without work as no wait, and finds one that a worker without a monitor fills', async () => {
+    const { rested, count } = await inChild(
+      async ({ monitor, sleep }) => {
+        const loop = monitor();
+        await sleep(20).then(require('./hold.js')(1));
+        // Only a rest records so short a wait.
+        while (loop.snapshot().threadPool.delay.countUpTo(0.0001) < 100) await sleep(5);
+        const { elapsed, threadPool } = loop.snapshot();
+        new (require('node:worker_threads').Worker)('./fill.js');
+        while (loop.snapshot().threadPool.waiting < 100) await sleep(5);
+        require('node:fs').writeFileSync('pipe', 'xx');
+        while (loop.snapshot().threadPool.delay.max < 100) await sleep(5);
+        return { rested: elapsed, count: threadPool.delay.count };
+      },
+      {
+        files: {
+          'hold.js': HOLD,
+          'fill.js': `const fs = require('node:fs');
+            for (const fd of [0, 1].map(() => fs.openSync('pipe', 'r+'))) fs.read(fd, Buffer.alloc(1), () => {});`,
+        },
+        env: { UV_THREADPOOL_SIZE: '2' },
+      },
+    );
+    assert.ok(count <= rested + 2, `${count} counts in ${rested} ms`);
+  });
+
   it('leaves out the time for which the whole process was stopped', async () => {
     const { child, printed, result } = startProgram(
       async ({ monitor, sleep }) => {
