@@ -35,14 +35,32 @@ groups:
           summary: "A loop on {{ $labels.instance }} is busy {{ $value | humanizePercentage }} of the time"
           description: "Add capacity, or see which phase takes the time."
 
+      # This rule and the next differ in whether the mean stall would reach the threshold, 0.05 s, with a CPU to spare.
       - alert: EventLoopStarvedOfCpu
-        expr: sum without (cause) (rate(loopscope_stalled_seconds_total{cause=~"descheduled|suspended"}[5m])) > 0.05
+        expr: |
+          sum without (cause) (rate(loopscope_stalled_seconds_total{cause=~"descheduled|suspended"}[5m])) > 0.05
+          unless
+            sum without (cause) (rate(loopscope_stalled_seconds_total{cause!~"descheduled|suspended"}[5m]))
+            / sum without (cause) (rate(loopscope_stalls_total[5m])) >= 0.05
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: "A loop on {{ $labels.instance }} is kept off the CPU {{ $value | humanizePercentage }} of the time"
-          description: "Look at CPU limits and at what else runs on the machine. The code may block by itself as well: see loopscope_stalled_seconds_total for the other causes, and the log lines of type stall."
+          description: "Look at CPU limits and at what else runs on the machine. Code that blocks now and then would still be named in the log lines of type stall."
+
+      - alert: EventLoopBlockedAndStarvedOfCpu
+        expr: |
+          sum without (cause) (rate(loopscope_stalled_seconds_total{cause=~"descheduled|suspended"}[5m])) > 0.05
+          and
+            sum without (cause) (rate(loopscope_stalled_seconds_total{cause!~"descheduled|suspended"}[5m]))
+            / sum without (cause) (rate(loopscope_stalls_total[5m])) >= 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Code blocks a loop on {{ $labels.instance }}, which is also kept off the CPU {{ $value | humanizePercentage }} of the time"
+          description: 'More CPU would only shorten its stalls. Its log lines of type "stall" name the code.'
 
       - alert: RouteBlocksEventLoop
         expr: sum by (job, instance, route) (rate(loopscope_stalled_by_route_seconds_total[5m])) > 0.05

@@ -125,7 +125,7 @@ describe('with the real Prometheus', () => {
 
   it('has data for every alert, and the blocked worker alone is over the limit for delay', async () => {
     const [{ rules }] = (await call('rules')).groups;
-    for (const rule of rules) await assertHasData(rule.query.replace(/> [\d.]+( unless .*)?$/, ''));
+    for (const rule of rules) await assertHasData(rule.query.replace(/> [\d.]+( (unless|and) .*)?$/, ''));
     const { result } = await call('query', {
       query: rules.find(({ name }) => name === 'EventLoopDelayHigh').query,
     });
@@ -148,7 +148,7 @@ describe('with the real Prometheus', () => {
   });
 
   it('fires each alert on its fault, and none on a healthy loop or for expected blocks', () => {
-    const series = (instance, { stuck, fast, wait, starved, expected, route, pool, dns, queued, gc }) =>
+    const series = (instance, { stuck, fast, wait, starved, own, expected, route, pool, dns, queued, gc }) =>
       Object.entries({
         'unresponsive_seconds{': `0+${stuck}x20`,
         'delay_seconds_bucket{le="0.1",': `0+${fast}x20`,
@@ -157,6 +157,8 @@ describe('with the real Prometheus', () => {
         'elapsed_seconds_total{': '0+60x20',
         'wait_seconds_total{': `0+${wait}x20`,
         'stalled_seconds_total{cause="descheduled",': `0+${starved}x20`,
+        'stalled_seconds_total{cause="cpu",': `0+${own}x20`,
+        'stalls_total{cause="descheduled",': '0+50x20',
         'stalled_by_kind_seconds_total{stall_kind="block",': '0+1x20',
         'stalled_by_kind_seconds_total{stall_kind="expected",': `0+${expected}x20`,
         'stalled_by_route_seconds_total{route="GET /",': `0+${route}x20`,
@@ -174,6 +176,7 @@ describe('with the real Prometheus', () => {
       fast: 59_900,
       wait: 30,
       starved: 1,
+      own: 1,
       expected: 0,
       route: 1,
       pool: 59_000,
@@ -186,6 +189,7 @@ describe('with the real Prometheus', () => {
       EventLoopDelayHigh: { fast: 50_000 },
       EventLoopSaturated: { wait: 3 },
       EventLoopStarvedOfCpu: { starved: 6 },
+      EventLoopBlockedAndStarvedOfCpu: { starved: 6, own: 3 },
       RouteBlocksEventLoop: { route: 6 },
       ThreadPoolDelayHigh: { pool: 40_000 },
       DnsLookupDelayHigh: { dns: 40_000 },
