@@ -182,7 +182,7 @@ withStacks("a stall's kind", () => {
 
 withStacks("a stall's context", () => {
   it('is the store of the code that blocks, and never that of the work around it', async () => {
-    const contexts = await inChild(async ({ monitor, dependency, sleep, doze, turn }) => {
+    const contexts = await inChild(async ({ monitor, dependency, sleep, doze, turn, inPoll }) => {
       const { stallsAt, largeJson } = dependency('./stall-kit.js');
       const context = new (require('node:async_hooks').AsyncLocalStorage)();
       const text = largeJson();
@@ -209,7 +209,7 @@ withStacks("a stall's context", () => {
         const other = () => context.run({ id: 'other' }, () => turn().then(() => [].length));
         await Promise.all([other(), context.run({ id }, () => turn().then(block)), other()]);
       }
-      await sleep(5);
+      await inPoll(() => {});
       return instants.map((instant) => stallsAt(stalls, instant)[0].context ?? null);
     });
     assert.deepEqual(contexts, [{ id: 0 }, { id: 1 }, { id: 2 }, null]);
@@ -217,7 +217,7 @@ withStacks("a stall's context", () => {
 
   it('is left out of the JSON if it is circular, and is not kept once the stall is over', async () => {
     const { json, kept } = await inChild(
-      async ({ monitor, doze, sleep }) => {
+      async ({ monitor, doze, inPoll }) => {
         const context = new (require('node:async_hooks').AsyncLocalStorage)();
         let json;
         monitor({ context }).on('stall', (stall) => {
@@ -228,7 +228,7 @@ withStacks("a stall's context", () => {
           context.run(store, () => doze(80));
           return new WeakRef(store);
         })({});
-        await sleep(10);
+        await inPoll(() => {});
         gc();
         return { json, kept: reference.deref() !== undefined };
       },

@@ -121,7 +121,9 @@ const countsIn = ({ select }) =>
     const { env, until } = await freePort();
     const source = `if (process.argv[2]) { ${ON_DEMAND} } else process.stdin.once('data', () => {
       ${block(170)}
-      setTimeout(() => process.execve(process.execPath, [process.execPath, ...process.execArgv, __filename, 'again']), 1);
+      const again = [process.execPath, ...process.execArgv, __filename, 'again'];
+      // The stall ends when the loop next polls, which is between the two.
+      setImmediate(setImmediate, () => process.execve(process.execPath, again));
     });`;
     const app = launch(source, { ...env, NODE_NO_WARNINGS: '1' });
     await until(({ threads }) => threads().length === 1);
