@@ -11,9 +11,10 @@ import {
 } from '../model/call-tree.js';
 import { printable } from '../model/format.js';
 import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
+import { keyOfPlace } from '../model/frame-table.js';
 import { blameOf, packageOf } from '../model/names.js';
 import { sum } from '../model/numbers.js';
-import { LIMITS } from '../model/run.js';
+import { LIMITS, type ThreadResult } from '../model/run.js';
 import type { TopFunction } from '../model/summary.js';
 import { heaviest } from './samples.js';
 
@@ -85,4 +86,21 @@ export function topFunctions(tree: CallNode, directory: string): TopFunction[] {
   const time = sum(others, (row) => row.time);
   const rest = rowOf([{ caller: null, culprit: placeholder(OTHER_FUNCTIONS), time, heldUp: 0 }], directory);
   return [...rows.filter((row, rank) => rank < LIMITS.rowsOfBusyTime || isNoCode(row.culprit)), rest];
+}
+
+/** What the rows of `threads` have for the function that `caller` is in. Undefined if none has a row for it. */
+export function totalInRows(caller: Frame | null, threads: readonly ThreadResult[]): number | undefined {
+  if (!caller) return undefined;
+  const rows = threads.flatMap(({ busyTree, topFunctions }) => {
+    // Only the tree knows where a function begins.
+    const keys = new Map<string, string>();
+    const nodes = [busyTree];
+    for (const { frame, children } of nodes) {
+      if (frame.file === caller.file) keys.set(keyOfPlace(frame), keyOfFunction(frame));
+      for (const child of children) nodes.push(child);
+    }
+    const key = keys.get(keyOfPlace(caller));
+    return topFunctions.filter((row) => key && row.caller && keys.get(keyOfPlace(row.caller)) === key);
+  });
+  return rows.length > 0 ? sum(rows, ({ total }) => total) : undefined;
 }

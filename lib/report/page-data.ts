@@ -2,6 +2,7 @@
 
 import { isModuleLoader } from '../analysis/loading.js';
 import { byConcern, byUrgency } from '../analysis/ranking.js';
+import { totalInRows } from '../analysis/top-functions.js';
 import { shownRows } from '../model/busy-rows.js';
 import { byFunction, type CallNode, placeholder } from '../model/call-tree.js';
 import { byName, POOL_LANES } from '../model/counters.js';
@@ -134,6 +135,13 @@ export function pageDataOf(run: Run, detail: number): PageData {
   });
   const culprits = byUrgency(run.culprits)
     .slice(0, MOST.culprits)
-    .map(({ worst, ...culprit }) => ({ ...culprit, routes: culprit.routes.slice(0, MOST.routes) }));
+    .map(({ worst, ...culprit }) => ({
+      ...culprit,
+      routes: culprit.routes.slice(0, MOST.routes),
+      functionTotal: totalInRows(
+        culprit.caller,
+        run.threads.filter((thread) => culprit.threads.some((each) => isSameThread(thread, each))),
+      ),
+    }));
   return { ...run, threads, culprits, folded: describeFolding(run, { threads, culprits }) };
 }

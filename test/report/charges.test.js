@@ -67,20 +67,24 @@ withStacks('requests that block in one stall', () => {
     assert.match(culpritOf('checkPassword').source, /^function checkPassword/);
   });
 
-  it('have one total in the rows and in both flame graphs, and the rows add up to the busy time', () => {
+  it('have one total in the rows, the cards and both flame graphs, and the rows add up to the busy time', () => {
     const [{ topFunctions, snapshot }] = run.summary.threads;
     assertNear(
       sum(topFunctions, ({ time }) => time),
       snapshot.busyTime,
       0.1,
     );
-    const [page] = pageData(run.read('report.html')).threads;
+    const {
+      threads: [page],
+      culprits: cards,
+    } = pageData(run.read('report.html'));
     const timeIn = ({ frame, time, children }, name) =>
       frame.function === name ? time : sum(children, (child) => timeIn(child, name));
     for (const name of Object.keys(ROUTES)) {
       const { total } = topFunctions.find(({ caller }) => caller?.function === name);
       assertBetween(total, culpritOf(name).total / 2, culpritOf(name).total + 0.01, name);
       for (const tree of [page.stallTree, page.busyTree]) assertNear(timeIn(tree, name), total, 0.1, name);
+      assertNear(cards.find(({ caller }) => caller?.function === name).functionTotal, total, 0.1, name);
     }
   });
 

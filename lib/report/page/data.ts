@@ -41,9 +41,14 @@ export interface PageThread extends Omit<ThreadSummary, 'snapshot' | 'topFunctio
   busyTree: CallNode<Frame>;
 }
 
+export interface PageCulprit extends Omit<CulpritTotal, 'worst'> {
+  /** The total in the rows of its function, where `total` is that of whole callbacks. Absent if it has no row. */
+  functionTotal?: number;
+}
+
 export interface PageData extends Omit<Summary, 'threads' | 'culprits'> {
   /** Most urgent first. */
-  culprits: Omit<CulpritTotal, 'worst'>[];
+  culprits: PageCulprit[];
   /** The one that most needs a look comes first. */
   threads: PageThread[];
   /** What was folded or left out, in sentences. */

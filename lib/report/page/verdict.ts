@@ -1,12 +1,10 @@
 import { blamedFrame, isFault } from '../../analysis/diagnosis.js';
 import { formatCount, formatDuration } from '../../model/format.js';
 import type { Cause } from '../../model/stall.js';
-import type { PageData } from './data.js';
+import type { PageCulprit, PageData } from './data.js';
 import { div, element, note, span } from './dom.js';
 import { causesAndPhases, meter, routeShares } from './shares.js';
 import { causeOf, styledTitle } from './wording.js';
-
-type PageCulprit = PageData['culprits'][number];
 
 const CARDS_AT_FIRST = 5;
 
@@ -39,6 +37,15 @@ function tagOf(culprit: PageCulprit): string {
   return percent < 95 ? `${causeOf(culprit)} ${percent}%` : causeOf(culprit);
 }
 
+/** A callback can run other code too, and then takes longer than the function's row says. */
+function totalNote({ total, functionTotal = total }: PageCulprit): HTMLElement | false {
+  const [whole, own] = [total, Math.min(total, functionTotal)].map(formatDuration);
+  return (
+    own !== whole &&
+    note(`Its callbacks took ${whole} with all that they ran. The function's own total is ${own}.`)
+  );
+}
+
 function culpritCard(culprit: PageCulprit, share: number): HTMLDetailsElement {
   const { name, count, blocks, activity, total, longest, inWorker, exact, excerpt, advice, routes } = culprit;
   const stalls = (blocks > count ? `${formatCount(blocks, 'block')} in ` : '') + formatCount(count, 'stall');
@@ -55,6 +62,7 @@ function culpritCard(culprit: PageCulprit, share: number): HTMLDetailsElement {
   const notes = div(
     'advice',
     element('p', {}, advice),
+    totalNote(culprit),
     activity !== null && blamedFrame(culprit) !== null && note(`Most of the time went to this: ${activity}.`),
     blamedFrame(culprit) !== null &&
       !exact &&
