@@ -25,10 +25,14 @@ export interface Clues {
   status?: number;
   /** The line-separated prefixes after which the server's paths have been seen to vary. */
   varying?: string;
+  /** The line-separated patterns of the mounts that its Express requests have gone through. */
+  mounts?: string;
   /** From a router that knows the whole of it. */
   pattern?: unknown;
   /** Express and Koa know only the part below the innermost mount. */
   expressPattern?: unknown;
+  expressApp?: unknown;
+  expressRoute?: unknown;
   expressBaseUrl?: string;
   /** The rest of the URL, after any rewriting. */
   expressUrl?: string;
@@ -80,6 +84,19 @@ function matches(pattern: unknown, segments: readonly string[]): boolean {
   return parts.length === segments.length;
 }
 
+/** For where the routers cannot be asked: the longest of the known mounts that fits, and of those the plainest. */
+const knownMounts =
+  (mounts = ''): NameMounts =>
+  (prefix) => {
+    const segments = segmentsOf(prefix);
+    const length = (mount: string): number => segmentsOf(mount).length;
+    const [mount] = mounts
+      .split('\n')
+      .filter((each) => matches(each, segments.slice(0, length(each))))
+      .sort((a, b) => length(b) - length(a) || a.split(':').length - b.split(':').length);
+    return [mount, joined(segments.slice(length(mount)))];
+  };
+
 /**
  * Puts in front of a router's own pattern the part of `path` that led to that router. It is `base`,
  * unless the request has moved on since, as it does with an error.
@@ -97,8 +114,11 @@ function withMounts(patterns: unknown, path: string, base: string, nameMounts?: 
   return prefix && pattern === '/' ? prefix : prefix + pattern;
 }
 
+export const hasPattern = ({ pattern, expressPattern, koaPattern }: Clues): boolean =>
+  Boolean(pattern || expressPattern || koaPattern);
+
 /** Undefined if no router has matched the request. */
-export function patternOf(clues: Clues, nameMounts?: NameMounts): string | undefined {
+function patternOf(clues: Clues, nameMounts = knownMounts(clues.mounts)): string | undefined {
   const { pattern, expressPattern, expressBaseUrl = '', expressUrl = '', koaPattern, koaMount } = clues;
   if (pattern) return String(pattern);
   if (expressPattern)

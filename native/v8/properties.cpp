@@ -28,6 +28,8 @@ struct PropertyLayout {
   int not_a_field = heap.Find({"prop_location_mask"}) | heap.Find({"prop_kind_mask"});
   int dictionary_prefix = heap.Find({"namedictionaryshape_prefix_size"});
   int object_type = heap.Find({"type_JSObject__JS_OBJECT_TYPE"});
+  int array_type = heap.Find({"type_JSArray__JS_ARRAY_TYPE"});
+  int elements = heap.Find({"class_JSObject__elements__Object"});
   int symbol_type = heap.Find({"type_Symbol__SYMBOL_TYPE"});
   int symbol_description = heap.Find({"class_Symbol__name__Object"});
   int map_table = heap.Find({"class_JSObject__internal_fields__uintptr_t"});
@@ -87,9 +89,22 @@ PropertyReader::Properties PropertyReader::InDictionary(Tagged dictionary) {
   return properties;
 }
 
+PropertyReader::Properties PropertyReader::InPairs(Tagged elements) {
+  auto words = Words(elements, kArrayData, Length(elements));
+  Properties properties;
+  for (size_t at = 0; at + 2 <= words.size(); at += 2) {
+    std::u16string name = NameOf(words[at]);
+    for (char16_t& letter : name) letter += letter >= u'A' && letter <= u'Z' ? u'a' - u'A' : 0;
+    properties.emplace(name, words[at + 1]);
+  }
+  return properties;
+}
+
 Tagged PropertyReader::Get(Tagged object, const std::u16string& name) {
   auto [known, is_new] = objects_.try_emplace(object);
-  if (is_new && Where().heap.complete && TypeOf(object) == Where().object_type) {
+  int type = is_new && Where().heap.complete ? TypeOf(object) : -1;
+  if (type == Where().array_type) known->second = InPairs(Field(object, Where().elements));
+  if (type == Where().object_type) {
     bool has_dictionary = FlagsOf(Field(object, 0)) >> Layout().map_is_dictionary_bit & 1;
     known->second =
         has_dictionary ? InDictionary(Field(object, Layout().object_properties)) : InFields(object);

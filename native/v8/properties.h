@@ -12,7 +12,8 @@ namespace loopscope::v8 {
 // It remembers addresses, so it is good only until the next collection.
 class PropertyReader {
  public:
-  // 0 if there is none. A symbol goes by its description.
+  // 0 if there is none. A symbol goes by its description. An array is taken for names and values in
+  // turn, as Node's raw headers are, and its names are in lower case.
   Tagged Get(Tagged object, const std::u16string& name);
 
  private:
@@ -20,6 +21,7 @@ class PropertyReader {
 
   static Properties InFields(Tagged object);
   static Properties InDictionary(Tagged dictionary);
+  static Properties InPairs(Tagged elements);
 
   std::map<Tagged, Properties> objects_;
 };

@@ -1,6 +1,7 @@
 // Decides which requests and labels are followed across `await`. Following one costs a few
 // microseconds, so all are followed only while they are slow or few. Otherwise only suspects are:
 // those like one that was open while the loop was blocked.
+import { isWordLike, segmentsOf } from '../../model/routes.js';
 import type { SharedMemory } from '../shared-memory.js';
 
 /** All are followed while there is this much busy time for each. */
@@ -14,6 +15,7 @@ const REVIEW_EVERY = { starts: 64, ms: 20 };
 const SAMPLES_IN_BLOCK = 3;
 const SUSPECTED_FOR_MS = 3_600_000;
 const MOST_SUSPECTS = 32;
+const MOST_SEGMENTS_COMPARED = 6;
 /** An open suspect keeps the async hook on for this long at most. */
 const LONGEST_SUSPECT_MS = 10_000;
 /** The second is more than a server's traffic needs, and less than a loop of bare awaits makes. */
@@ -22,6 +24,15 @@ const HOOK_CALLS_PER_MS = { usual: 100, withSuspect: 2000 };
 export interface LoopClock {
   memory: SharedMemory;
   now(): number;
+}
+
+/** A regular expression: the segments that the route's pattern has too, or else the first, and anything between. */
+function urlsLike(path: string, pattern: string | undefined): string {
+  const segments = segmentsOf(path).slice(0, MOST_SEGMENTS_COMPARED);
+  const isFixed = (segment: string): boolean =>
+    /^[\w-]+$/.test(segment) && `/${pattern ?? segments[0]}/`.includes(`/${segment}/`) && isWordLike(segment);
+  const compared = segments.slice(0, segments.findLastIndex(isFixed) + 1);
+  return compared.map((segment) => `/${isFixed(segment) ? segment : '[^/]*'}`).join('');
 }
 
 export class Budget {
@@ -71,7 +82,8 @@ export class Budget {
     return samplesAtStart < this.#block.sample;
   }
 
-  suspect(urls: string): void {
+  suspect(path: string, pattern: string | undefined): void {
+    const urls = urlsLike(path, pattern);
     const isNew = !this.#suspects.delete(urls);
     this.#suspects.set(urls, this.#block.noticedAt + SUSPECTED_FOR_MS);
     if (this.#suspects.size > MOST_SUSPECTS) this.#suspects.delete([...this.#suspects.keys()][0]);
@@ -94,10 +106,10 @@ export class Budget {
   }
 
   hookCallsPerMs(now: number): number {
-    return HOOK_CALLS_PER_MS[this.#hasOpenSuspect(now) ? 'withSuspect' : 'usual'];
+    return HOOK_CALLS_PER_MS[this.hasOpenSuspect(now) ? 'withSuspect' : 'usual'];
   }
 
-  #hasOpenSuspect(now: number): boolean {
+  hasOpenSuspect(now = this.#reviewedAt): boolean {
     return (this.#openSuspects > 0 && now < this.#suspectOpenUntil) || now < this.#labelOpenUntil;
   }
 
@@ -121,7 +133,7 @@ export class Budget {
     this.#reviewedAt = now;
     this.#waitAtReview = waitTime;
     if (this.#suspectUrls) this.#dropOldSuspect(now);
-    if (!this.coversAll && !this.#hasOpenSuspect(now)) this.#onShort();
+    if (!this.coversAll && !this.hasOpenSuspect(now)) this.#onShort();
   }
 
   #dropOldSuspect(now: number): void {

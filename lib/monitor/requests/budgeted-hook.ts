@@ -48,9 +48,9 @@ export class BudgetedHook<Work> {
     this.#owner = owner;
   }
 
-  /** It waits for the whole budget, which keeps the hook from going on and off for each request. */
-  enable(): void {
-    if (this.#isOn || this.#refill() < MOST_CALLS) return;
+  /** Unless it `isUrgent`, it waits for the whole budget, so that the hook does not go on and off for each request. */
+  enable(isUrgent: boolean): void {
+    if (this.#isOn || this.#refill() < (isUrgent ? FEWEST_CALLS : MOST_CALLS)) return;
     this.#isOn = true;
     this.#hook.enable();
   }

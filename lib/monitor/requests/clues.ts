@@ -6,13 +6,16 @@ const NEXT_META = Symbol.for('NextInternalRequestMeta');
 
 type CluePath = readonly [clue: keyof Clues, ...properties: (string | symbol)[]];
 
-/** For each clue, the first path that leads to a value counts. */
+/** For each clue, the first path that leads to a value counts. An array on the way holds names and values in turn. */
 const CLUE_PATHS: readonly CluePath[] = [
   ['operation', 'operation'],
   ['operation', 'http', 'operation'],
   ['method', 'http', 'method'],
   ['url', 'http', 'url'],
   ['varying', 'http', 'paths', 'varying'],
+  ['mounts', 'http', 'paths', 'mounts'],
+  ['expressApp', 'http', 'request', 'app'],
+  ['expressRoute', 'http', 'request', 'route'],
   ['status', 'http', 'response', 'statusCode'],
   ['pattern', 'http', 'request', NEXT_META, 'match', 'definition', 'pathname'],
   ['pattern', 'http', 'pattern'],
@@ -23,13 +26,20 @@ const CLUE_PATHS: readonly CluePath[] = [
   ['koaMount', 'http', 'koaContext', 'mountPath'],
   ['traceId', 'http', 'span', 'traceId'],
   ['traceparent', 'http', 'headers', 'traceparent'],
-  ['traceparent', 'http', 'request', 'headers', 'traceparent'],
-  // The watchdog calls no getter, and knows a symbol by its description.
-  ['traceparent', 'http', 'request', 'kHeaders', 'traceparent'],
+  ['traceparent', 'http', 'request', 'rawHeaders', 'traceparent'],
 ];
 
 export const pathsAsText = (): string =>
   CLUE_PATHS.map((path) => path.map((name) => (name as symbol).description ?? name).join(' ')).join('\n');
+
+function propertyOf(object: object, name: string | symbol): unknown {
+  if (!Array.isArray(object)) return (object as Record<PropertyKey, unknown>)[name];
+  for (let index = 0; index < object.length; index += 2) {
+    const key: string = object[index];
+    if (key.length === (name as string).length && key.toLowerCase() === name) return object[index + 1];
+  }
+  return undefined;
+}
 
 export function cluesOf(work: object): Clues {
   const clues: Record<string, unknown> = {};
@@ -37,7 +47,7 @@ export function cluesOf(work: object): Clues {
     try {
       let value: unknown = clues[path[0]] === undefined ? work : undefined;
       for (let index = 1; index < path.length && value; index++)
-        value = (value as Record<PropertyKey, unknown>)[path[index]];
+        value = propertyOf(value as object, path[index]);
       if (value) clues[path[0]] = value;
     } catch {
       // A getter of the program's threw.

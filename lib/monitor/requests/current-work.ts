@@ -95,7 +95,7 @@ export function runAs(work: Work, fn: Callable, self: unknown, args: unknown[], 
   announce();
   try {
     if (!work.isFollowed) return apply(fn, self, args);
-    if (usesHook) hook.enable();
+    if (usesHook) hook.enable(budget?.hasOpenSuspect() === true);
     else if (isWholeCallback) cell.storage.enterWith(work);
     else return cell.storage.run(work, apply, fn, self, args);
     return apply(fn, self, args);

@@ -1,5 +1,5 @@
 // Express keeps a route's own pattern, but of the routers above it only the text that they matched.
-import { foldIds, type NameMounts } from '../../model/routes.js';
+import { foldIds } from '../../model/routes.js';
 
 /** An application is a handler too. Its router is `_router` in Express 4 and `router` in 5. */
 interface ExpressApp {
@@ -10,7 +10,8 @@ interface ExpressApp {
   parent?: ExpressApp;
 }
 
-export interface ExpressRequest {
+/** Where Express has got to with a request. */
+export interface ExpressPlace {
   app?: ExpressApp;
   route?: unknown;
 }
@@ -84,12 +85,13 @@ function mountsIn(handler: ExpressApp, prefix: string, route: unknown, hidden: E
 }
 
 /** `listeners` are those of the request's server, and the outermost application is usually among them. */
-export function expressMounts({ app, route }: ExpressRequest, listeners: readonly unknown[]): NameMounts {
-  return (prefix) => {
-    const apps: ExpressApp[] = [];
-    for (let each = app; each && !apps.includes(each); each = each.parent) apps.unshift(each);
-    const outermost = (listeners as ExpressApp[]).find((each) => layersOf(each).length > 0) ?? apps[0];
-    const { pattern, rest } = mountsIn(outermost ?? {}, prefix, route, apps.slice(1));
-    return [pattern, rest];
-  };
+export function expressMounts(
+  path: string,
+  { app, route }: ExpressPlace,
+  listeners: readonly unknown[],
+): Mounts {
+  const apps: ExpressApp[] = [];
+  for (let each = app; each && !apps.includes(each); each = each.parent) apps.unshift(each);
+  const outermost = (listeners as ExpressApp[]).find((each) => layersOf(each).length > 0) ?? apps[0];
+  return mountsIn(outermost ?? {}, path, route, apps.slice(1));
 }

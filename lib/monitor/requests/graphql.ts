@@ -6,7 +6,7 @@ const IS_GRAPHQL =
   /"query"\s*:\s*"(?:\s|\\[nrt])*(?:query|mutation|subscription|fragment)\b|"persistedQuery"/;
 const CHOSEN = /"operationName"\s*:\s*"([A-Z_a-z]\w{0,199})"/;
 const DEFINED =
-  /(?:"query"\s*:\s*"|\})(?:\s|\\[nrt])*(?:query|mutation|subscription)(?:\s|\\[nrt])+([A-Z_a-z]\w{0,199})/;
+  /(?:"query"\s*:\s*"|\})(?:\s|\\[nrt])*(?:query|mutation|subscription)(?:\s|\\[nrt])+([A-Z_a-z]\w{0,199})(?:\s|\\[nrt])*[({@]/;
 const OPENING_BYTES = 32;
 const BRACE = 0x7b;
 

@@ -1,16 +1,14 @@
 // The requests that have not been answered yet, by connection.
 import type { EventEmitter } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
-import { contextFrom, pathOf, patternOf, segmentsOf } from '../../model/routes.js';
+import { type Clues, contextFrom, hasPattern, pathOf } from '../../model/routes.js';
 import type { RequestContext } from '../../model/stall.js';
 import { currentIteration, currentPhase } from '../probe.js';
 import { cluesOf } from './clues.js';
 import { budget, followsEverything, nextId, type Work } from './current-work.js';
-import { type ExpressRequest, expressMounts } from './express.js';
+import type { ExpressPlace } from './express.js';
 import { operationInUrl } from './graphql.js';
-import { VaryingPaths } from './varying-paths.js';
-
-const MOST_SEGMENTS_COMPARED = 6;
+import { ServerPaths } from './server-paths.js';
 
 /** As in OpenTelemetry. */
 export interface SpanContext {
@@ -29,14 +27,12 @@ function currentStretch(): number {
 export class Connection {
   /** Oldest first, which is the order that HTTP/1 answers them in. */
   readonly open: RequestStore[] = [];
-  readonly server: EventEmitter;
-  readonly paths: VaryingPaths;
+  readonly paths: ServerPaths;
   #unwatched: EventEmitter | undefined;
 
   constructor(carrier: EventEmitter, server: EventEmitter) {
     this.#unwatched = carrier;
-    this.server = server;
-    this.paths = pathsByServer.get(server) ?? new VaryingPaths();
+    this.paths = pathsByServer.get(server) ?? new ServerPaths(server);
     pathsByServer.set(server, this.paths);
     byCarrier.set(carrier, this);
   }
@@ -51,7 +47,7 @@ export class Connection {
 }
 
 const byCarrier = new WeakMap<object, Connection>();
-const pathsByServer = new WeakMap<object, VaryingPaths>();
+const pathsByServer = new WeakMap<object, ServerPaths>();
 
 export const connectionOf = (carrier: EventEmitter, server: EventEmitter): Connection =>
   byCarrier.get(carrier) ?? new Connection(carrier, server);
@@ -60,9 +56,9 @@ export const connectionOf = (carrier: EventEmitter, server: EventEmitter): Conne
 export class RequestStore implements Work {
   readonly id = nextId();
   readonly http: RequestStore = this;
-  readonly paths: VaryingPaths;
+  readonly paths: ServerPaths;
   method: string | undefined;
-  url: string;
+  readonly url: string;
   request: object | undefined;
   response: object | undefined;
   /** Only for HTTP/2. */
@@ -83,8 +79,9 @@ export class RequestStore implements Work {
   readonly #samplesAtStart: number;
   readonly #budget = budget;
   readonly #isSuspect: boolean;
+  readonly #teaches: boolean;
   #isOver = false;
-  #last: { context: RequestContext | undefined; stretch: number } | undefined;
+  #last: { clues: Clues; stretch: number } | undefined;
 
   constructor(connection: Connection, method: string, url: string) {
     this.#connection = connection;
@@ -93,6 +90,9 @@ export class RequestStore implements Work {
     this.url = url;
     this.#samplesAtStart = budget?.noteStart() ?? 0;
     this.#isSuspect = budget?.opensSuspect(url) ?? false;
+    this.#teaches = this.paths.wantsNext();
+    // It may hang before anyone else has been through its mounts.
+    if (this.#teaches) this.paths.nameMounts(pathOf(url));
     connection.open.push(this);
     if (this.#isSuspect || followsEverything()) this.follow();
   }
@@ -101,54 +101,42 @@ export class RequestStore implements Work {
   follow(): void {
     if (this.isFollowed) return;
     this.isFollowed = true;
-    if (this.#isOver) this.#letGo();
+    if (this.#isOver) this.#letGo(cluesOf(this));
     else this.#connection.endAllOnClose();
   }
 
   /** Undefined if the request was over before the present busy stretch. */
   describe(): RequestContext | undefined {
-    if (this.#last) return this.#last.stretch === currentStretch() ? this.#last.context : undefined;
-    const clues = cluesOf(this);
-    try {
-      clues.operation ??= operationInUrl(this.url);
-      const { server } = this.#connection;
-      return contextFrom(clues, (prefix) =>
-        expressMounts(this.request as ExpressRequest, server.listeners('request'))(prefix),
-      );
-    } catch {
-      // The program's routers are not what they seemed.
-      return contextFrom({ method: this.method, url: this.url, varying: this.paths.varying });
-    }
+    if (this.#last && this.#last.stretch !== currentStretch()) return undefined;
+    return this.#contextFrom(this.#last?.clues ?? cluesOf(this));
   }
 
   end(): void {
     this.#isOver = true;
-    if (this.#budget?.noteEnd(this.#samplesAtStart, this.#isSuspect))
-      this.#budget.suspect(this.#urlsLikeIt());
-    if (this.paths.wantsNext()) this.#teachPaths();
-    if (this.isFollowed) this.#letGo();
-  }
-
-  #teachPaths(): void {
+    const sawBlock = this.#budget?.noteEnd(this.#samplesAtStart, this.#isSuspect);
+    if (!sawBlock && !this.#teaches && !this.isFollowed) return;
     const clues = cluesOf(this);
+    const isRouted = hasPattern(clues);
+    if (sawBlock)
+      this.#budget?.suspect(pathOf(this.url), isRouted ? this.#contextFrom(clues)?.route : undefined);
     // Anyone can ask for paths that are not there.
-    if ((clues.status ?? 0) < 400 && !clues.operation && patternOf(clues) === undefined)
-      this.paths.learn(pathOf(this.url));
+    if (!isRouted && (clues.status ?? 0) < 400 && !clues.operation) this.paths.learn(pathOf(this.url));
+    if (this.isFollowed) this.#letGo(clues);
   }
 
-  /** A regular expression: the segments that its route's pattern has too, and anything between them. */
-  #urlsLikeIt(): string {
-    const segments = segmentsOf(pathOf(this.url)).slice(0, MOST_SEGMENTS_COMPARED);
-    const pattern = patternOf(cluesOf(this)) === undefined ? segments[0] : this.describe()?.route;
-    const isFixed = (segment: string): boolean =>
-      /^[\w-]+$/.test(segment) && `/${pattern}/`.includes(`/${segment}/`);
-    const fixed = segments.slice(0, segments.findLastIndex(isFixed) + 1);
-    return fixed.map((segment) => `/${isFixed(segment) ? segment : '[^/]*'}`).join('');
+  #contextFrom(clues: Clues): RequestContext | undefined {
+    const place = { app: clues.expressApp, route: clues.expressRoute } as ExpressPlace;
+    try {
+      clues.operation ??= operationInUrl(clues.url ?? '');
+      return contextFrom(clues, (prefix) => this.paths.nameMounts(prefix, place));
+    } catch {
+      // The program has put something else where a router would.
+      return contextFrom({ method: clues.method, url: clues.url, varying: clues.varying });
+    }
   }
 
-  #letGo(): void {
-    this.#last = { context: this.describe(), stretch: currentStretch() };
-    this.url = '';
+  #letGo(clues: Clues): void {
+    this.#last = { clues, stretch: currentStretch() };
     this.method = this.operation = this.request = this.response = this.headers = this.koaContext = undefined;
   }
 }

@@ -1,5 +1,8 @@
 // Learns from a server's traffic where its paths hold names or slugs, which look like any other word.
+// It is kept as text, which the watchdog can read in a hang.
+import type { EventEmitter } from 'node:events';
 import { foldPath, isWordLike, segmentsOf } from '../../model/routes.js';
+import { type ExpressPlace, expressMounts } from './express.js';
 
 /** With more different words than this after one prefix, they are taken for ids. */
 const MOST_WORDS = { first: 100, later: 20 };
@@ -8,15 +11,35 @@ const LONGEST_LIST = 2000;
 /** After so many requests, a sample of the rest will do. The step is prime, so that it keeps time with no load. */
 const LEARNS_FROM = { first: 500, thenEvery: 251 };
 
-export class VaryingPaths {
-  /** Each prefix between two line breaks. */
+export class ServerPaths {
+  /** The prefixes after which paths vary, each between two line breaks. */
   varying = '\n';
+  /** The patterns that Express's routers are mounted on, in the same form. */
+  mounts = '\n';
+  readonly #server: EventEmitter;
   readonly #words = new Map<string, Set<string>>();
-  #answered = 0;
+  #requests = 0;
 
-  /** Whether to learn from the request that has just been answered. */
+  constructor(server: EventEmitter) {
+    this.#server = server;
+  }
+
+  /** Whether to learn from the request that has just come. */
   wantsNext(): boolean {
-    return ++this.#answered <= LEARNS_FROM.first || this.#answered % LEARNS_FROM.thenEvery === 0;
+    return ++this.#requests <= LEARNS_FROM.first || this.#requests % LEARNS_FROM.thenEvery === 0;
+  }
+
+  /** The pattern of as much of `path` as Express's mounts match, and the rest of it. */
+  nameMounts(path: string, place: ExpressPlace = {}): [pattern: string, rest: string] {
+    try {
+      const { pattern, rest } = expressMounts(path, place, this.#server.listeners('request'));
+      const isNew = pattern && !this.mounts.includes(`\n${pattern}\n`);
+      if (isNew && this.mounts.length + pattern.length < LONGEST_LIST) this.mounts += `${pattern}\n`;
+      return [pattern, rest];
+    } catch {
+      // A parameter cannot be decoded, or the program's routers are not what they seemed.
+      return ['', path];
+    }
   }
 
   learn(path: string): void {

@@ -1,0 +1,1 @@
+export const GET = async () => new Response(await globalThis.answer('quick'));

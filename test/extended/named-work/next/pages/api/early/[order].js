@@ -1,0 +1,3 @@
+export default async function handler(_, response) {
+  response.send(await globalThis.answer('early'));
+}
