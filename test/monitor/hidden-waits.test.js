@@ -22,41 +22,43 @@ onLinux('snapshot.threadPool', () => {
     };`;
 
   it('has the wait of real work submitted at random instants, and does not turn the loop', async () => {
-    const { pool, waits, iterations, during } = await inChild(
+    const { pool, jobs, releasedAt, elapsed, iterations, during } = await inChild(
       async ({ monitor, sleep }) => {
         const { stat } = require('node:fs/promises');
         const hold = require('./hold.js');
         const loop = monitor();
         await sleep(80).then(hold(2));
         const before = loop.snapshot();
-        const held = sleep(1000).then(hold(2));
-        const waits = [];
-        let during;
-        for (const end = performance.now() + 990; performance.now() < end; await sleep(5)) {
+        const release = hold(2);
+        const submitted = [];
+        for (const end = performance.now() + 1000; performance.now() < end; await sleep(5)) {
           const began = performance.now();
-          waits.push(stat('.').then(() => performance.now() - began));
-          during = loop.snapshot().threadPool.waiting;
+          submitted.push(stat('.').then(() => ({ began, ended: performance.now() })));
         }
-        await held;
-        const real = await Promise.all(waits);
-        const { size, delay } = loop.snapshot().since(before).threadPool;
+        const during = loop.snapshot().threadPool.waiting;
+        const releasedAt = performance.now();
+        await release();
+        const jobs = await Promise.all(submitted);
+        const { threadPool, elapsed } = loop.snapshot().since(before);
         const quiet = loop.snapshot();
         await sleep(300);
         const { iterations } = loop.snapshot().since(quiet);
-        return {
-          pool: { size, mean: delay.mean, max: delay.max, count: delay.count },
-          waits: real,
-          iterations,
-          during,
-        };
+        const pool = { size: threadPool.size, mean: threadPool.delay.mean, max: threadPool.delay.max };
+        return { pool, jobs, releasedAt, elapsed, iterations, during };
       },
       { files: { 'hold.js': HOLD }, env: { UV_THREADPOOL_SIZE: '2' } },
     );
-    const mean = waits.reduce((sum, wait) => sum + wait) / waits.length;
+    // Each job got its thread between the release and its callback. It stands for the time up to the next.
+    const [least, most] = [() => releasedAt, ({ ended }) => ended].map((servedAt) => {
+      const waits = jobs.map((job) => servedAt(job) - job.began);
+      const gaps = jobs.map(({ began }, index) => (jobs[index + 1]?.began ?? releasedAt) - began);
+      const total = gaps.reduce((sum, gap, index) => sum + gap * (waits[index] - gap / 2), 0);
+      return { mean: total / elapsed, max: waits[0] };
+    });
     assert.equal(pool.size, 2);
-    assertNear(pool.mean, mean, mean * 0.15, 'the mean wait');
-    assertNear(pool.max, waits[0], waits[0] * 0.1, 'the longest wait');
-    assertBetween(during, waits[0] * 0.7, waits[0] * 1.1, 'the wait in progress');
+    assertBetween(pool.mean, least.mean * 0.85, most.mean * 1.15, 'the mean wait');
+    assertBetween(pool.max, least.max * 0.9, most.max * 1.1, 'the longest wait');
+    assertBetween(during, least.max * 0.7, least.max * 1.1, 'the wait in progress');
     assert.ok(iterations <= 3, `${iterations} iterations`);
   });
 
