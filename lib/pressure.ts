@@ -1,12 +1,16 @@
+import { channel } from 'node:diagnostics_channel';
+import type { Socket } from 'node:net';
 import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
 import { Backlog } from './analysis/backlog.js';
 import { type Limits, Overload } from './analysis/overload.js';
+import { StandingQueue } from './analysis/standing-queue.js';
 import { checkMonitor } from './exporters/checks.js';
 import { watchStalls } from './exporters/stall-channel.js';
 import type { Monitor } from './index.js';
 import { checkDuration, checkKeys, invalidOption } from './model/errors.js';
 import { currentIteration } from './monitor/probe.js';
+import { Accepts } from './monitor/requests/accepts.js';
 
 export interface PressureOptions {
   /** The delay, in milliseconds, above which requests are shed. Default 100 if no limit is given. */
@@ -27,6 +31,7 @@ export type Reply =
 // Shedding lasts at least this long, and the loop idles for most of it.
 const SAMPLE_INTERVAL = 20;
 const DEFAULT_MAX_DELAY = 100;
+const sockets = channel('net.server.socket');
 const BODY = 'Service Unavailable\n';
 
 class Pressure implements Disposable {
@@ -34,8 +39,11 @@ class Pressure implements Disposable {
   readonly #headers: Record<string, string>;
   readonly #timer: NodeJS.Timeout;
   readonly #stopWatching: () => void;
+  readonly #accepts = new Accepts();
+  readonly #connections: StandingQueue;
   /** Null once stopped. */
   #backlog: Backlog | null;
+  #acceptWait = 0;
   #overloaded = false;
   #needsTimer = false;
   #rejected = 0;
@@ -44,6 +52,8 @@ class Pressure implements Disposable {
   constructor(loop: Monitor, limits: Limits, retryAfter: number) {
     this.#overload = new Overload(limits, loop.snapshot());
     this.#backlog = new Backlog(limits.maxDelay, limits.window, () => performance.nodeTiming.idleTime);
+    this.#connections = new StandingQueue(limits.maxDelay, limits.window);
+    sockets.subscribe(this.#onSocket);
     this.#headers = {
       'Retry-After': String(Math.ceil(retryAfter / 1000)),
       'Content-Type': 'text/plain; charset=utf-8',
@@ -52,7 +62,7 @@ class Pressure implements Disposable {
     this.#timer = setTimeout(() => {
       this.#overload.update(loop.snapshot());
       this.#overloaded = this.#overload.present;
-      if (this.#overload.stopped) this.#backlog = null;
+      if (this.#overload.stopped) this.#stopMeasuring();
       this.#needsTimer = true;
       if (this.#overload.unsettled) this.#sampleSoon();
     }, SAMPLE_INTERVAL).unref();
@@ -62,13 +72,21 @@ class Pressure implements Disposable {
   /** Whether a piece of work should be refused now. Reading it keeps the samples coming. */
   get overloaded(): boolean {
     this.#sampleSoon();
-    const isLate = this.#backlog?.refuses(performance.now(), currentIteration() ?? Number.NaN);
+    const iteration = currentIteration() ?? Number.NaN;
+    const isLate =
+      this.#backlog &&
+      (this.#backlog.refuses(performance.now(), iteration) || this.#connections.standsIn(iteration));
     return isLate || this.#overloaded;
   }
 
   /** The 99th percentile of the delay in the latest sample, in milliseconds. */
   get delay(): number {
     return this.#overload.delay;
+  }
+
+  /** How long the latest new connection had waited to be accepted, in milliseconds. */
+  get acceptWait(): number {
+    return this.#acceptWait;
   }
 
   /** Over the window that ended with the latest sample. */
@@ -100,13 +118,26 @@ class Pressure implements Disposable {
   stop(): void {
     clearTimeout(this.#timer);
     this.#stopWatching();
-    this.#backlog = null;
+    this.#stopMeasuring();
     this.#overloaded = false;
     this.#needsTimer = false;
   }
 
   [Symbol.dispose](): void {
     this.stop();
+  }
+
+  readonly #onSocket = (message: unknown): void => {
+    const accepted = this.#accepts.measure((message as { socket: Socket }).socket);
+    // Nobody is refused on a guess.
+    if (!accepted || accepted.estimated) return;
+    this.#acceptWait = accepted.wait;
+    this.#connections.add(accepted.wait, accepted.at, currentIteration() ?? Number.NaN);
+  };
+
+  #stopMeasuring(): void {
+    this.#backlog = null;
+    sockets.unsubscribe(this.#onSocket);
   }
 
   /** Only requests, stalls and overload set the timer, so an idle loop sleeps. */

@@ -53,7 +53,6 @@ Napi::Object Layout(Napi::Env env) {
   cells("gaps", offsetof(Counters, polls.gaps));
   layout.Set("gapsKept", Polls::kGapsKept);
   cells("waitTable", offsetof(Counters, wait_table));
-  cells("waitTableLength", sizeof(Counters::wait_table));
   cells("busy", offsetof(Counters, busy));
   cells("phases", offsetof(Counters, phases));
   cells("timersLate", offsetof(Counters, timers_late));

@@ -1,8 +1,10 @@
 const assert = require('node:assert/strict');
 const { monitor } = require('loopscope');
 const { pressure } = require('loopscope/pressure');
+const { assertBetween } = require('./support/bounds.js');
 const { inChild, startProgram } = require('./support/child.js');
 const { request } = require('./support/metrics.js');
+const { startServer, times } = require('./support/waits.js');
 
 /** Blocks for each length in turn, with a sample after each, and gives the verdicts. */
 async function verdicts({ monitor, doze, sleep, input: { options, blocks } }) {
@@ -113,6 +115,30 @@ describe('loopscope/pressure', () => {
     });
     assert.ok(busyFor > 200, `shed after ${busyFor} ms`);
     assert.ok(high > 0.8 && low <= 0.76, `from ${high} to ${low}`);
+  });
+
+  it('sheds while connections queue up through short iterations, but not for the backlog of a block', async () => {
+    const guarded = ({ doze }) => {
+      const guard = require('loopscope/pressure').pressure(require('loopscope').monitor(), {
+        maxDelay: 200,
+        window: 5000,
+      });
+      // Work that others ask for, which makes each iteration last unless it is refused.
+      const work = () => setImmediate(work, guard.overloaded || doze(15));
+      return { '/work': () => void work(), '/ask': () => [guard.overloaded, guard.acceptWait] };
+    };
+    const server = await startServer({ flags: [], setUp: guarded });
+    const client = await server.open();
+    const connectMany = async (count) =>
+      (await times(count, () => server.getAfresh('/ask'))).map(({ answer }) => answer);
+    const { answers: backlog } = await server.duringBlock(client, () => connectMany(5));
+    await client.get('/work');
+    const crowd = await Promise.all(await connectMany(60));
+    while ((await client.get('/ask')).result[0]);
+    await server.stop();
+    assert.ok(backlog.every(({ result: [refused, wait] }) => !refused && wait > 200));
+    const refused = crowd.filter(({ result }) => result[0]);
+    assertBetween(refused.length, 30, 59);
   });
 
   it('lets requests through once it or its monitor is stopped', async () => {

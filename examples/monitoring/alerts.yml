@@ -71,6 +71,28 @@ groups:
           summary: "{{ $labels.route }} stalls {{ $labels.instance }} {{ $value | humanizePercentage }} of the time"
           description: 'Its log lines of type "stall" name the function. Split its work, or move it to a worker.'
 
+      # Node accepts one connection in each iteration, so this can fire while the delay is low.
+      - alert: ConnectionsWaitToBeAccepted
+        expr: |
+          histogram_quantile(0.9,
+            sum by (job, instance, process, thread, le) (rate(loopscope_accept_wait_seconds_bucket[5m]))
+          ) > 0.25
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "10% of new connections to {{ $labels.instance }} wait {{ $value | humanizeDuration }} or more to be accepted"
+          description: "Keep connections alive, run more processes, or shed load with loopscope/pressure."
+
+      - alert: AcceptQueueFull
+        expr: loopscope_accept_queue_length / loopscope_accept_queue_limit > 0.9
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The accept queue of {{ $labels.instance }} is {{ $value | humanizePercentage }} full"
+          description: "The kernel drops connections past the limit, and their clients try again a second or more later. No wait that loopscope measures includes that."
+
       - alert: ThreadPoolDelayHigh
         expr: |
           histogram_quantile(0.9,

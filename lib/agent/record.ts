@@ -4,7 +4,9 @@ import process from 'node:process';
 import { type NameRecord, RING_ROWS, type RunSettings } from '../model/recording.js';
 import { requestContext } from '../monitor/requests/requests.js';
 import { currentThreadId } from '../monitor/thread-id.js';
+import { recordAcceptQueue } from './accept-queue.js';
 import { watchForCrashes } from './crashes.js';
+import { recordHeldUp } from './held-up.js';
 import { countRequests } from './request-counts.js';
 import { openStream } from './stream.js';
 import { createThreadFile, markMissing } from './thread-file.js';
@@ -40,7 +42,8 @@ function open(settings: RunSettings, isPreloaded: boolean): () => void {
   // A worker learns the name of its script only after the preload.
   if (currentThreadId() === 0) writeName();
   else process.nextTick(writeName);
-  countRequests(context, stream.write);
+  for (const start of [countRequests, recordHeldUp, recordAcceptQueue])
+    start(context, settings.threshold, stream.write);
   const stopWatching = watchForCrashes(stream.write);
   return () => {
     stopWatching();

@@ -63,6 +63,8 @@ export function adviceFor(
   return `${remedy(stall)} The host was busy too: the thread waited for a CPU ${share}.`;
 }
 
+export const ACCEPT_ADVICE =
+  'Have clients or a proxy keep their connections alive, or shorten the iterations: run more processes, or shed load with loopscope/pressure. A larger backlog only lets more of them wait.';
 export const CAPACITY_ADVICE =
   'Make the functions that take the most time cheaper, or add capacity with more processes or instances.';
 

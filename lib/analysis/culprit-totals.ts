@@ -4,6 +4,7 @@ import { routeOf } from '../model/names.js';
 import { largest } from '../model/numbers.js';
 import { type CulpritTotal, LIMITS } from '../model/run.js';
 import type { Culprit, Diagnosis, SourceLine, StallRecord, ThreadId } from '../model/summary.js';
+import type { HeldUp } from '../model/wait.js';
 import { adviceFor } from './advice.js';
 import { blamedFrame, blamesCode, isProgramsFault } from './diagnosis.js';
 import { hasOwnFunction } from './stall-record.js';
@@ -34,6 +35,7 @@ const mostTimeFirst = <Item extends { time: number }>(items: Iterable<Item>): It
 
 class Group {
   readonly sums = { count: 0, blocks: 0, total: 0, throttled: 0 };
+  heldUp: HeldUp | undefined;
   readonly #causes = {} as Culprit['causes'];
   readonly #phases = {} as Culprit['phases'];
   readonly #diagnoses = new Map<Diagnosis, { time: number; longest: StallRecord }>();
@@ -91,6 +93,7 @@ class Group {
       diagnosis,
       causes: { ...this.#causes },
       routes: mostTimeFirst(this.#routes.values()),
+      ...(this.heldUp && { heldUp: this.heldUp }),
       activity,
       waitsIn,
       unfinished,
@@ -111,19 +114,21 @@ class Group {
 export class Culprits {
   readonly #groups = new Map<string, Group>();
 
-  /** `parts` are the stall's `chargesOf`. */
+  /** `parts` are the stall's `chargesOf`. Returns the culprit of the first, for the requests that the stall held up. */
   add(
     stall: StallRecord,
     parts: readonly StallRecord[],
     pid: number,
     locate: Locate = (frame) => frame,
-  ): void {
-    for (const part of parts) {
+  ): Pick<Group, 'heldUp'> {
+    const groups = parts.map((part) => {
       const key = keyOf(part, locate);
       const group = this.#groups.get(key) ?? new Group();
       group.add(part, stall, pid);
       this.#groups.set(key, group);
-    }
+      return group;
+    });
+    return groups[0];
   }
 
   worstFirst(sourceOf: (frame: Frame) => SourceLine[] = () => []): CulpritTotal[] {

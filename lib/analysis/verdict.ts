@@ -10,13 +10,16 @@ import { highest, largest, sum } from '../model/numbers.js';
 import type { PoolWork } from '../model/record.js';
 import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
 import type { Diagnosis, Summary, ThreadId, Verdict } from '../model/summary.js';
+import { describeAcceptQueue, describeHeldUp } from '../model/wait.js';
 import { adviceForActivity } from './activity-advice.js';
-import { CAPACITY_ADVICE, GC_ADVICE, MISSING_ADVICE, poolAdvice } from './advice.js';
+import { ACCEPT_ADVICE, CAPACITY_ADVICE, GC_ADVICE, MISSING_ADVICE, poolAdvice } from './advice.js';
 import { blamedFrame, isFault } from './diagnosis.js';
 import { finalPoolOf } from './figures.js';
 import { blamedTime, byUrgency, isFinalHang, isMainLoopFault } from './ranking.js';
 
 const SATURATED = { utilization: 0.85, leastMs: 1000 };
+/** The clients of a load test all connect at once, and wait for less than this. */
+const LONG_ACCEPT_WAIT_MS = 500;
 const LEAST_SHARED = 1 / 3;
 const GC_BOUND = { shareOfBusy: 0.25, shareOfRun: 0.05, leastMs: 200 };
 /** How a person or a supervisor ends a server, and the exit codes that shells and npm make of them. */
@@ -42,10 +45,11 @@ const FINDINGS: { rank: number; status: Verdict['status']; find: Find }[] = [
   { rank: 3, status: 'overloaded', find: inCulprits('main loops', 'overload', overloaded) },
   { rank: 3, status: 'pool-saturated', find: inWorstThread(poolSaturated) },
   { rank: 3, status: 'gc-bound', find: inWorstThread(gcBound) },
-  { rank: 4, status: 'saturated', find: inWorstThread(saturated) },
-  { rank: 5, status: 'blocked', find: inCulprits('workers and the host', 'blocks', blocked) },
-  { rank: 5, status: 'overloaded', find: inCulprits('workers and the host', 'overload', overloaded) },
-  { rank: 6, status: 'incomplete', find: incomplete },
+  { rank: 4, status: 'connections-queued', find: inWorstThread(connectionsQueued) },
+  { rank: 5, status: 'saturated', find: inWorstThread(saturated) },
+  { rank: 6, status: 'blocked', find: inCulprits('workers and the host', 'blocks', blocked) },
+  { rank: 6, status: 'overloaded', find: inCulprits('workers and the host', 'overload', overloaded) },
+  { rank: 7, status: 'incomplete', find: incomplete },
 ];
 
 /** `describe` gets at least one culprit, the worst first. */
@@ -174,11 +178,12 @@ function hookBehind({ activity, threads }: CulpritTotal, run: Measured): Culprit
 }
 
 function blocked([first, second, ...others]: CulpritTotal[], run: Measured): Finding {
-  const { threads, longestStall, advice } = first;
+  const { threads, longestStall, advice, heldUp } = first;
   const hook = hookBehind(first, run);
   const name = hook ? `The module hook ${hook.name}` : first.name;
   const sentences = [
     `Timers and I/O had to wait for up to ${formatDuration(longestStall)}.`,
+    heldUp && `It ${describeHeldUp(heldUp)}.`,
     second && `Next was ${second.name}, with ${describeTotal([second])}.`,
     others.length > 0 && `Other blocks took ${formatDuration(sum(others, blamedTime))}.`,
   ];
@@ -262,6 +267,17 @@ function gcBound(thread: ThreadResult, run: Measured): Finding | undefined {
     detail: `That is ${formatDuration(time)} over ${formatCount(pauses, 'pause')} (${shares}), of which the longest took ${longest}.`,
     advice: GC_ADVICE,
     time,
+  };
+}
+
+function connectionsQueued(thread: ThreadResult, run: Measured): Finding | undefined {
+  const { acceptQueue: queue, delay } = thread;
+  if (!queue || queue.longestWait < Math.max(LONG_ACCEPT_WAIT_MS, run.threshold)) return undefined;
+  return {
+    headline: `New connections waited up to ${formatDuration(queue.longestWait)} for ${loopOf([thread], run)} to accept them`,
+    detail: `${describeAcceptQueue(queue)} Node accepts one connection in each iteration, and iterations took up to ${formatDuration(delay.max)}.${describeShared(thread)}`,
+    advice: ACCEPT_ADVICE,
+    time: queue.time,
   };
 }
 

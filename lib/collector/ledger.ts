@@ -23,6 +23,7 @@ export interface NamedThread {
   labels: ThreadLabels;
   /** Its row's totals have its counters up to here. */
   counted?: SnapshotJSON;
+  countedWaits?: Values;
 }
 
 export interface Ledger {

@@ -5,6 +5,7 @@ import type { RegisteredStart } from '../model/register.js';
 import type { RequestContext } from '../model/stall.js';
 import type { ThreadSeries } from './endpoint/metrics.js';
 import type { RecentProfile } from './endpoint/recent-profile.js';
+import { HeldStalls } from './log/held-stalls.js';
 import { IncidentLog } from './log/incidents.js';
 import { PoolLog } from './log/pool-log.js';
 import type { ThreadReader } from './thread-reader.js';
@@ -18,27 +19,48 @@ export interface Served {
 /** Passes the records of a thread under `register` to the log, the metrics and the profile. */
 export class RegisteredThread {
   readonly reader: ThreadReader<RegisteredStart>;
-  readonly incidents: IncidentLog;
+  readonly #incidents: IncidentLog;
+  readonly #held = new HeldStalls((stall, heldUp) => this.#incidents.addStall(stall, heldUp));
   readonly #pool: PoolLog;
   readonly #served: Served | undefined;
   #isInHang = false;
 
   constructor(reader: ThreadReader<RegisteredStart>, log: Log, served: Served | undefined) {
     this.reader = reader;
-    this.incidents = new IncidentLog(reader.start, reader.start.settings, log);
+    this.#incidents = new IncidentLog(reader.start, reader.start.settings, log);
     this.#pool = new PoolLog(reader.start.pid, log);
     this.#served = served;
   }
 
   /** Whether a new collector would log again what this one has logged. */
   get remembersLines(): boolean {
-    return this.#isInHang || this.incidents.isInPeriod || this.#pool.isInPeriod;
+    return this.#isInHang || this.holdsStalls || this.#incidents.isInPeriod || this.#pool.isInPeriod;
+  }
+
+  get holdsStalls(): boolean {
+    return !this.#held.isEmpty;
+  }
+
+  /** Whether `flush` would log a line. */
+  get holdsLines(): boolean {
+    return this.holdsStalls || this.#incidents.holdsCounts;
+  }
+
+  /** After the records of each poll. */
+  logHeldStalls(): void {
+    this.#held.release(this.reader.takenAt, this.reader.sleptAt);
+  }
+
+  flush(): void {
+    this.#held.release();
+    this.#incidents.endPeriod();
   }
 
   add(record: LiveRecord): void {
     const { start, memory } = this.reader;
     const { threadId, threshold, settings } = start;
     if (record.type === 'pool' && settings.logLimit > 0) this.#pool.add(record, memory.poolSize);
+    if (record.type === 'heldUp') this.#held.addRecord(record);
     if (!('samples' in record)) return;
     const samples = this.reader.samples.read(record);
     if (record.type === 'profile') {
@@ -50,10 +72,12 @@ export class RegisteredThread {
     const stall = analyseStall<RequestContext>(record, source);
     this.#isInHang = record.type === 'hang';
     if (record.type === 'hang') {
-      this.incidents.addHang(stall, record.message);
+      this.#held.release();
+      this.#incidents.addHang(stall, record.message);
     } else {
       this.#served?.series.addStall(stall);
-      this.incidents.addStall(stall);
+      this.#held.addStall(stall);
+      if (!this.reader.cell('hasServer')) this.#held.release();
     }
   }
 }

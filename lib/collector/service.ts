@@ -11,6 +11,7 @@ import { Metrics } from './endpoint/metrics.js';
 import { RecentProfile } from './endpoint/recent-profile.js';
 import { createEndpoint } from './endpoint/server.js';
 import { type Ledger, readLedger, saveLedger } from './ledger.js';
+import { SHORTEST_HOLD_MS } from './log/held-stalls.js';
 import { RegisteredThread } from './registered-thread.js';
 import type { ThreadReader } from './thread-reader.js';
 
@@ -28,6 +29,7 @@ export class Service {
   /** The thread files of the processes that are about to end. */
   readonly #flushing = new Set<string>();
   #isSaved = true;
+  #pollAgain: NodeJS.Timeout | undefined;
 
   /** `ownLog` writes to the leader's log, for when no process is left to. */
   constructor(options: CollectorOptions, ownLog: Log) {
@@ -70,15 +72,20 @@ export class Service {
   }
 
   get holdsCounts(): boolean {
-    return [...this.#threads].some(({ incidents }) => incidents.holdsCounts);
+    return [...this.#threads].some(({ holdsLines }) => holdsLines);
   }
 
   poll(): void {
     for (const { reader } of this.#threads) this.#noteFlush(reader);
     this.#collector.poll();
-    for (const { reader, incidents } of this.#threads)
-      if (reader.start.logs.some((file) => this.#flushing.has(file))) incidents.endPeriod();
+    for (const thread of this.#threads) {
+      if (thread.reader.start.logs.some((file) => this.#flushing.has(file))) thread.flush();
+      else thread.logHeldStalls();
+    }
     this.#flushing.clear();
+    clearTimeout(this.#pollAgain);
+    if ([...this.#threads].some(({ holdsStalls }) => holdsStalls))
+      this.#pollAgain = setTimeout(() => this.poll(), SHORTEST_HOLD_MS / 2);
   }
 
   save(): void {
@@ -89,7 +96,7 @@ export class Service {
   /** The threads that live on are left to the next collector. */
   stop(): void {
     this.#endpoint?.server.close();
-    for (const { incidents } of this.#threads) incidents.endPeriod();
+    for (const thread of this.#threads) thread.flush();
     this.save();
   }
 
@@ -143,7 +150,7 @@ export class Service {
         this.#isSaved &&= !served;
         served?.metrics.remove(reader);
         for (const line of reader.unsentLines()) log(line);
-        thread.incidents.endPeriod();
+        thread.flush();
         checkLosses();
       },
     };

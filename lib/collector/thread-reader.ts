@@ -9,6 +9,9 @@ import type { Handle } from '../monitor/binding.js';
 import { SharedMemory } from '../monitor/shared-memory.js';
 import { SampleReader } from '../source-maps/sample-reader.js';
 
+/** A poll counts as a wait until its first callback, even if that is ready. */
+const SURELY_ASLEEP_MS = 90;
+
 export function removeQuietly(path: string): void {
   try {
     // A process that outlives a run may still be adding files.
@@ -44,6 +47,9 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
   end: EndRecord | undefined;
   /** As of the latest `takeRecords`. */
   isAlive = true;
+  /** When that was, and when the loop had last slept by then, on the thread's own timeline. */
+  takenAt = 0;
+  sleptAt = 0;
   readonly #file: Handle<'thread'>;
   readonly #ring: Float64Array;
   #seenStuckAt = 0;
@@ -65,7 +71,16 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
   }
 
   /** native/layout.h explains these. */
-  cell(name: 'lostRecords' | 'lostStalls' | 'lastSeen' | 'runQueueTime' | 'flushes' | 'isCollected'): number {
+  cell(
+    name:
+      | 'lostRecords'
+      | 'lostStalls'
+      | 'lastSeen'
+      | 'runQueueTime'
+      | 'flushes'
+      | 'isCollected'
+      | 'hasServer',
+  ): number {
     return this.memory.cells[binding().layout[name]];
   }
 
@@ -73,6 +88,10 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
   takeRecords(): LiveRecord[] {
     // First, so that nothing can be written after the last look at a dead thread.
     this.isAlive = binding().isAlive(this.#file);
+    const { cells, stretchStart, phaseStart } = this.memory;
+    this.takenAt = hrtime() - this.start.origin;
+    const isAsleep = stretchStart === undefined && this.takenAt - phaseStart > SURELY_ASLEEP_MS;
+    this.sleptAt = isAsleep ? this.takenAt : cells[binding().layout.wokeAt];
     const lines = binding().takeRecords(this.#file).split('\n').slice(0, -1);
     const records = lines.map((line): LiveRecord => JSON.parse(line));
     for (const record of records) {

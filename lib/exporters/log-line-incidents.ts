@@ -9,6 +9,7 @@ import { sharesOf, viaOf } from '../model/names.js';
 import { largest, rounded, sum } from '../model/numbers.js';
 import { POOL_WORK, type PoolWork } from '../model/record.js';
 import type { Charge, RequestContext, Stall } from '../model/stall.js';
+import { describeHeldUp, type HeldUp } from '../model/wait.js';
 import { logLine } from './log-line.js';
 
 const STACK_FRAMES = 8;
@@ -73,7 +74,12 @@ function describe(stall: Incident): string {
   return `The process was suspended for ${formatDuration(stall.causes.suspended)}. No code is to blame`;
 }
 
-export function stallLine(incident: Incident, stall: RequestStall, thread: LoggedThread): string {
+export function stallLine(
+  incident: Incident,
+  stall: RequestStall,
+  thread: LoggedThread,
+  heldUp?: HeldUp,
+): string {
   const {
     caller,
     context,
@@ -88,10 +94,11 @@ export function stallLine(incident: Incident, stall: RequestStall, thread: Logge
     phase,
     start,
   } = incident;
-  return threadLine('warn', 'stall', describe(incident), thread, {
+  const msg = describe(incident) + (heldUp ? `. It ${describeHeldUp(heldUp)}` : '');
+  return threadLine('warn', 'stall', msg, thread, {
     ...{ caller, context, kind, duration, cause, culprit, activity, exact, waitsIn, callbacks },
     longestCallback: Math.min(stall.longestCallback, duration),
-    ...{ phase, iteration: stall.iteration, start, stallDuration: stall.duration },
+    ...{ phase, iteration: stall.iteration, start, stallDuration: stall.duration, heldUp },
     phases: incident === stall ? withoutZeros(stall.phases) : { [phase]: duration },
     causes: withoutZeros(incident.causes),
     stack: shortStack(incident.stack),

@@ -16,6 +16,7 @@ import type {
 } from './record.js';
 import type { Run, SourceLine } from './run.js';
 import type { Crash } from './summary.js';
+import type { AcceptQueue, HeldUp, RequestTimes } from './wait.js';
 
 export const RUN_VARIABLE = 'LOOPSCOPE_RUN';
 export const THREAD_SUFFIX = '.thread';
@@ -46,6 +47,19 @@ export interface RequestsRecord {
   type: 'requests';
   route: string;
   count: number;
+  times?: RequestTimes;
+}
+
+/** Some of the requests that a stall held up. It may come before or after that stall's own record. */
+export interface HeldUpRecord extends HeldUp {
+  type: 'heldUp';
+  /** An instant of the stall. */
+  during: number;
+}
+
+/** So far. It may be up to 1% behind. */
+export interface AcceptQueueRecord extends AcceptQueue {
+  type: 'acceptQueue';
 }
 
 /** Of the thread's own process, or of a child. */
@@ -73,7 +87,15 @@ export interface PoolRecord {
 export type SampledRecord = EndedStallRecord | HangRecord | ProfileRecord;
 
 /** What follows the start in a thread's file. */
-export type LiveRecord = NameRecord | RequestsRecord | CrashRecord | SampledRecord | PoolRecord | EndRecord;
+export type LiveRecord =
+  | NameRecord
+  | RequestsRecord
+  | HeldUpRecord
+  | AcceptQueueRecord
+  | CrashRecord
+  | SampledRecord
+  | PoolRecord
+  | EndRecord;
 
 export interface EventRun {
   /** The serial number of the first event. */
@@ -124,6 +146,8 @@ export type ThreadEntry =
   | StartEntry
   | NameRecord
   | RequestsRecord
+  | HeldUpRecord
+  | AcceptQueueRecord
   | CrashRecord
   | (SampledRecord & Originals)
   | EndRecord

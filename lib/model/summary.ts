@@ -5,6 +5,7 @@ import type { Phase } from './phases.js';
 import type { PoolWork } from './record.js';
 import type { Snapshot } from './snapshot.js';
 import type { Block, Cause, Charge, RequestContext, StallFacts, StallKind } from './stall.js';
+import type { AcceptQueue, HeldUp, RouteLatency } from './wait.js';
 
 /** What to put right: a cause, or a pattern that calls for advice of its own. */
 export type Diagnosis = Cause | 'starvation' | 'large-read' | Exclude<StallKind, 'block'>;
@@ -18,6 +19,8 @@ export interface BlockRecord extends Charge<RequestContext> {
 /** A stall as it is stored. */
 export interface StallRecord extends StallFacts<RequestContext>, BlockRecord {
   blocks: (Block<RequestContext> & BlockRecord)[];
+  /** Absent if no request queued behind it. */
+  heldUp?: HeldUp;
 }
 
 export interface ThreadId {
@@ -97,6 +100,10 @@ export interface ThreadSummary extends ThreadName {
   /** Most first. Their `time` adds up to its busy time. */
   topFunctions: TopFunction[];
   routes: (RouteTime & BusyRow & { /** Absent where they were not counted. */ requests?: number })[];
+  /** Most time in all first. */
+  latencies: RouteLatency[];
+  /** Null if no connection waited in it for longer than one stretch explains. */
+  acceptQueue: AcceptQueue | null;
   /** How many are only in the totals. */
   folded: { iterations: number; stalls: number };
 }
@@ -128,6 +135,8 @@ export interface Culprit
   throttled: number;
   /** Most time first. Each counts blocks. */
   routes: (RouteTime & StallTotals)[];
+  /** By the stalls in which it had the longest part. Absent if no request queued behind them. */
+  heldUp?: HeldUp;
   advice: string;
   /** The line of `caller`, or else of `culprit`; null if it could not be read. */
   source: string | null;
@@ -158,6 +167,7 @@ export interface Verdict {
     | 'overloaded'
     | 'pool-saturated'
     | 'gc-bound'
+    | 'connections-queued'
     | 'saturated'
     | 'unmeasured'
     | 'incomplete'

@@ -1,4 +1,6 @@
 // How long requests and connections waited for the loop.
+import { formatCount, formatDuration, printable } from './format.js';
+import { sum } from './numbers.js';
 import type { Block, RequestContext } from './stall.js';
 
 /** The result of `waitOf`, in milliseconds. */
@@ -22,20 +24,29 @@ export interface RouteCount {
 /** The requests that lay in the kernel during a stall. */
 export interface HeldUp {
   requests: number;
-  /** The longest that one was queued, in milliseconds. */
+  /** The longest that one was queued within the stall, in milliseconds. */
   longest: number;
   /** Most first, and only the first few. */
   routes: RouteCount[];
 }
 
 /** Sums over a route's requests, in milliseconds. */
-export interface RouteWaits {
+export interface RequestTimes {
+  /** How many they are of. Those of HTTP/2 are not timed. */
+  timed: number;
   /** From reaching the kernel to the end of the response. */
   latency: number;
   queued: number;
   /** In stalls after being read, its own too. */
   stalled: number;
 }
+
+export const LATENCY_PARTS = ['own', 'queued', 'blocked', 'rest'] as const;
+
+/** The means of a route's requests: in its own code, in the kernel, in others' stalls once read, and the rest. */
+export type RouteLatency = RouteCount & Record<(typeof LATENCY_PARTS)[number], number>;
+
+export const latencyOf = (row: RouteLatency): number => sum(LATENCY_PARTS, (part) => row[part]);
 
 /** The connections that waited to be accepted for longer than any one stretch explains. */
 export interface AcceptQueue {
@@ -49,6 +60,7 @@ export interface AcceptQueue {
 }
 
 const ROUTES_NAMED = 10;
+const ROUTES_IN_WORDS = 3;
 
 export function addHeldUp(total: HeldUp | undefined, more: HeldUp): HeldUp {
   const counts = new Map<string, number>();
@@ -60,4 +72,23 @@ export function addHeldUp(total: HeldUp | undefined, more: HeldUp): HeldUp {
     longest: Math.max(more.longest, total?.longest ?? 0),
     routes: routes.sort((a, b) => b.requests - a.requests).slice(0, ROUTES_NAMED),
   };
+}
+
+/** As in "held up 12 requests (9 GET /health, 3 POST /orders) for up to 640 ms". */
+export function describeHeldUp({ requests, longest, routes }: HeldUp): string {
+  const named = routes.slice(0, ROUTES_IN_WORDS);
+  const names = named.map(
+    (each) =>
+      `${named.length > 1 || each.requests < requests ? `${each.requests} ` : ''}${printable(each.route)}`,
+  );
+  if (sum(named, (each) => each.requests) < requests) names.push('…');
+  return `held up ${formatCount(requests, 'request')} (${names.join(', ')}) for up to ${formatDuration(longest)}`;
+}
+
+export function describeAcceptQueue({ connections, longestWait, longestQueue, limit }: AcceptQueue): string {
+  const waited = `${formatCount(connections, 'new connection')} lay in the accept queue for up to ${formatDuration(longestWait)}.`;
+  if (limit === 0) return waited;
+  return longestQueue > limit
+    ? `${waited} The queue reached its limit of ${limit}, past which the kernel drops connections.`
+    : `${waited} Up to ${longestQueue} were queued at once, of ${limit} allowed.`;
 }

@@ -25,7 +25,7 @@ export type Layout = Readonly<
         | 'fileRing'
       )
     | ('previousPoll' | 'latestPoll' | 'wokeAt' | 'hasServer' | 'longGaps' | 'gaps' | 'gapsKept')
-    | ('waitTable' | 'waitTableLength')
+    | 'waitTable'
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
     | ('rowLength' | 'rowKind' | 'rowIteration' | 'rowStart' | 'rowDuration' | 'rowDetail')

@@ -128,6 +128,7 @@ export function pageDataOf(run: Run, detail: number): PageData {
       stalls: listed.map((stall) => ({ ...shown(stall), blocks: stall.blocks.map(shown) })),
       topFunctions: shownRows(thread.topFunctions, MOST.functions),
       routes: thread.routes.slice(0, MOST.routes),
+      latencies: thread.latencies.slice(0, MOST.routes),
       timeline: timelineOf(thread, listed, Math.ceil(most('windows') / chosen.length)),
       stallTree: flames[2 * index],
       busyTree: flames[2 * index + 1],

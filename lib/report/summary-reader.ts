@@ -110,6 +110,8 @@ function readThread(stored: ThreadSummary, summary: Stored): ThreadSummary {
   const stalls = stored.stalls.map((stall) => readStall(stall, summary));
   const thread = completed(stored, {
     name: '',
+    latencies: [],
+    acceptQueue: null,
     blocked: sum(stalls, ({ duration }) => duration),
     faults: faultsAmong(stalls, summary.threshold),
   });

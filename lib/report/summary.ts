@@ -19,6 +19,7 @@ import {
   type Summary,
   type ThreadSummary,
 } from '../model/summary.js';
+import { describeAcceptQueue, describeHeldUp, latencyOf } from '../model/wait.js';
 import type { Paint } from './paint.js';
 
 const BAR_WIDTH = 30;
@@ -72,6 +73,7 @@ function describeCulprit(culprit: Culprit, paint: Paint): string[] {
   return [
     `  ${culprit.caller && !hasOwnFunction(culprit) && routes.length === 0 ? 'In or under ' : ''}${who}: ${paint(isFault(culprit) ? 'red' : 'dim', describeSum(total, count))}`,
     `      ${facts.filter(Boolean).join('; ')}`,
+    ...(culprit.heldUp ? [`      ${describeHeldUp(culprit.heldUp)}`] : []),
     ...(source === null ? [] : [`      ${paint('dim', `${frame?.line} | ${printable(source)}`)}`]),
   ];
 }
@@ -110,6 +112,23 @@ function describeBusyTime({ topFunctions, routes, snapshot }: ThreadSummary, pai
   return [...list('function', shownRows(topFunctions, TOP_SHOWN)), ...list('route', byRoute)];
 }
 
+function describeLatencies({ latencies, acceptQueue }: ThreadSummary, paint: Paint): string[] {
+  const line = (cells: string[], name: string): string =>
+    `  ${cells.map((cell) => cell.padStart(9)).join(' ')}  ${name}`.trimEnd();
+  const rows = latencies.slice(0, TOP_SHOWN).map((row) => {
+    const times = [latencyOf(row), row.own, row.queued + row.blocked, row.rest];
+    return line(
+      times.map(formatDuration),
+      `${printable(row.route)} ${paint('dim', `(${formatCount(row.requests, 'request')})`)}`,
+    );
+  });
+  const titles = paint('dim', line(['in all', 'own code', 'for loop', 'the rest'], ''));
+  return [
+    ...(rows.length > 0 ? ['', paint('bold', '  Mean latency by route:'), titles, ...rows] : []),
+    ...(acceptQueue ? ['', `  ${describeAcceptQueue(acceptQueue)}`] : []),
+  ];
+}
+
 function describeThread(thread: ThreadSummary, directory: string, paint: Paint): string[] {
   const { snapshot, delay, timerLateness, threadPool, gcTime } = thread;
   const { elapsed, iterations, utilization, phases, waitTime } = snapshot;
@@ -138,6 +157,7 @@ function describeThread(thread: ThreadSummary, directory: string, paint: Paint):
     ...PHASES.map((phase) => timeRow(phase, phases[phase].sum)),
     timeRow('wait', waitTime),
     ...(isBusy(thread) ? describeBusyTime(thread, paint) : []),
+    ...describeLatencies(thread, paint),
   ];
 }
 

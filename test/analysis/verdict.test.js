@@ -257,6 +257,20 @@ describe('the verdict', () => {
     assert.equal(verdictFor([], { counters: { waitTime: 5000 } }).status, 'healthy');
   });
 
+  it('finds connections that waited long to be accepted, unless a block explains more', () => {
+    const queue = { connections: 700, longestWait: 3500, time: 3500, longestQueue: 512, limit: 511 };
+    const queued = (stalls, fields) =>
+      verdictFor(stalls, { counters: { waitTime: 100 }, acceptQueue: { ...queue, ...fields } });
+    const { status, headline, detail } = queued([]);
+    assert.deepEqual(
+      [status, headline],
+      ['connections-queued', 'New connections waited up to 3.50 s for the event loop to accept them'],
+    );
+    assert.match(detail, /reached its limit of 511/);
+    assert.equal(queued([], { longestWait: 200 }).status, 'saturated');
+    assert.equal(queued([stallWith({ caller: exportOrders })]).status, 'blocked');
+  });
+
   it('says that a program failed, but not that one was stopped', () => {
     const status = (code, signal = null) => verdictFor([], {}, { ending: { code, signal } }).status;
     assert.deepEqual(

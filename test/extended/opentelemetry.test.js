@@ -4,6 +4,7 @@ const conventions = require('@opentelemetry/semantic-conventions/incubating');
 const { assertBetween } = require('../support/bounds.js');
 const { inChild, startProgram } = require('../support/child.js');
 const { logLines, occupyPort } = require('../support/metrics.js');
+const { assertQueued, startServer, times } = require('../support/waits.js');
 const { support } = require('../support/requests.js');
 
 const CUMULATIVE = 2;
@@ -171,6 +172,53 @@ describe('with the HTTP instrumentation', () => {
       [linked.parent, linked.links[0].context.traceId],
       [undefined, requests['slow-unsampled'].traceId],
     );
+  });
+
+  it("writes a request's wait on its span, with links to the blocker's request and stall", async () => {
+    const traced = ({ dependency }) => {
+      const tracing = dependency('@opentelemetry/sdk-trace-base');
+      const { AsyncLocalStorageContextManager } = dependency('@opentelemetry/context-async-hooks');
+      const exporter = new tracing.InMemorySpanExporter();
+      const provider = new tracing.BasicTracerProvider({
+        spanProcessors: [new tracing.SimpleSpanProcessor(exporter)],
+      });
+      dependency('@opentelemetry/api').context.setGlobalContextManager(
+        new AsyncLocalStorageContextManager().enable(),
+      );
+      new (dependency('@opentelemetry/instrumentation-http').HttpInstrumentation)().setTracerProvider(
+        provider,
+      );
+      const loop = require('loopscope').monitor();
+      const { stop } = require('loopscope/opentelemetry').opentelemetry(loop, {
+        tracer: provider.getTracer('test'),
+      });
+      const plain = (span) => ({
+        id: span.spanContext().spanId,
+        attributes: span.attributes,
+        links: span.links,
+      });
+      return { '/spans': () => stop() ?? exporter.getFinishedSpans().map(plain) };
+    };
+    const server = await startServer({ flags: [], setUp: traced });
+    const [blocker, victim] = await times(2, server.open);
+    const { answers } = await server.duringBlock(blocker, () => [victim.get('/victim')]);
+    const { result: spans } = await victim.get('/spans');
+    await server.stop();
+
+    const ofPath = (path) =>
+      spans.find(({ attributes }) => (attributes['url.path'] ?? attributes['http.target']) === path);
+    const { attributes, links } = ofPath('/victim');
+    assertQueued({ ...answers[0], queued: attributes['loopscope.wait.queued'] * 1000 });
+    assert.equal(attributes['loopscope.wait.behind.route'], 'GET /block');
+    const stall = spans.find((span) => span.attributes['code.function.name'] === 'holdLoop');
+    assert.deepEqual(
+      links.map((link) => [link.attributes['loopscope.behind'], link.context.spanId]),
+      [
+        ['request', ofPath('/block').id],
+        ['stall', stall.id],
+      ],
+    );
+    assert.equal(ofPath('/block').attributes['loopscope.wait.blocked'], 0);
   });
 
   it('logs the trace id under register', async () => {

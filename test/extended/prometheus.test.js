@@ -148,7 +148,10 @@ describe('with the real Prometheus', () => {
   });
 
   it('fires each alert on its fault, and none on a healthy loop or for expected blocks', () => {
-    const series = (instance, { stuck, fast, wait, starved, own, expected, route, pool, dns, queued, gc }) =>
+    const series = (
+      instance,
+      { stuck, fast, wait, starved, own, expected, route, pool, dns, queued, gc, accepted, backlog },
+    ) =>
       Object.entries({
         'unresponsive_seconds{': `0+${stuck}x20`,
         'delay_seconds_bucket{le="0.1",': `0+${fast}x20`,
@@ -169,6 +172,11 @@ describe('with the real Prometheus', () => {
         'thread_pool_dns_delay_seconds_bucket{le="1",': '0+60000x20',
         'thread_pool_dns_delay_seconds_bucket{le="+Inf",': '0+60000x20',
         'thread_pool_waiting_seconds{': `0+${queued}x20`,
+        'accept_wait_seconds_bucket{le="0.25",': `0+${accepted}x20`,
+        'accept_wait_seconds_bucket{le="5",': '0+1000x20',
+        'accept_wait_seconds_bucket{le="+Inf",': '0+1000x20',
+        'accept_queue_length{': `${backlog}+0x20`,
+        'accept_queue_limit{': '511+0x20',
         'gc_pause_seconds_sum{gc_kind="major",': `0+${gc}x20`,
       }).map(([start, values]) => ({ series: `loopscope_${start}instance="${instance}"}`, values }));
     const healthy = {
@@ -183,6 +191,8 @@ describe('with the real Prometheus', () => {
       dns: 59_000,
       queued: 0,
       gc: 3,
+      accepted: 990,
+      backlog: 20,
     };
     const faults = {
       EventLoopStuck: { stuck: 60 },
@@ -194,6 +204,8 @@ describe('with the real Prometheus', () => {
       ThreadPoolDelayHigh: { pool: 40_000 },
       DnsLookupDelayHigh: { dns: 40_000 },
       ThreadPoolStuck: { queued: 60 },
+      ConnectionsWaitToBeAccepted: { accepted: 600 },
+      AcceptQueueFull: { backlog: 512 },
       GarbageCollectionHigh: { gc: 20 },
     };
     const test = {

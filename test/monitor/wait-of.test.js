@@ -3,10 +3,9 @@ const path = require('node:path');
 const { waitOf } = require('loopscope');
 const { assertBetween } = require('../support/bounds.js');
 const { folderWith, inChild } = require('../support/child.js');
-const { assertQueued, startServer } = require('../support/waits.js');
+const { assertQueued, startServer, times } = require('../support/waits.js');
 
 const BLOCKER = { caller: 'holdLoop', route: '/block' };
-const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 
 function assertVictim(answer) {
   assertQueued(answer);

@@ -133,6 +133,8 @@ function threadWith({ stalls = [], counters, poolWork = {}, routes = [], ...fiel
     stallTree: noFlame,
     busyTree: noFlame,
     routes: routes.map((route) => ({ total: route.time, ...route })),
+    latencies: [],
+    acceptQueue: null,
     poolWaitAtExit: 0,
     ...fields,
   };

@@ -14,8 +14,8 @@ const clock = () => Number(process.hrtime.bigint()) / 1e6;
 function serve({ sleep, doze }) {
   const fs = require('node:fs');
   const clock = () => Number(process.hrtime.bigint()) / 1e6;
-  const { TLS, SOCKET, SET_UP, ASKS } = process.env;
-  const routes = SET_UP ? require(SET_UP) : {};
+  const { TLS, SOCKET, ASKS } = process.env;
+  const routes = require('./set-up.js');
   const waitOf = ASKS ? require('loopscope').waitOf : () => ({});
   const parked = [];
   let [blocks, block] = [0];
@@ -82,9 +82,13 @@ class Client {
   }
 }
 
-async function startServer({ env, files, isSecure, socket, ...options } = {}) {
+/** `setUp` runs in the server with ./kit.js, and returns further routes. */
+async function startServer({ env, setUp = () => ({}), isSecure, socket, ...options } = {}) {
   const app = startRegistered(
-    { 'app.js': serve, ...files },
+    {
+      'app.js': serve,
+      'set-up.js': `module.exports = (${setUp})(require(${JSON.stringify(require.resolve('./kit.js'))}));`,
+    },
     { env: { TLS: isSecure ? JSON.stringify(PSK) : undefined, SOCKET: socket, ...env }, ...options },
   );
   const port = Number((await app.printed(/serving (\w+)/))[1]);
@@ -134,4 +138,33 @@ function assertQueued({ queued, sent, handledAt, block }, from = block.end) {
   assertBetween(queued, least - tolerance, most + tolerance, 'queued');
 }
 
-module.exports = { startServer, assertQueued, clock };
+const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
+
+/** Connections that all come during a block, after which each iteration takes ITERATION_MS. */
+const crowd = {
+  ITERATION_MS: 15,
+  setUp: ({ doze }) => {
+    let iterationEnded;
+    function keepBusy() {
+      doze(15);
+      iterationEnded = Number(process.hrtime.bigint()) / 1e6;
+      setImmediate(keepBusy);
+    }
+    const hold = () => {
+      require('node:fs').writeSync(1, 'holding\n');
+      require('node:fs').readSync(0, Buffer.alloc(1));
+      keepBusy();
+    };
+    const { expect } = require('loopscope').monitor();
+    return { '/hold': () => expect(hold), '/joined': () => iterationEnded };
+  },
+  async connect(server, count) {
+    (await server.open()).get('/hold');
+    await server.printed(/holding/);
+    const sent = await times(count, () => server.getAfresh('/joined'));
+    server.child.stdin.write('\n');
+    return Promise.all(sent.map(({ answer }) => answer));
+  },
+};
+
+module.exports = { startServer, assertQueued, times, crowd };

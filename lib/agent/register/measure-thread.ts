@@ -4,13 +4,16 @@ import process from 'node:process';
 import { watchStalls } from '../../exporters/stall-channel.js';
 import { reasonOf } from '../../model/errors.js';
 import type { RegisteredStart, Settings } from '../../model/register.js';
+import { WaitTable } from '../../model/wait-table.js';
 import { binding, tryBinding } from '../../monitor/addon.js';
 import type { GroupSettings } from '../../monitor/binding.js';
 import type { ContextSource } from '../../monitor/contexts.js';
 import { Monitor } from '../../monitor/monitor.js';
 import { Probe, requests } from '../../monitor/probe.js';
 import type { RequestSource } from '../../monitor/requests/requests.js';
+import { countConnectionWaits, countRequestWaits } from '../../monitor/requests/wait-counts.js';
 import { whyNoTimers } from '../../monitor/timers.js';
+import { recordHeldUp } from '../held-up.js';
 import { quietly } from '../start.js';
 import { openStream, type Stream } from '../stream.js';
 import { createThreadFile, markMissing, type ThreadFile } from '../thread-file.js';
@@ -79,6 +82,12 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
     onCheck: () => quietly(moveIfCutOff),
   });
   watchStalls(stream.monitor, () => {});
+  if (context && logLimit > 0) recordHeldUp(context, stallThreshold, stream.write);
+  if (context && port !== null) {
+    const table = new WaitTable(file.cells.subarray(binding().layout.waitTable));
+    countRequestWaits(context, table);
+    countConnectionWaits(context, table);
+  }
   quietly(() => sweepThreads(dirname(file.path)));
   if (first?.rootFile === '') quietly(() => sweepGroups(dirname(dirname(file.path))));
   return stream;

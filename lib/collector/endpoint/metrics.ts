@@ -1,14 +1,23 @@
 // The metrics of all threads of an application.
 import { existsSync } from 'node:fs';
 import { type CountedStall, DEFAULT_BUCKETS, seconds } from '../../exporters/metrics/catalogue.js';
-import { addValues, valuesOfStall, valuesOfWindow, zeroStalls } from '../../exporters/metrics/cumulative.js';
+import {
+  addValues,
+  subtractValues,
+  valuesOfStall,
+  valuesOfWindow,
+  zeroStalls,
+} from '../../exporters/metrics/cumulative.js';
 import { exposition } from '../../exporters/metrics/exposition.js';
 import { gaugeFamily, LAG_FAMILIES, ownFamilies } from '../../exporters/metrics/families.js';
 import { gaugeReader, type ThreadMetrics } from '../../exporters/metrics/reader.js';
 import { DEFAULT_WINDOW } from '../../exporters/metrics/recent.js';
+import { queueGauges, waitValues } from '../../exporters/metrics/waits.js';
 import { hrtime } from '../../model/clock.js';
 import type { RegisteredStart } from '../../model/register.js';
 import { Snapshot } from '../../model/snapshot.js';
+import { WaitTable } from '../../model/wait-table.js';
+import { binding } from '../../monitor/addon.js';
 import type { Ledger, NamedThread, Row, ThreadLabels } from '../ledger.js';
 import type { ThreadReader } from '../thread-reader.js';
 import { Names } from './names.js';
@@ -36,12 +45,14 @@ export class ThreadSeries {
   readonly #reader: ThreadReader<RegisteredStart>;
   readonly #named: NamedThread;
   readonly #gaugesOf: (now: Snapshot) => ThreadMetrics['gauges'];
+  readonly #waits: WaitTable;
   #counted: Snapshot | undefined;
 
   constructor(reader: ThreadReader<RegisteredStart>, named: NamedThread, row: Row) {
     this.row = row;
     this.#reader = reader;
     this.#named = named;
+    this.#waits = new WaitTable(reader.memory.cells.subarray(binding().layout.waitTable));
     const startedAt = Date.now() - (hrtime() - reader.start.origin - reader.memory.startedAt);
     this.#gaugesOf = gaugeReader(startedAt, reader.start.settings.lagGauges ? DEFAULT_WINDOW : null);
     row.totals = addValues(row.totals, zeroStalls());
@@ -68,6 +79,9 @@ export class ThreadSeries {
     this.row.totals = addValues(this.row.totals, valuesOfWindow(window, WANTED));
     this.#counted = snapshot;
     this.#named.counted = snapshot.toJSON();
+    const waits = waitValues(this.#waits);
+    this.row.totals = addValues(this.row.totals, subtractValues(waits, this.#named.countedWaits));
+    this.#named.countedWaits = waits;
 
     const reader = this.#reader;
     const { pid, threadId, threshold } = reader.start;
@@ -79,7 +93,14 @@ export class ThreadSeries {
       silentFor < STOPPED_AFTER_MS ? 0 : silentFor,
     );
     const lost = reader.cell('lostRecords');
-    return { ...this.#gaugesOf(snapshot), pid, threadId, lost, unresponsive: seconds(stuckFor) };
+    return {
+      ...this.#gaugesOf(snapshot),
+      ...queueGauges(this.#waits, now),
+      pid,
+      threadId,
+      lost,
+      unresponsive: seconds(stuckFor),
+    };
   }
 
   /** Up to the start of the stretch in progress: how long its events wait is known only at its end. */

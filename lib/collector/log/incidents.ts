@@ -11,6 +11,7 @@ import {
 } from '../../exporters/log-line-incidents.js';
 import { functionKey } from '../../model/names.js';
 import type { Settings } from '../../model/register.js';
+import type { HeldUp } from '../../model/wait.js';
 
 export const LOG_PERIOD_MS = 60_000;
 /** Past the limit, a line is worth writing for something this many times longer than all before it. */
@@ -62,9 +63,12 @@ export class IncidentLog {
     return this.#period !== undefined && this.#period.leftOut.size + this.#period.hangsLeftOut > 0;
   }
 
-  addStall(stall: RequestStall): void {
-    for (const incident of incidentsOf(stall, this.#settings.stallThreshold))
-      this.#addIncident(incident, stall);
+  /** `heldUp` goes on the line of the longest block, so that adding up lines counts each request once. */
+  addStall(stall: RequestStall, heldUp?: HeldUp): void {
+    const incidents = incidentsOf(stall, this.#settings.stallThreshold);
+    const faults = incidents.filter(({ kind }) => kind !== 'loading' && kind !== 'expected');
+    for (const incident of faults)
+      this.#addIncident(incident, stall, incident === faults[0] ? heldUp : undefined);
   }
 
   addHang(stall: RequestStall, message: string): void {
@@ -90,9 +94,9 @@ export class IncidentLog {
       this.#log(suppressedLine([...leftOut.values()], hangsLeftOut, this.#thread));
   }
 
-  #addIncident(incident: Incident, stall: RequestStall): void {
+  #addIncident(incident: Incident, stall: RequestStall, heldUp: HeldUp | undefined): void {
     const { logLimit } = this.#settings;
-    if (logLimit === 0 || incident.kind === 'loading' || incident.kind === 'expected') return;
+    if (logLimit === 0) return;
     const period = this.#currentPeriod();
     const { named, leftOut } = period;
     const caller = callerKey(incident);
@@ -102,7 +106,7 @@ export class IncidentLog {
       (key !== '' && !named.has(key)) ||
       incident.duration >= period.longestLogged * WORSE_BY_FACTOR;
     if (key !== '') named.add(key);
-    if (deservesLine && this.#log(stallLine(incident, stall, this.#thread))) {
+    if (deservesLine && this.#log(stallLine(incident, stall, this.#thread, heldUp))) {
       period.stallLines++;
       period.longestLogged = Math.max(period.longestLogged, incident.duration);
       return;

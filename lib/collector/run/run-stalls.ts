@@ -1,5 +1,6 @@
 import { Culprits } from '../../analysis/culprit-totals.js';
 import { LIMITS, type Progress, type StallRecord } from '../../model/run.js';
+import { addHeldUp } from '../../model/wait.js';
 import type { RecordedThread } from './thread.js';
 
 const LATEST = 3;
@@ -21,8 +22,11 @@ export class RunStalls {
 
   /** `parts` are its `chargesOf`. */
   add(thread: RecordedThread, whole: StallRecord, parts: readonly StallRecord[]): void {
-    this.culprits.add(whole, parts, thread.pid, (frame) => thread.locate(frame));
+    const culprit = this.culprits.add(whole, parts, thread.pid, (frame) => thread.locate(frame));
     const stall = withFewerBlocks(whole, thread.threshold);
+    thread.heldUp.addStall(stall, (more) => {
+      for (const each of [stall, culprit]) each.heldUp = addHeldUp(each.heldUp, more);
+    });
     this.count++;
     this.latest = [{ ...stall, at: thread.origin + stall.start }, ...this.latest].slice(0, LATEST);
 

@@ -1,6 +1,7 @@
 import { addTimes } from '../../analysis/culprit-totals.js';
 import { gcTimeOf } from '../../analysis/figures.js';
 import { hangNoticeOf } from '../../analysis/hang.js';
+import { HeldUpMatcher } from '../../analysis/held-up.js';
 import { type CodeSample, weighSamples } from '../../analysis/samples.js';
 import { analyseStall, factsOf } from '../../analysis/stall.js';
 import { faultsAmong, stallRecordOf } from '../../analysis/stall-record.js';
@@ -18,8 +19,10 @@ import type { Progress, StallRecord, ThreadName, ThreadResult } from '../../mode
 import { Snapshot } from '../../model/snapshot.js';
 import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
 import type { PoolSummary } from '../../model/summary.js';
+import type { AcceptQueue } from '../../model/wait.js';
 import { BusyTime } from './busy-time.js';
 import { KeptEvents } from './kept-events.js';
+import { Latencies } from './latencies.js';
 import { samplesOf } from './originals.js';
 import { SampleSlots } from './sample-slots.js';
 import { Timeline } from './timeline.js';
@@ -63,6 +66,7 @@ function sharesOf(sightings: Record<string, number>): PoolSummary['work'] {
 export class RecordedThread {
   /** The zero of its timeline, from the start of the run. */
   readonly origin: number;
+  readonly heldUp = new HeldUpMatcher();
   readonly #info: StartEntry;
   readonly #name: ThreadName;
   readonly #header: Header;
@@ -73,7 +77,8 @@ export class RecordedThread {
   readonly #slots: SampleSlots | undefined;
   #latest: CountersEntry | undefined;
   readonly #faults = { count: 0, time: 0 };
-  readonly #requests = new Map<string, number>();
+  readonly #latencies = new Latencies();
+  #acceptQueue: AcceptQueue | null = null;
   #stalls = 0;
   #blocked = 0;
   #lastStallEnd = 0;
@@ -111,8 +116,16 @@ export class RecordedThread {
         this.#name.name = entry.name;
         break;
       case 'requests':
-        this.#requests.set(entry.route, entry.count);
+        this.#latencies.add(entry);
         break;
+      case 'heldUp':
+        this.heldUp.addRecord(entry);
+        break;
+      case 'acceptQueue': {
+        const { connections, longestWait, time, longestQueue, limit } = entry;
+        this.#acceptQueue = { connections, longestWait, time, longestQueue, limit };
+        break;
+      }
       case 'counters':
         this.#latest = entry;
         this.#timeline.extend(entry.counters);
@@ -218,7 +231,9 @@ export class RecordedThread {
       blocked: this.#blocked,
       faults: this.#faults,
       topFunctions: topFunctions(busyTree, this.#header.directory),
-      routes: routes.map((row) => ({ ...row, requests: this.#requests.get(row.route) })),
+      routes: routes.map((row) => ({ ...row, requests: this.#latencies.requestsOf(row.route) })),
+      latencies: this.#latencies.result(routes),
+      acceptQueue: this.#acceptQueue,
       folded: {
         iterations: Math.max(0, snapshot.iterations - polled.size),
         stalls: this.#stalls - stalls.length,
@@ -261,6 +276,7 @@ export class RecordedThread {
     const { threshold } = this.#info;
     const stall = stallRecordOf(factsOf(analysed), { threshold, directory: this.#header.directory });
     this.#busyTime.addStall(stall, samples, threshold, !isSuspendedWait(raw));
+    this.#latencies.addStall(stall);
     this.#stalls++;
     addTimes(this.#faults, faultsAmong([stall], threshold));
     if (!isSuspendedWait(raw)) this.#blocked += raw.duration;

@@ -32,6 +32,13 @@ export interface Histogram {
   series: readonly HistogramSeries[];
 }
 
+/** As an exporter writes it. */
+export interface HistogramOfTotals extends Pick<Histogram, 'name' | 'help'> {
+  buckets: readonly number[];
+  /** Those that have been measured. */
+  seriesIn(totals: Values): Pick<HistogramSeries, 'key' | 'labels'>[];
+}
+
 export interface Gauge {
   name: string;
   unit: Counter['unit'];

@@ -15,6 +15,15 @@ export function addValues(totals: Values, more: Values): Values {
   return sums;
 }
 
+export function subtractValues(later: Values, earlier: Values = {}): Values {
+  return Object.fromEntries(
+    Object.entries(later).map(([key, values]) => [
+      key,
+      values.map((value, index) => value - (earlier[key]?.[index] ?? 0)),
+    ]),
+  );
+}
+
 function measureCounters(measure: (counter: Counter) => number[] | undefined): Values {
   const values: Values = {};
   for (const counter of COUNTERS) {

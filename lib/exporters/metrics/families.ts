@@ -5,13 +5,13 @@ import {
   type Counter,
   DELAY_STATISTICS,
   GAUGES,
-  HISTOGRAMS,
-  type Histogram,
+  type HistogramOfTotals,
   labelsOf,
 } from './catalogue.js';
 import { splitHistogram } from './cumulative.js';
 import type { ThreadMetrics } from './reader.js';
 import { routesIn, STALLED_BY_ROUTE } from './routes.js';
+import { histogramsWith, QUEUE_GAUGES } from './waits.js';
 
 export type Labels = Record<string, string>;
 
@@ -30,6 +30,7 @@ export interface Family {
   valuesIn(metrics: ThreadMetrics): [series: Series, value: number][];
 }
 
+const MOST_SERIES_KEPT = 1000;
 const PLAIN: Series = { suffix: '', labels: {} };
 
 const nameOf = ({ name, unit }: Pick<Counter, 'name' | 'unit'>): string =>
@@ -50,24 +51,26 @@ function counterValues(counter: Counter): Family['valuesIn'] {
   return ({ totals }) => (totals[counter.name] ?? []).map((value, index) => [series[index], value]);
 }
 
-function histogramFamily({ name, help, series }: Histogram, buckets: readonly number[]): Family {
+function histogramFamily({ name, help, buckets, seriesIn }: HistogramOfTotals): Family {
   const bounds = [...boundsInSeconds(buckets).map(String), '+Inf'];
-  const parts = series.map(({ key, labels }) => ({
-    key,
-    lines: [
+  const linesByKey = new Map<string, Series[]>();
+  function linesOf(key: string, labels: Labels): Series[] {
+    const lines = linesByKey.get(key) ?? [
       ...bounds.map((le) => ({ suffix: '_bucket', labels: { ...labels, le } })),
       { suffix: '_sum', labels },
       { suffix: '_count', labels },
-    ],
-  }));
+    ];
+    if (linesByKey.size < MOST_SERIES_KEPT) linesByKey.set(key, lines);
+    return lines;
+  }
   return {
     name: nameOf({ name, unit: 's' }),
     help,
     type: 'histogram',
     aggregator: 'sum',
     valuesIn: ({ totals }) =>
-      parts.flatMap(({ key, lines }) => {
-        if (!totals[key]) return [];
+      seriesIn(totals).flatMap(({ key, labels }) => {
+        const lines = linesOf(key, labels);
         const { counts, sum } = splitHistogram(totals[key]);
         for (let index = 1; index < counts.length; index++) counts[index] += counts[index - 1];
         return [...counts, sum, counts[counts.length - 1]].map((value, index): [Series, number] => [
@@ -95,12 +98,12 @@ export function gaugeFamily(
 
 export function ownFamilies(buckets: readonly number[]): Family[] {
   return [
-    ...HISTOGRAMS.map((histogram) => histogramFamily(histogram, buckets)),
+    ...histogramsWith(buckets).map(histogramFamily),
     ...COUNTERS.map((counter) => counterFamily(counter, counterValues(counter))),
     counterFamily(STALLED_BY_ROUTE, ({ totals }) =>
       routesIn(totals).map(([route, stalled]) => [{ suffix: '', labels: { route } }, stalled]),
     ),
-    ...GAUGES.map((gauge) => gaugeFamily(gauge.name, nameOf(gauge), gauge.help)),
+    ...[...GAUGES, ...QUEUE_GAUGES].map((gauge) => gaugeFamily(gauge.name, nameOf(gauge), gauge.help)),
     gaugeFamily('start', 'loopscope_start_time_seconds', 'When measuring began, since 1970.', 'min'),
   ];
 }

@@ -1,6 +1,7 @@
 import type { Monitor } from '../../monitor/monitor.js';
 import { watchStalls } from '../stall-channel.js';
 import { CumulativeMetrics } from './cumulative.js';
+import { watchWaits } from './monitor-waits.js';
 import { gaugeReader, type ThreadMetrics } from './reader.js';
 import { wallClockOf } from './wall-clock.js';
 
@@ -18,11 +19,17 @@ export function readMonitor(
   const { start, stalls } = loop.snapshot();
   const cumulative = new CumulativeMetrics({ counters: true, buckets }, stalls);
   const gaugesOf = gaugeReader(wallClockOf(start), lagWindow);
+  const waits = watchWaits(loop, { ofRequests: true });
+  const stopWatching = watchStalls(loop, (stall) => cumulative.addStall(stall));
   return {
     read() {
       const now = loop.snapshot();
-      return { totals: cumulative.upTo(now), gauges: gaugesOf(now) };
+      const { totals, gauges } = waits.read();
+      return { totals: { ...cumulative.upTo(now), ...totals }, gauges: { ...gaugesOf(now), ...gauges } };
     },
-    stop: watchStalls(loop, (stall) => cumulative.addStall(stall)),
+    stop() {
+      stopWatching();
+      waits.stop();
+    },
   };
 }

@@ -1,12 +1,11 @@
 // Stalled time by route. Its labels come from requests, so their number has to be bounded.
 import { routeOf } from '../../model/names.js';
 import { foldIds } from '../../model/routes.js';
+import { LONGEST_ROUTE_CHARS, MOST_ROUTES, OTHER_ROUTES } from '../../model/wait-table.js';
 import { type CountedStall, seconds, type Values } from './catalogue.js';
 
-const MOST_ROUTES = 50;
-const LONGEST_LABEL_CHARS = 200;
 const PREFIX = 'route ';
-const OTHER_ROUTES = `${PREFIX}other`;
+export const WAIT_PREFIX = 'request_wait ';
 
 export const STALLED_BY_ROUTE = {
   name: 'stalled_by_route',
@@ -18,7 +17,7 @@ export const STALLED_BY_ROUTE = {
 export function routeValues({ blocks }: CountedStall, mayHoldIds: boolean): Values {
   const values: Values = {};
   for (const { context, duration, kind } of blocks) {
-    const route = routeOf(context)?.slice(0, LONGEST_LABEL_CHARS);
+    const route = routeOf(context)?.slice(0, LONGEST_ROUTE_CHARS);
     const label = route && mayHoldIds ? foldIds(route) : route;
     if (label && kind !== 'expected')
       values[PREFIX + label] = [(values[PREFIX + label]?.[0] ?? 0) + seconds(duration)];
@@ -26,15 +25,15 @@ export function routeValues({ blocks }: CountedStall, mayHoldIds: boolean): Valu
   return values;
 }
 
-/** Routes and their seconds. */
-export function routesIn(totals: Values): [route: string, stalled: number][] {
+/** Routes and the first of their values: by default, their stalled seconds. */
+export function routesIn(totals: Values, prefix = PREFIX): [route: string, stalled: number][] {
   return Object.keys(totals)
-    .filter((key) => key.startsWith(PREFIX))
-    .map((key) => [key.slice(PREFIX.length), totals[key][0]]);
+    .filter((key) => key.startsWith(prefix))
+    .map((key) => [key.slice(prefix.length), totals[key][0]]);
 }
 
 /** Where in `totals` the values of `key` belong. */
 export function boundedKey(totals: Values, key: string): string {
-  const isNewRoute = !(key in totals) && key.startsWith(PREFIX);
-  return isNewRoute && routesIn(totals).length >= MOST_ROUTES ? OTHER_ROUTES : key;
+  const prefix = key in totals ? undefined : [PREFIX, WAIT_PREFIX].find((each) => key.startsWith(each));
+  return prefix && routesIn(totals, prefix).length >= MOST_ROUTES ? prefix + OTHER_ROUTES : key;
 }

@@ -4,8 +4,10 @@
 import type { Attributes, HrTime } from '@opentelemetry/api';
 import { total } from '../../model/numbers.js';
 import type { Monitor } from '../../monitor/monitor.js';
-import { boundsInSeconds, HISTOGRAMS, type HistogramSeries, type Values } from '../metrics/catalogue.js';
+import { boundsInSeconds, type Values } from '../metrics/catalogue.js';
 import { CumulativeMetrics, splitHistogram } from '../metrics/cumulative.js';
+import { watchWaits } from '../metrics/monitor-waits.js';
+import { histogramsWith } from '../metrics/waits.js';
 import { wallClockOf } from '../metrics/wall-clock.js';
 import { withLabels } from './attributes.js';
 import { hrTimeOf } from './time.js';
@@ -58,28 +60,37 @@ export function createProducer(
   temporality: Temporality,
 ): HistogramProducer {
   const totals = new CumulativeMetrics({ counters: false, buckets });
-  const boundaries = boundsInSeconds(buckets);
+  const waits = watchWaits(loop, { ofRequests: true });
+  const histograms = histogramsWith(buckets);
   let startTime = hrTimeOf(wallClockOf(loop.snapshot().start));
   let exported: Values = {};
 
   return {
     async collect() {
-      const values = totals.upTo(loop.snapshot());
+      const values = { ...totals.upTo(loop.snapshot()), ...waits.read().totals };
       const endTime = hrTimeOf(Date.now());
-      const pointOf = ({ key, labels }: HistogramSeries): HistogramData['dataPoints'][number] => {
+      const pointOf = (
+        key: string,
+        labels: Record<string, string>,
+        boundaries: number[],
+      ): HistogramData['dataPoints'][number] => {
         const { counts, sum } = difference(values[key], exported[key]);
         const count = total(counts);
         const value = { buckets: { boundaries, counts }, count, sum };
         return { startTime, endTime, attributes: withLabels(attributes, labels), value };
       };
-      const metrics = HISTOGRAMS.map(
-        ({ name, help, series }): HistogramData => ({
-          descriptor: { name: `loopscope.${name}`, description: help, unit: 's', valueType: DOUBLE },
-          aggregationTemporality: TEMPORALITIES[temporality],
-          dataPointType: HISTOGRAM,
-          dataPoints: series.filter(({ key }) => values[key]).map(pointOf),
-        }),
-      ).filter(({ dataPoints }) => dataPoints.length > 0);
+      const metrics = histograms
+        .map(
+          ({ name, help, buckets, seriesIn }): HistogramData => ({
+            descriptor: { name: `loopscope.${name}`, description: help, unit: 's', valueType: DOUBLE },
+            aggregationTemporality: TEMPORALITIES[temporality],
+            dataPointType: HISTOGRAM,
+            dataPoints: seriesIn(values).map(({ key, labels }) =>
+              pointOf(key, labels, boundsInSeconds(buckets)),
+            ),
+          }),
+        )
+        .filter(({ dataPoints }) => dataPoints.length > 0);
       if (temporality === 'delta') [exported, startTime] = [values, endTime];
       const scopeMetrics = [{ scope: { name: 'loopscope' }, metrics }];
       return { resourceMetrics: { resource: { attributes: {} } as never, scopeMetrics }, errors: [] };

@@ -10,8 +10,10 @@ import {
   seconds,
 } from '../metrics/catalogue.js';
 import { CumulativeMetrics } from '../metrics/cumulative.js';
+import { watchWaits } from '../metrics/monitor-waits.js';
 import { recentPart } from '../metrics/recent.js';
 import { routesIn, STALLED_BY_ROUTE } from '../metrics/routes.js';
+import { QUEUE_GAUGES } from '../metrics/waits.js';
 import { withLabels } from './attributes.js';
 
 const STATE = 'nodejs.eventloop.state';
@@ -48,7 +50,12 @@ export function observe(loop: Monitor, meter: Meter, attributes: Attributes, win
     instrument: createCounter(counter),
   }));
   const byRoute = createCounter(STALLED_BY_ROUTE);
-  const gauges = GAUGES.map(({ name, unit, help, ofSnapshot }) => ({
+  const waits = watchWaits(loop, { ofRequests: false });
+  const ofQueue = QUEUE_GAUGES.map((gauge) => ({
+    ...gauge,
+    ofSnapshot: () => waits.read().gauges[gauge.name] ?? null,
+  }));
+  const gauges = [...GAUGES, ...ofQueue].map(({ name, unit, help, ofSnapshot }) => ({
     ofSnapshot,
     instrument: meter.createObservableGauge(`loopscope.${name}`, { unit, description: help }),
   }));
@@ -81,6 +88,9 @@ export function observe(loop: Monitor, meter: Meter, attributes: Attributes, win
   meter.addBatchObservableCallback(report, instruments);
   return {
     addStall: (stall) => totals.addStall(stall),
-    stop: () => meter.removeBatchObservableCallback(report, instruments),
+    stop() {
+      meter.removeBatchObservableCallback(report, instruments);
+      waits.stop();
+    },
   };
 }

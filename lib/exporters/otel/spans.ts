@@ -2,7 +2,7 @@ import type { Attributes, Span, Tracer } from '@opentelemetry/api';
 import type { Frame } from '../../model/frame.js';
 import { type Blame, packageOf, routeOf } from '../../model/names.js';
 import type { Charge, RequestContext, Stall } from '../../model/stall.js';
-import type { SpanContext } from '../../monitor/requests/open-requests.js';
+import { ownerOf } from '../../monitor/requests/requests.js';
 import { seconds } from '../metrics/catalogue.js';
 import { wallClockOf } from '../metrics/wall-clock.js';
 import type { Api } from './api.js';
@@ -11,10 +11,9 @@ import { hrTimeOf } from './time.js';
 const NAME = 'event loop stall';
 const SAMPLED = 1;
 
-type TracedRequest = RequestContext & { span?: SpanContext };
-export type TracedStall = Stall<TracedRequest>;
+export type TracedStall = Stall<RequestContext>;
 /** One of its blocks, or all of it. */
-export type TracedPart = Charge<TracedRequest>;
+export type TracedPart = Charge<RequestContext>;
 
 export interface StartedSpan {
   span: Span;
@@ -55,15 +54,16 @@ export function startSpan(
   attributes: Attributes,
 ): StartedSpan {
   const { context: request } = part;
+  const ofRequest = ownerOf(request)?.span;
   const start = wallClockOf(part.start);
   // As the child of a span that is not sampled, it would be dropped too.
   const parent =
-    request?.span && request.span.traceFlags & SAMPLED
-      ? api?.trace.setSpanContext(api.ROOT_CONTEXT, request.span)
+    ofRequest && ofRequest.traceFlags & SAMPLED
+      ? api?.trace.setSpanContext(api.ROOT_CONTEXT, ofRequest)
       : undefined;
   const options = {
     root: !parent,
-    links: request?.span && !parent ? [{ context: request.span }] : [],
+    links: ofRequest && !parent ? [{ context: ofRequest }] : [],
     startTime: hrTimeOf(start),
     attributes: {
       ...attributes,

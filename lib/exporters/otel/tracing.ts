@@ -5,29 +5,24 @@ import process from 'node:process';
 import type { Attributes, Span, Tracer } from '@opentelemetry/api';
 import { framesToBlame, incidentsOf } from '../../analysis/stall.js';
 import type { Blame } from '../../model/names.js';
+import type { RequestContext } from '../../model/stall.js';
+import type { ContextSource } from '../../monitor/contexts.js';
 import { kStopping, Monitor } from '../../monitor/monitor.js';
 import { Probe } from '../../monitor/probe.js';
 import { onLoopExit } from '../../monitor/process-exit.js';
-import type { Work } from '../../monitor/requests/current-work.js';
 import { type RequestSource, requestContext } from '../../monitor/requests/requests.js';
 import { mapInSlices } from '../../source-maps/sample-reader.js';
 import { loadApi } from './api.js';
 import { type StartedSpan, startSpan, type TracedPart, type TracedStall } from './spans.js';
+import { Victims } from './victims.js';
 
 // Each holds its stall's samples. Past this, the oldest ends without its code.
 const MOST_PENDING_SPANS = 100;
 const NO_BLAME: Blame = { caller: null, culprit: null };
 
 /** A second monitor, since the first may have a context of the user's own. */
-function monitorRequests(
-  source: RequestSource,
-  stallThreshold: number,
-): Monitor<NonNullable<TracedStall['context']>> {
-  const withSpan = (work: Work): TracedStall['context'] => {
-    const request = source.describe(work);
-    return request && { ...request, span: work.http?.span };
-  };
-  const context = { ...source, describe: withSpan };
+function monitorRequests(source: RequestSource, stallThreshold: number): Monitor<RequestContext> {
+  const context = source as ContextSource;
   return new Monitor(Probe.shared(), { stallThreshold, timers: false, profile: false, context });
 }
 
@@ -55,6 +50,7 @@ export function traceStalls(
 ): () => void {
   const api = loadApi();
   const pending = new Map<TracedPart, StartedSpan>();
+  const victims = new Victims();
   let undo: (() => void)[] = [];
 
   function end(part: TracedPart, blame: Blame): void {
@@ -71,6 +67,7 @@ export function traceStalls(
   function tracePart(stall: TracedStall, part: TracedPart): void {
     const started = startSpan(api, tracer, stall, part, attributes);
     if (!started.span.isRecording()) return;
+    victims.addStallSpan(part, started.span);
     if (pending.size === MOST_PENDING_SPANS) end([...pending.keys()][0], NO_BLAME);
     if (pending.size === 0)
       undo = [onLoopExit({ before: endAll, after: endAll }), beforeShutdown(started.span, endAll)];
@@ -89,6 +86,7 @@ export function traceStalls(
   }
 
   const source = requestContext();
+  source.onAnswer = (store) => victims.onAnswer(store);
   const requests = monitorRequests(source, loop.stallThreshold).on('stall', trace);
   function stop(): void {
     (loop as EventEmitter).off(kStopping, stop);

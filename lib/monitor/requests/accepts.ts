@@ -8,7 +8,7 @@ export interface Accepted {
   wait: number;
   /** The kernel did not tell. */
   estimated: boolean;
-  /** How many were queued with it, and how many the kernel would queue. Both 0 unless it waited. */
+  /** How many were queued with it, and how many the kernel would queue. Both 0 unless it waited or is the first. */
   queueLength: number;
   queueLimit: number;
 }
@@ -43,14 +43,16 @@ export class Accepts {
     const told = mayHaveWaited ? native.timeSinceData(descriptorOf(socket)) : Number.NaN;
     const isTold = told >= 0;
     const wait = isTold ? told : at - (this.#likely.start + this.#likely.end) / 2;
+    const hasWaited = wait >= LONG_GAP_MS;
+    const isFirst = this.#lastWait === Infinity;
     this.#lastWait = wait;
-    const listener = isTold && wait >= LONG_GAP_MS ? descriptorOf(Reflect.get(socket, 'server')) : -1;
+    const listener = isTold && (hasWaited || isFirst) ? descriptorOf(Reflect.get(socket, 'server')) : -1;
     const queueLimit = listener < 0 ? 0 : native.acceptQueueLimit(listener);
     return {
       at,
       wait,
       estimated: !isTold && latest - this.#emptyAt >= LONG_GAP_MS,
-      queueLength: queueLimit && native.queuedConnections(listener) + 1,
+      queueLength: queueLimit && native.queuedConnections(listener) + Number(hasWaited),
       queueLimit,
     };
   }

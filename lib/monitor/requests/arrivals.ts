@@ -58,6 +58,10 @@ export class Arrivals {
     this.#listeners = listeners;
   }
 
+  onListen(): void {
+    currentPolls()?.noteServer();
+  }
+
   onSocket({ socket }: { socket: Socket }): void {
     const accepted = this.#accepts.measure(socket);
     const polls = currentPolls();

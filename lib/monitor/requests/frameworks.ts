@@ -136,7 +136,9 @@ function noteSpan(request: IncomingMessage): void {
     const { traceId, spanId, traceFlags }: SpanContext = span?.spanContext() ?? {};
     const store = storeOf(request);
     // An id of zeros means that there is no trace.
-    if (store && /[1-9a-f]/.test(traceId ?? '')) store.span = { traceId, spanId, traceFlags };
+    if (!store || !/[1-9a-f]/.test(traceId ?? '')) return;
+    store.span = { traceId, spanId, traceFlags };
+    store.openSpan = span;
   } catch {
     // OpenTelemetry has been shut down.
   }

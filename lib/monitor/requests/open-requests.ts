@@ -67,6 +67,8 @@ export class RequestStore implements Work {
   pattern: unknown;
   operation: string | undefined;
   span: SpanContext | undefined;
+  /** The span itself, until its request has been answered. */
+  openSpan: object | undefined;
   isFollowed = false;
   hasBody = false;
   /** arrivals.ts sets these three. NaN for HTTP/2, and while no monitor runs. */

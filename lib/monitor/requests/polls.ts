@@ -44,7 +44,7 @@ export class Polls {
     if (this.#cells[this.#layout.stretchStart] < 0) this.native.sync();
   }
 
-  /** From now on, the addon looks at the sockets after a long gap. */
+  /** From now on, the addon looks at the sockets after a long gap, and a stall's log line waits for its victims. */
   noteServer(): void {
     this.#cells[this.#layout.hasServer] = 1;
   }

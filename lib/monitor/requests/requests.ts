@@ -50,6 +50,7 @@ function listen<Message>(name: string, listener: (message: Message) => void): ()
 
 function onAnswer(store: RequestStore): void {
   for (let index = 0; index < sources.length; index++) sources[index].onAnswer?.(store);
+  store.openSpan = undefined;
 }
 
 function onLabel(call: LabelCall): void {
@@ -63,6 +64,7 @@ function startListening(): () => void {
   const subscriptions = [
     listen('http.server.request.start', servers.onRequest.bind(servers)),
     listen('http.server.response.finish', servers.onResponse.bind(servers)),
+    listen('tracing:net.server.listen:asyncStart', arrivals.onListen),
     listen('net.server.socket', arrivals.onSocket.bind(arrivals)),
     listen('net.server.socket', servers.onSocket.bind(servers)),
     listen('net.server.socket', followLoadedPackages),

@@ -4,6 +4,7 @@ import { describeMissing } from '../../model/missing.js';
 import { type PageData, unpack } from './data.js';
 import { distributions } from './distributions.js';
 import { div, element, section, span } from './dom.js';
+import { latencyTable } from './latencies.js';
 import { Profile } from './profile.js';
 import { StallTable } from './stalls.js';
 import { themeSwitch } from './theme.js';
@@ -18,6 +19,9 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
   const chooser = threadChooser(threads);
   const figures = div('figures');
   const shapes = div('');
+  const latencies = div('');
+  const latencyNote = 'The mean request, from reaching the kernel to the end of its response.';
+  const requests = section('requests', 'Latency by route', [span('muted', latencyNote)], latencies);
   const profile = new Profile();
   const table = new StallTable(data, ({ start, duration }) => {
     timeline.zoomTo([start - 2 * duration, start + 3 * duration]);
@@ -33,6 +37,8 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
     figures.replaceChildren(...threadFigures(thread));
     timeline.show(thread.timeline, thread.stalls);
     table.element.hidden = thread.snapshot.stalls === 0;
+    requests.hidden = thread.latencies.length === 0;
+    latencies.replaceChildren(div('', ...latencyTable(thread)));
     profile.show(thread);
     shapes.replaceChildren(distributions(thread, data));
   }
@@ -51,6 +57,7 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
         timeline.element,
       ),
       table.element,
+      requests,
       profile.element,
       section('distributions', 'Distributions', [], shapes),
     ),

@@ -3,6 +3,7 @@ import { formatCount, formatDuration } from '../../model/format.js';
 import { sum } from '../../model/numbers.js';
 import type { BlockRecord, StallRecord } from '../../model/summary.js';
 import { button, type Child, div, element, note, span } from './dom.js';
+import { heldUpShares } from './latencies.js';
 import { causesAndPhases, LEAST_SHARE, timeBand, titled } from './shares.js';
 import { nameOf, ownerOf, placeOf, requestOf, styledTitle } from './wording.js';
 
@@ -76,6 +77,7 @@ export function stallDetails(stall: StallRecord, reveal: () => void): HTMLElemen
     div(
       '',
       factsOf(stall),
+      heldUpShares(stall.heldUp),
       ...causesAndPhases(stall, stall.duration),
       button('Show on the timeline', reveal, { class: 'action' }),
     ),

@@ -3,6 +3,7 @@ import { formatCount, formatDuration } from '../../model/format.js';
 import type { Cause } from '../../model/stall.js';
 import type { PageCulprit, PageData } from './data.js';
 import { div, element, note, span } from './dom.js';
+import { heldUpShares } from './latencies.js';
 import { causesAndPhases, meter, routeShares } from './shares.js';
 import { causeOf, styledTitle } from './wording.js';
 
@@ -15,6 +16,7 @@ const STATUSES: Record<PageData['verdict']['status'], [label: string, tone: stri
   failed: ['Failed', 'bad'],
   'pool-saturated': ['Thread pool full', 'bad'],
   'gc-bound': ['Heavy GC', 'warn'],
+  'connections-queued': ['Connections queued', 'bad'],
   saturated: ['Saturated', 'warn'],
   unmeasured: ['No data', 'warn'],
   incomplete: ['Incomplete', 'warn'],
@@ -73,7 +75,12 @@ function culpritCard(culprit: PageCulprit, share: number): HTMLDetailsElement {
     { class: 'culprit' },
     summary,
     div('explanation', excerpt.length > 0 && sourceOf(culprit), notes),
-    div('panels', ...causesAndPhases(culprit, total), routeShares(routes, total)),
+    div(
+      'panels',
+      ...causesAndPhases(culprit, total),
+      routeShares(routes, total),
+      heldUpShares(culprit.heldUp),
+    ),
   );
 }
 

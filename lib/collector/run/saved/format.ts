@@ -104,7 +104,17 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     node: 'string',
   },
   name: all('string', 'script', 'name'),
-  requests: { route: 'string', count: AMOUNT },
+  requests: {
+    route: 'string',
+    count: AMOUNT,
+    'times?': all(AMOUNT, 'timed', 'latency', 'queued', 'stalled'),
+  },
+  heldUp: {
+    during: TIME,
+    ...all(AMOUNT, 'requests', 'longest'),
+    routes: [{ route: 'string', requests: AMOUNT }],
+  },
+  acceptQueue: all(AMOUNT, 'connections', 'longestWait', 'time', 'longestQueue', 'limit'),
   crash: { pid: AMOUNT, reason: 'string' },
   stall: STALL,
   hang: STALL,

@@ -1,0 +1,177 @@
+// The waits of requests and connections, in all that reports them.
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { WaitTable } = require('../../build-lib/model/wait-table.js');
+const { tryBinding } = require('../../build-lib/monitor/addon.js');
+const { assertBetween, assertNear } = require('../support/bounds.js');
+const { cli, cliPath } = require('../support/child.js');
+const { logLines, parseMetrics } = require('../support/metrics.js');
+const { assertQueued, crowd, startServer, times } = require('../support/waits.js');
+
+const sumOf = (items, numberOf) => items.reduce((total, item) => total + numberOf(item), 0);
+
+/** Three requests of one route and one of another wait behind a block. */
+async function holdUpFour(server) {
+  const [blocker, ...clients] = await times(4, server.open);
+  const result = await server.duringBlock(blocker, async () => [
+    ...clients.map((client) => client.get('/victim')),
+    (await server.getAfresh('/newcomer')).answer,
+  ]);
+  return { ...result, client: blocker };
+}
+
+function assertHeldUp({ requests, longest, routes }, { answers, blocker: { block } }) {
+  assert.equal(requests, 4);
+  assert.deepEqual(routes, [
+    { route: 'GET /victim', requests: 3 },
+    { route: 'GET /newcomer', requests: 1 },
+  ]);
+  assertQueued({ ...answers[0], block, queued: longest });
+}
+
+/** The mean of the three that `holdUpFour` sent first. */
+const assertMeanWait = (queued, { answers: [first, , last] }) =>
+  assertQueued({ ...last, queued, sent: { before: first.sent.before, after: last.sent.after } });
+
+function assertWaitMetrics({ sum }, result) {
+  const victim = { route: 'GET /victim' };
+  assert.equal(sum('loopscope_request_wait_seconds_count', victim), 3);
+  assert.equal(sum('loopscope_request_wait_seconds_bucket', { ...victim, le: '0.1' }), 0);
+  assertMeanWait((sum('loopscope_request_wait_seconds_sum', victim) * 1000) / 3, result);
+  assert.equal(sum('loopscope_request_wait_seconds_count', { route: 'GET /first' }), 4);
+  assert.equal(sum('loopscope_accept_wait_seconds_count'), 5);
+  assert.ok(sum('loopscope_accept_wait_seconds_bucket', { le: '0.1' }) <= 4);
+  assert.equal(sum('loopscope_accept_queue_limit'), 511);
+}
+
+const underRun = (...options) => ({ flags: [cliPath, 'run', '--out', 'out', ...options] });
+const summaryIn = (cwd, folder = 'out') =>
+  JSON.parse(fs.readFileSync(path.join(cwd, folder, 'summary.json'), 'utf8'));
+
+describe('the requests that a stall held up', () => {
+  it("are in register's log line, and in its histogram by route", async () => {
+    const server = await startServer({ env: { LOOPSCOPE_PORT: '0', LOOPSCOPE_LOG_LIMIT: '100' } });
+    await server.scrape();
+    const result = await holdUpFour(server);
+    await server.printed(/holdLoop/);
+    assertWaitMetrics(await server.scrape(), result);
+    assertWaitMetrics(await server.scrape(), result);
+    const line = logLines((await server.stop()).stderr).find(({ caller }) => caller?.function === 'holdLoop');
+    assertHeldUp(line.heldUp, result);
+    assert.match(line.msg, /\. It held up 4 requests \(3 GET \/victim, 1 GET \/newcomer\) for up to /);
+  });
+
+  it("are in the histograms of loopscope/prometheus and OpenTelemetry's producer", async () => {
+    const exporters = () => {
+      const loop = require('loopscope').monitor();
+      const { metrics } = require('loopscope/prometheus').prometheus(loop);
+      const producer = require('loopscope/opentelemetry').histogramProducer(loop);
+      return { '/metrics': async () => [metrics(), await producer.collect()] };
+    };
+    const server = await startServer({ flags: [], setUp: exporters });
+    const result = await holdUpFour(server);
+    const [text, { resourceMetrics }] = (await result.client.get('/metrics')).result;
+    await server.stop();
+    assertWaitMetrics(parseMetrics(text), result);
+    const { dataPoints } = resourceMetrics.scopeMetrics[0].metrics.find(
+      ({ descriptor }) => descriptor.name === 'loopscope.request_wait',
+    );
+    const { value } = dataPoints.find(({ attributes }) => attributes['loopscope.route'] === 'GET /victim');
+    assert.deepEqual([value.count, value.buckets.counts.length], [3, value.buckets.boundaries.length + 1]);
+    assertMeanWait((value.sum * 1000) / 3, result);
+  });
+
+  it("are in a run's stall and culprit, with each route's latency divided, and again from its recording", async () => {
+    const server = await startServer(underRun());
+    const parked = (await server.open()).get('/park');
+    await server.printed(/parked/);
+    const result = await holdUpFour(server);
+    const last = await server.open();
+    for (const route of ['/resume', '/later', '/first']) await last.get(route);
+    await parked;
+    const { stderr } = await server.stop();
+    assert.match(stderr, /held up 4 requests[\s\S]*Mean latency by route:/);
+    await cli(['report', 'out', '--out', 'again'], { cwd: server.cwd });
+
+    const { block } = result.blocker;
+    const blockTime = block.end - block.start;
+    for (const { threads, culprits } of [summaryIn(server.cwd), summaryIn(server.cwd, 'again')]) {
+      const ofBlock = ({ caller }) => caller?.function === 'holdLoop';
+      for (const list of [threads[0].stalls, culprits]) assertHeldUp(list.find(ofBlock).heldUp, result);
+      const row = (route) => threads[0].latencies.find((each) => each.route === `GET ${route}`);
+      assert.equal(row('/victim').requests, 3);
+      assertMeanWait(row('/victim').queued, result);
+      assert.ok(row('/block').own > blockTime / 2 && row('/block').blocked < blockTime / 2);
+      assert.ok(row('/park').blocked >= blockTime * 0.95, JSON.stringify(row('/park')));
+      const { own, blocked, rest } = row('/later');
+      assert.ok(own + blocked + rest >= 98 && rest > own, JSON.stringify(row('/later')));
+    }
+  });
+});
+
+describe('the accept queue', () => {
+  it('is the verdict when connections wait through many short iterations', async () => {
+    const server = await startServer({ ...underRun('--threshold', '300'), setUp: crowd.setUp });
+    const answers = await crowd.connect(server, 60);
+    await server.stop();
+    const { verdict, threads } = summaryIn(server.cwd);
+    assert.equal(verdict.status, 'connections-queued');
+    const { longestWait, longestQueue, limit } = threads[0].acceptQueue;
+    const longest = Math.max(...answers.map(({ handledAt, sent }) => handledAt - sent.before));
+    assertBetween(longestWait, 58 * crowd.ITERATION_MS * 0.95, longest + 5);
+    assert.deepEqual([longestQueue, limit], [60, 511]);
+    assert.match(verdict.detail, /Up to 60 were queued at once, of 511 allowed/);
+  });
+
+  it('is in the metrics, and in the wait of each request', async () => {
+    const server = await startServer({ env: { LOOPSCOPE_PORT: '0', ASKS: 'all' }, setUp: crowd.setUp });
+    const answers = await crowd.connect(server, 30);
+    const { sum } = await server.scrape();
+    await server.stop();
+    for (const answer of answers) assertQueued(answer, answer.result);
+    assert.equal(sum('loopscope_accept_queue_length'), 30);
+    const queued = sumOf(answers, (answer) => answer.queued);
+    assertBetween(sum('loopscope_accept_wait_seconds_sum') * 1000, queued / 2, queued + 50);
+  });
+});
+
+describe('the table of waits', () => {
+  it("names 50 routes, and fits in the thread's counters with the longest names", () => {
+    const { waitTable, busy } = tryBinding().layout;
+    const cells = new Float64Array(busy - waitTable);
+    const table = new WaitTable(cells);
+    for (let route = 0; route < 80; route++) table.addRequest(table.rowOf(`${route}é`.repeat(300)), 7);
+    const routes = new WaitTable(cells).routes();
+    assert.equal(routes.length, 51);
+    assert.equal(routes[49][0], '49é'.repeat(300).slice(0, 200));
+    assert.deepEqual([routes[50][0], routes[50][1][1], routes[50][1].at(-1)], ['other', 30, 210]);
+  });
+
+  it('remembers the longest queue for 30 to 60 s', () => {
+    const table = new WaitTable();
+    table.noteQueue(29_000, 200, 511);
+    table.noteQueue(31_000, 5, 511);
+    const lengths = [31_000, 59_000, 61_000, 91_000].map((now) => table.queue(now).length);
+    assert.deepEqual(lengths, [200, 200, 5, 0]);
+  });
+
+  it('counts every request under load, and divides them fairly while naming few', () => {
+    const { countRequestWaits } = require('../../build-lib/monitor/requests/wait-counts.js');
+    const [source, table] = [{}, new WaitTable()];
+    countRequestWaits(source, table);
+    let named = 0;
+    const answer = (route, readAt, queued) =>
+      source.onAnswer({ readAt, queued, describe: () => ++named && { method: 'GET', route } });
+    for (let index = 0; index < 600_000; index++) {
+      answer(index % 4 ? '/often' : '/seldom', index / 20, 0);
+      if (index % 60_000 === 0) answer('/victim', index / 20, 300);
+    }
+    const counts = Object.fromEntries(
+      table.routes().map(([route, row]) => [route, sumOf(row.slice(0, -1), Number)]),
+    );
+    assert.deepEqual([counts['GET /often'] + counts['GET /seldom'], counts['GET /victim']], [600_000, 10]);
+    assertNear(counts['GET /seldom'] / 600_000, 0.25, 0.05);
+    assert.ok(named < 8000, `${named} were named`);
+  });
+});
