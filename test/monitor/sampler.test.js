@@ -157,8 +157,14 @@ onLinux('the sampler', () => {
   });
 
   it('works beside --cpu-prof, which still writes its whole profile', async () => {
-    const args = ['--cpu-prof', '--cpu-prof-name=own.json', 'parser.js', '0'];
-    const { cwd, stack } = await printedBy({ 'parser.js': PARSER }, args);
+    // V8's thread takes no sample until it has read all existing code. Then it sleeps between samples.
+    const awaitProfiler = `const fs = require('node:fs');
+      const statusOf = (task) => fs.readFileSync('/proc/self/task/' + task + '/status', 'utf8');
+      const profiler = fs.readdirSync('/proc/self/task').find((task) => statusOf(task).includes('ProfEvntProc'));
+      const sleeps = () => Number(/^voluntary_ctxt_switches:\\s*(\\d+)/m.exec(statusOf(profiler))[1]);
+      for (const before = sleeps(); sleeps() < before + 50; );`;
+    const args = ['--cpu-prof', '--cpu-prof-name=own.json', '-r', './await.js', 'parser.js', '0'];
+    const { cwd, stack } = await printedBy({ 'parser.js': PARSER, 'await.js': awaitProfiler }, args);
     assert.equal(placesOf(stack)[0], 'parse:6:15');
     const { nodes } = JSON.parse(fs.readFileSync(path.join(cwd, 'own.json'), 'utf8'));
     const names = nodes.map(({ callFrame }) => callFrame.functionName);
