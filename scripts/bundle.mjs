@@ -2,7 +2,7 @@
 // and none after start-up. Packages from npm are bundled too: nothing has to be resolved at run time.
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { builtinModules, createRequire } from 'node:module';
-import { dirname, join, posix, relative, resolve, sep } from 'node:path';
+import { join, posix, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -22,8 +22,16 @@ const COLLECTOR = 'collector/main.js';
 /** These hold state. They and all that they import live in index.js, where the other bundles find them. */
 const STATEFUL = /^(index\.js|paths\.js|monitor\/[^/]*|exporters\/stall-channel\.js)$/;
 
-/** This holds state too, but few programs need it, so the other bundles require it as a file. */
-const REQUESTS = 'monitor/requests/requests.js';
+/**
+ * Compiling is most of a start, so index.js holds these modules as text, and compiles each part when
+ * one of its exports is first read. A file of its own could be gone by then.
+ */
+const PARTS = {
+  snapshots: /^model\/(bins|counters|delay|distribution|histogram|snapshot.*)\.js$/,
+  stalls: /^(analysis\/|source-maps\/(?!built-ins))/,
+  requests: /^(monitor\/requests\/|model\/(routes|wait)\.js)/,
+};
+const partOf = (name) => Object.keys(PARTS).find((part) => PARTS[part].test(name));
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const lib = join(root, 'lib');
@@ -62,45 +70,93 @@ const builtinsFromProcess = {
   },
 };
 
-/** Has index.js offer the modules under a symbol. */
-const offering = (names, shared) => ({
-  name: 'offering',
-  setup(bundler) {
-    const imports = names.map((name, index) => `import * as module${index} from './${name}';`);
-    const offers = names.map(
-      (name, index) =>
-        `'${name}': () => ({ ${shared.get(name).map((each) => `${each}: module${index}.${each}`)} })`,
-    );
-    bundler.onResolve({ filter: /requests\/requests\.js$/ }, () => ({
-      path: `./${REQUESTS}`,
-      external: true,
-    }));
-    bundler.onLoad({ filter: /lib[\\/]index\.ts$/ }, ({ path }) => ({
-      loader: 'ts',
-      contents: `${readFileSync(path, 'utf8')} ${imports.join('')}
-        Object.defineProperty(indexModule.exports, ${SHARED_MODULES}, { value: { ${offers} } });`,
-    }));
-  },
-});
+const importedName = ({ path, resolveDir }) => moduleName(resolve(resolveDir, path));
+const modulesOf = (part) => [...shared.keys()].filter((name) => partOf(name) === part);
 
-/** Has `entry` take the shared modules from index.js, and notes them in `borrowed`. */
-const borrowing = (entry, shared, borrowed) => ({
+/** Code that imports these modules, and an expression for the object that offers their exports. */
+function offerOf(names) {
+  const members = (name, index) => shared.get(name).map((each) => `${each}: module${index}.${each}`);
+  return {
+    imports: names.map((name, index) => `import * as module${index} from './${name}';`).join(''),
+    offers: names.map((name, index) => `'${name}': () => ({ ${members(name, index)} })`).join(),
+  };
+}
+
+/** Has a bundle take the modules that `isBorrowed` picks from the `offers` of another. */
+const borrowing = (isBorrowed, offers) => ({
   name: 'borrowing',
   setup(bundler) {
-    const pathTo = (name) => `./${posix.relative(posix.dirname(entry), name)}`;
-    bundler.onResolve({ filter: /^\./ }, ({ path, importer, namespace, kind }) => {
-      if (kind === 'entry-point') return;
-      const name = namespace === 'shared' ? 'index.js' : moduleName(resolve(dirname(importer), path));
-      if (name === 'index.js' || name === REQUESTS) return { path: pathTo(name), external: true };
-      if (shared.has(name)) return { path: name, namespace: 'shared' };
+    bundler.onResolve({ filter: /^\./ }, (request) => {
+      if (request.namespace === 'shared') return { path: request.path, external: true };
+      const name = request.kind === 'entry-point' ? '' : importedName(request);
+      if (shared.has(name) && isBorrowed(name)) return { path: name, namespace: 'shared' };
     });
     bundler.onLoad({ filter: /./, namespace: 'shared' }, ({ path }) => {
       borrowed.add(path);
-      const object = `require('${pathTo('index.js')}')[${SHARED_MODULES}]['${path}']()`;
-      return { contents: moduleOf(object, shared.get(path)) };
+      return { contents: moduleOf(`${offers}['${path}']()`, shared.get(path)) };
     });
   },
 });
+
+function borrowingFromIndex(entry) {
+  const index = `./${posix.relative(posix.dirname(entry), 'index.js')}`;
+  return borrowing(() => true, `require('${index}')[${SHARED_MODULES}]`);
+}
+
+/** The text of a function that takes index.js's offers, and adds those of the part. */
+async function textOf(part) {
+  const { imports, offers } = offerOf(modulesOf(part));
+  const { outputFiles } = await build({
+    ...forNode,
+    stdin: { contents: `${imports} Object.assign(offers, { ${offers} });`, resolveDir: lib },
+    plugins: [builtinsFromProcess, borrowing((name) => partOf(name) !== part, 'offers')],
+    bundle: true,
+    format: 'cjs',
+    write: false,
+  });
+  return `(function (offers, process) {'use strict';${outputFiles[0].text}})`;
+}
+
+/** Goes before index.js's own code. `partTexts` comes after it, so that no module can use a part as it loads. */
+const PART_LOADER = `const offers = {};
+const hostProcess = process;
+function offerPart(part, names) {
+  for (const name of names) offers[name] = () => {
+    const vm = hostProcess.getBuiltinModule('node:vm');
+    vm.runInThisContext(partTexts[part], indexModule.filename + '#' + part)(offers, hostProcess);
+    return offers[name]();
+  };
+}
+function lazyExports(name, members) {
+  let all;
+  const exports = {};
+  for (const member of members)
+    Object.defineProperty(exports, member, { enumerable: true, get: () => (all ??= offers[name]())[member] });
+  return exports;
+}`;
+
+/** Has index.js offer its modules under a symbol, and reach those in parts only when it uses them. */
+const offering = {
+  name: 'offering',
+  setup(bundler) {
+    const { imports, offers } = offerOf([...borrowed].filter((name) => !partOf(name)).sort());
+    const parts = Object.keys(PARTS).map(
+      (part) => `offerPart('${part}', ${JSON.stringify(modulesOf(part))});`,
+    );
+    bundler.onResolve({ filter: /^\./ }, (request) => {
+      const name = importedName(request);
+      if (partOf(name)) return { path: name, namespace: 'part' };
+    });
+    bundler.onLoad({ filter: /./, namespace: 'part' }, ({ path }) => ({
+      contents: `module.exports = lazyExports('${path}', ${JSON.stringify(shared.get(path))});`,
+    }));
+    bundler.onLoad({ filter: /lib[\\/]index\.ts$/ }, ({ path }) => ({
+      loader: 'ts',
+      contents: `${readFileSync(path, 'utf8')} ${imports} ${parts.join('')}
+        Object.defineProperty(indexModule.exports, ${SHARED_MODULES}, { value: Object.assign(offers, { ${offers} }) });`,
+    }));
+  },
+};
 
 function licenceOf(folder) {
   const read = (file) => readFileSync(join(root, folder, file), 'utf8');
@@ -128,6 +184,10 @@ const forNode = {
   platform: 'node',
   target: 'node20',
   external: Object.keys(manifest.peerDependencies),
+  // V8 scans every byte at start-up. Names stay, and lines are short, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 120,
 };
 
 const bundleForNode = (entry, plugin, options) =>
@@ -136,10 +196,6 @@ const bundleForNode = (entry, plugin, options) =>
     entryPoints: [sourceOf(entry)],
     outfile: join(dist, entry),
     plugins: [builtinsFromProcess, plugin],
-    // V8 scans every byte at start-up. Names stay, and lines are short, for stack traces.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 120,
     ...options,
   });
 
@@ -180,9 +236,7 @@ const subpaths = Object.values(manifest.exports)
   .filter((entry) => entry !== 'index.js');
 
 await Promise.all([
-  ...[...subpaths, ...STARTED_BY_PATH, REQUESTS].map((entry) =>
-    bundleForNode(entry, borrowing(entry, shared, borrowed)),
-  ),
+  ...[...subpaths, ...STARTED_BY_PATH].map((entry) => bundleForNode(entry, borrowingFromIndex(entry))),
   bundleForNode(COLLECTOR, undefined, {
     plugins: [builtinsFromProcess],
     // For lib/paths.ts.
@@ -199,9 +253,13 @@ await Promise.all([
 // The banner is for lib/monitor/bundled.ts. The footer never runs: from it, file tracers such as the one of
 // Next.js and Vercel learn what to deploy.
 const traced = ['../prebuilds', '../build/Release/loopscope.node', COLLECTOR, ...STARTED_BY_PATH];
-await bundleForNode('index.js', offering([...borrowed].sort(), shared), {
-  banner: { js: `'use strict';\nconst indexModule = module;` },
-  footer: { js: `() => { ${traced.map((file) => `__dirname + '/${file}';`).join(' ')} };` },
+const partTexts = {};
+for (const part of Object.keys(PARTS)) partTexts[part] = await textOf(part);
+await bundleForNode('index.js', offering, {
+  banner: { js: `'use strict';\nconst indexModule = module;\n${PART_LOADER}` },
+  footer: {
+    js: `const partTexts = ${JSON.stringify(partTexts)};\n() => { ${traced.map((file) => `__dirname + '/${file}';`).join(' ')} };`,
+  },
 });
 
 // What `loopscope build` needs besides native/. At the package's top, binding.gyp would count as an install script.

@@ -1,4 +1,5 @@
 // The one place where a request or a label gets the name that logs, metrics, profiles and reports show.
+import { types } from 'node:util';
 import { printable } from './format.js';
 import type { RequestContext } from './stall.js';
 
@@ -75,7 +76,7 @@ export const foldIds = (route: string): string =>
   );
 
 function matches(pattern: unknown, segments: readonly string[]): boolean {
-  if (pattern instanceof RegExp) return joined(segments).search(pattern) >= 0;
+  if (types.isRegExp(pattern)) return joined(segments).search(pattern) >= 0;
   const parts = segmentsOf(String(pattern));
   for (const [index, part] of parts.entries()) {
     if (WILDCARD.test(part)) return true;

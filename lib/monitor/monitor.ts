@@ -24,7 +24,9 @@ const kListenersChanged = Symbol('listenersChanged');
 export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Context>> {
   readonly stallThreshold: number;
   readonly #subscriber: Subscriber;
-  readonly #baseline: Counters;
+  readonly #start: number;
+  /** Null for the thread's first monitor, whose start then runs no arithmetic of snapshots. */
+  readonly #baseline: Counters | null;
   /** Null once stopped. */
   #probe: Probe | null;
   #final: Counters | undefined;
@@ -37,9 +39,11 @@ export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Conte
   constructor(probe: Probe, wanted: Settings) {
     super();
     const settings = { ...wanted, timers: wanted.timers && whyNoTimers() === undefined };
-    const fromStart = emptyCounters(probe.memory.startedAt);
-    this.#baseline = probe.hasSubscribers ? subtractCounters(probe.counters(), fromStart) : fromStart;
-    if (!settings.timers) this.#baseline.timers = null;
+    const { startedAt } = probe.memory;
+    this.#baseline = probe.hasSubscribers
+      ? subtractCounters(probe.counters(), emptyCounters(startedAt))
+      : null;
+    this.#start = startedAt + (this.#baseline?.elapsed ?? 0);
     this.stallThreshold = settings.stallThreshold;
     this.#probe = probe;
     this.#subscriber = {
@@ -58,7 +62,7 @@ export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Conte
   /** All since `monitor()`. Reading resets nothing; use `since` for a window. */
   snapshot(): Snapshot {
     const counters = this.#probe
-      ? subtractCounters(this.#probe.counters(), this.#baseline)
+      ? this.#sinceStart(this.#probe.counters())
       : { ...(this.#final as Counters) };
     counters.stalls = this.#stalls;
     counters.dropped = this.#dropped;
@@ -76,7 +80,7 @@ export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Conte
     (this as EventEmitter).emit(kStopping);
     this.#probe?.leave(this.#subscriber, (counters) => {
       this.#probe = null;
-      this.#final = subtractCounters({ ...counters, busy: finish(counters.busy) }, this.#baseline);
+      this.#final = this.#sinceStart({ ...counters, busy: finish(counters.busy) });
     });
   }
 
@@ -92,8 +96,14 @@ export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Conte
     this.#probe.reconfigure();
   }
 
+  #sinceStart(counters: Counters): Counters {
+    const own = subtractCounters(counters, this.#baseline ?? emptyCounters(this.#start));
+    if (!this.#subscriber.settings.timers) own.timers = null;
+    return own;
+  }
+
   #countStall({ start, duration }: RawStall): boolean {
-    const beforeStart = Math.max(0, this.#baseline.start + this.#baseline.elapsed - start);
+    const beforeStart = Math.max(0, this.#start - start);
     const counts = duration - beforeStart >= this.stallThreshold;
     if (counts) this.#stalls++;
     return counts;

@@ -1,5 +1,4 @@
 // The one set of hooks that all the monitors of a thread share.
-import { performance } from 'node:perf_hooks';
 import process from 'node:process';
 import type { Counters } from '../model/counters.js';
 import { PHASES, type Phase } from '../model/phases.js';
@@ -16,6 +15,7 @@ import { SharedMemory } from './shared-memory.js';
 import { type StallMaker, stallMaker } from './stalls.js';
 import { startingPhase } from './starting-phase.js';
 import { currentThreadId } from './thread-id.js';
+import { measureOrigin } from './timeline.js';
 import { timerRecorder } from './timer-recorder.js';
 import { observeTimers } from './timers.js';
 import { watchdogFor, watchesStalls } from './watchdog-settings.js';
@@ -41,23 +41,20 @@ const running: Probe[] = [];
 const spareNatives: NativeProbe[] = [];
 
 let origin: number | undefined;
+let clock: NativeProbe | undefined;
 let hasLabels = false;
-
-function measureOrigin(native: NativeProbe): number {
-  const readings = [0, 1, 2, 3].map(() => {
-    const before = native.now();
-    const reference = performance.now();
-    const after = native.now();
-    return { uncertainty: after - before, origin: (before + after) / 2 - reference };
-  });
-  return readings.reduce((best, each) => (each.uncertainty < best.uncertainty ? each : best)).origin;
-}
 
 function createNative(): NativeProbe {
   const native = binding().createProbe();
   origin ??= measureOrigin(native);
   native.setOrigin(origin);
   return native;
+}
+
+/** `performance.now()`, whatever the program's tests have done to that. */
+export function now(): number {
+  clock ??= running[0]?.native ?? createNative();
+  return clock.now();
 }
 
 export class Probe {

@@ -1,12 +1,9 @@
 // Long work is written once, as a generator, and then run either at once or in slices.
-import { performance } from 'node:perf_hooks';
-import timers from 'node:timers';
+import { setTimeout, uptime } from './built-ins.js';
 
 const SLICE_MS = 0.25;
 
-// Taken now, so that fake timers installed later do not stop the work.
-const { setTimeout } = timers;
-const now = performance.now.bind(performance);
+const now = (): number => uptime() * 1000;
 
 /** A call to the file system, in its blocking and its asynchronous form. */
 interface Io<Result> {

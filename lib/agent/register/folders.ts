@@ -29,9 +29,12 @@ function networkNamespace(): string {
   }
 }
 
+/** No other process has it, even one that gets the same id later. */
+export const uniqueKey = (): string => `${process.pid}-${process.hrtime.bigint()}`;
+
 /** All processes of a user that ask for one port are one application. Otherwise it is a process and its descendants. */
 export function groupFor(host: string, port: number | null): string {
-  if (!port) return `${process.pid}-${process.hrtime.bigint()}`;
+  if (!port) return uniqueKey();
   return `${host.replace(/[^\w.-]/g, '_').slice(-40)}-${port}-${networkNamespace()}`;
 }
 

@@ -7,7 +7,7 @@ import { tryBinding } from '../../monitor/addon.js';
 import type { Handle } from '../../monitor/binding.js';
 import { type Inherited, passOn, readInherited } from '../child-env.js';
 import { printAtStartUp, STDERR } from '../start.js';
-import { groupFor } from './folders.js';
+import { groupFor, uniqueKey } from './folders.js';
 import { applicationEnv, openPm2Log, pm2Instance } from './pm2.js';
 import { readSettings } from './settings.js';
 
@@ -33,7 +33,7 @@ export interface FirstThread {
 }
 
 function identify(env: NodeJS.ProcessEnv, isDescendant: boolean): ProcessIdentity {
-  const key = `${process.pid}-${process.hrtime.bigint()}`;
+  const key = uniqueKey();
   // Loading node:cluster fixes its scheduling policy, so it is left alone where there can be no worker.
   const id: number | undefined = process.send && require('node:cluster').worker?.id;
   if (id === undefined) return { key, role: isDescendant ? 'child' : 'main', id: 1 };

@@ -1,7 +1,6 @@
 // These packages leave nothing on Node's request, so each is asked in its own way.
 import type { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
-import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import process from 'node:process';
 import { currentWork, runLabelled } from './current-work.js';
@@ -97,6 +96,9 @@ const ANY_PACKAGE = new RegExp(PACKAGES.map(([file]) => file.source).join('|'));
 
 let sockets = 0;
 let filesSeen = 0;
+
+/** A program without sockets is spared loading that module. */
+const createRequire = (file: string): NodeJS.Require => require('node:module').createRequire(file);
 
 function lookThroughModules(): void {
   const { cache } = createRequire(process.execPath);

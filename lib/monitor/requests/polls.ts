@@ -1,14 +1,12 @@
 // Reads when the loop polled. native/hooks/arrivals.h writes it.
-import { performance } from 'node:perf_hooks';
 import { binding } from '../addon.js';
 import type { Layout, NativeProbe } from '../binding.js';
-import { type Probe, runningProbe } from '../probe.js';
+import { now, type Probe, runningProbe } from '../probe.js';
 
 /** Half of a shorter gap between two polls is as near the truth as the kernel's ticks are. As in native/layout.h. */
 export const LONG_GAP_MS = 8;
 
-// Taken now, before the program's tests can replace it.
-export const now: () => number = performance.now.bind(performance);
+export { now };
 
 export interface Span {
   start: number;
