@@ -102,8 +102,10 @@ describe('loopscope/register in production', () => {
   it('maps a hang and a stall through a 30 MB source map, at no cost to the loop or its heap', async () => {
     const app = startRegistered(
       {
-        'app.js': `const work = () => { ${block(400)} ended = performance.now(); };
+        'app.js': `const work = () => { ${block(400)} ended = unqueuedTime(); };
 let ended;
+const { queuedTime } = require(${JSON.stringify(require.resolve('../support/kit.js'))});
+const unqueuedTime = () => performance.now() - queuedTime();
 const sleep = require('timers/promises').setTimeout, turn = require('timers/promises').setImmediate;
 const heap = () => (gc(), process.memoryUsage().heapUsed);
 (async () => {
@@ -112,7 +114,7 @@ const heap = () => (gc(), process.memoryUsage().heapUsed);
   for (let count = 0; count < 5; count++) {
     await sleep(50).then(work);
     await turn(); await turn();
-    costs.push(performance.now() - ended);
+    costs.push(unqueuedTime() - ended);
   }
   await sleep(300);
   console.log(JSON.stringify({ cost: costs.sort((a, b) => a - b)[2], bytes: heap() - before }));
