@@ -54,6 +54,7 @@ void GcTimer::OnEnd(v8::Isolate*, int type, int, void* timer) {
     self.stretch_ = self.hooks_.writer().stretch_start();
     self.times_.wall += pause.wall;
     self.times_.cpu += pause.cpu;
+    if (self.sampler_) self.sampler_->CollectionWaited(pause.wall - pause.cpu);
   }
   if (self.sampler_ && type & kMovesObjects)
     self.sampler_->CollectionEnds(type == v8::kMarkSweepCompact);

@@ -6,6 +6,8 @@ namespace {
 // Names are read again after a minor collection has moved them. Waiting 1 ms for one counts too.
 constexpr int kMostAttempts = 200;
 constexpr double kLongestWaitForSleepMs = 0.5;
+// Shorter waits in collections add up to one sample.
+constexpr double kShortestSampledWaitMs = 2;
 
 }  // namespace
 
@@ -59,13 +61,21 @@ void Sampler::CollectionBegins(bool major) {
   collections_ += outermost;
 }
 
+void Sampler::CollectionWaited(double ms) {
+  bool samples_all = shortest_stretch_.Get() == 0;
+  if (samples_all) waited_collecting_ += std::max(ms, 0.0);
+}
+
 // The stack is still that of the code that set the collection off.
 void Sampler::CollectionEnds(bool major) {
   if (open_collections_ == 0) return;
   major_collections_ += major;
   if (open_collections_ == 1) {
     collections_++;
-    if (time_collecting_.Get() > 0) Take(nullptr, SampleState::kCollecting, time_collecting_.Get());
+    if (time_collecting_.Get() > 0 || waited_collecting_ >= kShortestSampledWaitMs) {
+      double weight = time_collecting_.Get() + std::exchange(waited_collecting_, 0);
+      Take(nullptr, SampleState::kCollecting, weight);
+    }
     time_collecting_.Set(0);
   }
   open_collections_--;

@@ -38,6 +38,8 @@ class Sampler {
   void SetContextField(uintptr_t field);
   void SetCell(napi_value cell, const std::string& paths);
   void CollectionBegins(bool major);
+  // Before its end: for how long it was off the CPU, where no tick finds it.
+  void CollectionWaited(double ms);
   void CollectionEnds(bool major);
   Napi::Value TakeContexts();
 
@@ -90,6 +92,7 @@ class Sampler {
   std::atomic<uint32_t> major_collections_{0};
   // Ticks that came while the objects were in motion, and that are owed a sample.
   Published time_collecting_;
+  double waited_collecting_ = 0;
   std::atomic<int> open_collections_{0};
 
   Published shortest_stretch_;
