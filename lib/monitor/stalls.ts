@@ -11,6 +11,7 @@ import { currentThreadId } from './thread-id.js';
 const { parse } = JSON;
 /** The addon sends a long source map once for each value of this. */
 let mapsForgotten = 0;
+const forgetMaps = (): number => mapsForgotten++;
 let sampleReader: SampleReader | undefined;
 
 /** `notes` is undefined for a monitor without a context. */
@@ -25,7 +26,7 @@ export function stallMaker(raw: RawStall, fetchSamples: (mapsForgotten: number) 
       threshold,
       hasContexts: notes !== undefined,
       samples() {
-        sampleReader ??= new SampleReader(() => mapsForgotten++);
+        sampleReader ??= new SampleReader(forgetMaps);
         samples ??= sampleReader.read(parse(fetchSamples(mapsForgotten)));
         return samples.map((sample) => ({
           ...sample,
