@@ -4,8 +4,6 @@
 
 #include "hooks/clock.h"
 #include "hooks/counter_writer.h"
-#include "hooks/per_thread.h"
-#include "v8/v8_api.h"
 
 namespace loopscope {
 
@@ -26,7 +24,7 @@ class CallbackObserver {
 
 // Divides a stretch into callbacks. Node drains the microtasks after each, which V8 announces.
 // Only the loop's thread writes; the watchdog's reads too.
-class CallbackTimer : public PerThread<CallbackTimer> {
+class CallbackTimer {
  public:
   CallbackTimer(const CounterWriter& writer, Clock& clock) : writer_(writer), clock_(clock) {}
 
@@ -35,15 +33,10 @@ class CallbackTimer : public PerThread<CallbackTimer> {
     exit_frame_ = reinterpret_cast<const uintptr_t*>(field);
   }
 
-  // One listener serves all on the thread.
-  void CountCalls(v8::Isolate* isolate, bool counts) {
-    counts_calls_ = counts;
-    bool any = false;
-    ForEachOnThread([&](CallbackTimer& timer) { any |= timer.counts_calls_; });
-    (any ? v8::AddCallListener : v8::RemoveCallListener)(isolate, OnCall);
-  }
-
+  void SetCountsCalls(bool counts) { counts_calls_ = counts; }
   bool counts_calls() const { return counts_calls_; }
+  // Native code is about to call JavaScript.
+  void NoteCall() { calls_ += *exit_frame_ == 0; }
 
   // `observer` hears of each callback that lasts longer than `above`.
   void Observe(CallbackObserver* observer, double above) {
@@ -99,11 +92,6 @@ class CallbackTimer : public PerThread<CallbackTimer> {
 
  private:
   static constexpr uintptr_t kUnknownFrame = 1;
-
-  // It runs several times for each request of a server.
-  static void OnCall(v8::Isolate*) {
-    ForEachOnThread([](CallbackTimer& timer) { timer.calls_ += *timer.exit_frame_ == 0; });
-  }
 
   void EndCallback() {
     FollowStretch();

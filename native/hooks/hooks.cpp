@@ -201,9 +201,11 @@ inline void Hooks::Wake(double wait) {
   }
 }
 
+// It runs several times for each request of a server.
 void Hooks::OnCallIntoJavaScript(v8::Isolate*) {
   ForEachOnThread([](Hooks& hooks) {
     if (!hooks.listens_for_calls_) return;
+    hooks.callbacks_.NoteCall();
     if (hooks.writer_.waiting()) hooks.EndWait(LoopTime::kEndOfWait);
     if (LOOPSCOPE_UNLIKELY(hooks.driven_by_host_ || hooks.draining_)) hooks.Unpark();
   });
@@ -232,7 +234,7 @@ void Hooks::CheckBegins() {
     // A worker that is terminated while parked runs no JavaScript to say that the wait is over.
     Unpark();
     writer_.Enter(kCheck, clock_.Now());
-    if (!driven_by_host_) StopListeningForCalls();
+    if (!driven_by_host_ && !callbacks_.counts_calls()) StopListeningForCalls();
   }
   callbacks_.BatchBegins();
   if (LOOPSCOPE_UNLIKELY(!internals::RunsLast(&prepare_last_))) internals::MoveLast(&prepare_last_);
@@ -369,7 +371,8 @@ void Hooks::Stop() {
 
 void Hooks::SetTimesCallbacks(bool times) {
   if (isolate_ == nullptr || callbacks_.counts_calls() == times) return;
-  callbacks_.CountCalls(isolate_, times);
+  callbacks_.SetCountsCalls(times);
+  if (times) ListenForCalls();
   (times ? v8::AddMicrotasksListener : v8::RemoveMicrotasksListener)(isolate_, OnMicrotasksDone,
                                                                      this);
 }

@@ -4,6 +4,8 @@ namespace loopscope {
 
 using platform::Lock;
 
+constexpr double kNegligibleMs = 0.05;
+
 Causes::Causes(Hooks& hooks) : hooks_(hooks), suspensions_(hooks.Sync(), TimeAwake()) {
   double now = hooks.Sync();
   TakeBaseline(now);
@@ -13,8 +15,14 @@ Causes::Causes(Hooks& hooks) : hooks_(hooks), suspensions_(hooks.Sync(), TimeAwa
 void Causes::TakeBaseline(double now) {
   CounterWriter& writer = hooks_.writer();
   double in_progress = writer.stretch_start() < 0 ? 0 : now - writer.stretch_start();
-  baseline_ = {platform::ThreadCpuTime(), thread_.RunQueueTime(),
-               writer.TimeInEndedStretches() + in_progress, SleepsOutsidePoll()};
+  baseline_.cpu = platform::ThreadCpuTime();
+  baseline_.busy = writer.TimeInEndedStretches() + in_progress;
+  // A thread that has kept its CPU has neither slept nor queued, and those two cost more to read.
+  double off_cpu = now - baseline_.cpu;
+  if (std::fabs(off_cpu - baseline_.off_cpu) < kNegligibleMs) return;
+  baseline_.off_cpu = off_cpu;
+  baseline_.run_queue = thread_.RunQueueTime();
+  baseline_.sleeps = SleepsOutsidePoll();
 }
 
 double Causes::SleepsOutsidePoll() const {

@@ -77,6 +77,7 @@ class Causes {
   // The loop's thread only.
   struct {
     double cpu, run_queue, busy, sleeps;
+    double off_cpu = INFINITY;  // In all, when the run queue and the sleeps were read.
   } baseline_{};
   // The watchdog's thread only.
   platform::ThreadState::Activity last_activity_;
