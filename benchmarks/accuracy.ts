@@ -8,13 +8,7 @@ import { loopscope, require, TOOLS } from './tools.ts';
 const { spin, sleep, turn, inPoll } = require('../test/support/kit.js');
 const { receivePackets } = require('../test/support/packets.js');
 
-// New Relic's addon reports CPU time for each iteration, not delay.
-const COMPARED = [
-  'loopscope',
-  'monitorEventLoopDelay()',
-  'with samplePerIteration',
-  '@datadog/native-metrics',
-];
+const COMPARED = Object.keys(TOOLS);
 const REPEATS = 3;
 const PERCENTILES = [50, 80, 90, 95, 99];
 
@@ -60,7 +54,7 @@ async function largestDelay(tool: string, scenario: string): Promise<number> {
   await sleep(5);
   let maxDelay = (): number => Number.NaN;
   await SCENARIOS[scenario](() => {
-    maxDelay = TOOLS[tool]().maxDelay ?? maxDelay;
+    maxDelay = TOOLS[tool]();
   });
   await keepTurning();
   return maxDelay();

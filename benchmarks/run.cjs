@@ -1,9 +1,7 @@
 // `npm run bench [name [arguments]]`: installs the peers and Node 26, and runs the benchmarks on it.
 // BENCH_NODE picks another version.
 const { execFileSync } = require('node:child_process');
-const fs = require('node:fs');
 const os = require('node:os');
-const path = require('node:path');
 const { nodeBinary } = require('../test/support/other-nodes.js');
 
 const ALL = [
@@ -31,13 +29,6 @@ const flags = major < 22 ? ['--import', 'tsx'] : [];
 const here = { cwd: __dirname, stdio: 'inherit' };
 
 execFileSync('npm', ['install', '--ignore-scripts', '--loglevel=error'], here);
-// New Relic ships no binary for Node 26.
-const newRelic = path.join(__dirname, 'node_modules/@newrelic/native-metrics');
-if (!fs.existsSync(path.join(newRelic, 'build/Release'))) {
-  const gyp = [require.resolve('node-gyp/bin/node-gyp.js'), 'rebuild', '--loglevel=error'];
-  const env = { ...process.env, npm_config_nodedir: path.resolve(node, '../..') };
-  execFileSync(node, gyp, { cwd: newRelic, env });
-}
 
 const version = execFileSync(node, ['--version'], { encoding: 'utf8' }).trim();
 console.log(`Node ${version}, ${os.type()} ${os.arch()}, ${os.availableParallelism()} cores`);

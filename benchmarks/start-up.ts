@@ -1,11 +1,17 @@
-// What loopscope adds to a start, in fresh processes that take turns. The package is found by its
-// name, as a user's is.
+// What loopscope adds to a start, in fresh processes that take turns. Each package is found by its
+// name, as a user's is. `start-up time`, `loading` or `memory` runs one part.
 import { execFileSync } from 'node:child_process';
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { median, printTable, withError } from './figures.ts';
 import { require } from './tools.ts';
 
 const { folderWith } = require('../test/support/child.js');
 
+const EMPTY_PACKAGE = {
+  'node_modules/empty/package.json': '{ "exports": "./index.js" }',
+  'node_modules/empty/index.js': '',
+};
 const NOW = 'Number(process.hrtime.bigint()) / 1e6';
 const WATCH = "require('loopscope').monitor().on('stall', () => {})";
 const load = (name: string): string => `require(${JSON.stringify(require.resolve(name))})`;
@@ -24,7 +30,11 @@ const memory = (before: string, field: string, pid = 'process.pid'): string => `
   }, 700);`;
 
 function inTurns(rounds: number, programs: string[], env: NodeJS.ProcessEnv = {}): number[][] {
-  const cwd = folderWith(Object.fromEntries(programs.map((program, index) => [`${index}.cjs`, program])));
+  const cwd = folderWith({
+    ...EMPTY_PACKAGE,
+    ...Object.fromEntries(programs.map((program, index) => [`${index}.cjs`, program])),
+  });
+  symlinkSync(join(import.meta.dirname, 'node_modules/@datadog'), join(cwd, 'node_modules/@datadog'));
   const figures: number[][] = programs.map(() => []);
   for (let round = 0; round < rounds; round++) {
     for (const [index, list] of figures.entries()) {
@@ -39,51 +49,90 @@ function inTurns(rounds: number, programs: string[], env: NodeJS.ProcessEnv = {}
   return figures;
 }
 
-const [ours, watching, register, datadog] = inTurns(41, [
-  timed("require('loopscope').monitor()"),
-  timed(WATCH),
-  timed("require('loopscope/register')"),
-  timed(`${load('@datadog/native-metrics')}.start('loop')`),
-]);
-const [cold, sampled] = inTurns(61, [timed(LARGE, "require('loopscope')"), timed(LARGE, WATCH)]);
 const HEAP =
   'globalThis.kept = []; while (process.memoryUsage().heapUsed < 2 ** 30) kept.push(Array.from({ length: 1e5 }, (_, id) => ({ id })))';
-const [large] = inTurns(3, [timed(WATCH, HEAP)]);
+const REGISTER = "require('loopscope/register')";
+const STARTS = {
+  'An empty package': "require('empty')",
+  "Datadog's addon": "require('@datadog/native-metrics').start('loop')",
+  'require and monitor()': "require('loopscope').monitor()",
+  'with a stall listener': WATCH,
+  'loopscope/register': REGISTER,
+};
+/** It leaves time for other threads to do what the start gave them. */
+const cpuOf = (code: string): string => `${code}; setTimeout(() => {
+    const { user, system } = process.cpuUsage();
+    require('node:fs').writeSync(1, String((user + system) / 1000));
+  }, 60);`;
 
-/** Resident memory, and the part of it that no other process shares. */
-function memoryAdded(app: string, env: NodeJS.ProcessEnv = {}): string {
-  const [resident, own] = ['VmRSS', 'RssAnon'].map((field) => {
-    const programs = [app, `require('loopscope/register'); ${app}`].map((each) => memory(each, field));
-    const [bare, registered] = inTurns(5, programs, env).map(median);
-    return (registered - bare).toFixed(1);
-  });
-  return `${resident} MB (${own} private)`;
+function time(): string[][] {
+  const times = inTurns(
+    31,
+    Object.values(STARTS).map((code) => timed(code)),
+  );
+  const [bare, registered] = inTurns(21, ['', REGISTER].map(cpuOf));
+  return [
+    ...Object.keys(STARTS).map((name, index) => [name, `${withError(times[index], 1)} ms`]),
+    [
+      'its CPU time in all threads',
+      `${withError(
+        registered.map((cpu, index) => cpu - bare[index]),
+        1,
+      )} ms`,
+    ],
+  ];
 }
 
-const SERVER = `${load('fastify')}().listen({ host: '127.0.0.1', port: 0 }); setTimeout(process.exit, 800)`;
-const WITH_PORT = { LOOPSCOPE_PORT: '0' };
-const [collector, collectorsOwn] = inTurns(
-  5,
-  ['VmRSS', 'RssAnon'].map((field) => memory(`require('loopscope/register'); ${STALL}`, field, COLLECTOR)),
-  WITH_PORT,
-).map((figures) => median(figures).toFixed(1));
+function loading(): string[][] {
+  const [cold, sampled] = inTurns(41, [timed(LARGE, "require('loopscope')"), timed(LARGE, WATCH)]);
+  const added = sampled.map((time, index) => 100 * (time / cold[index] - 1));
+  return [
+    [`Sampling adds to ${median(cold).toFixed(0)} ms of loading packages`, `${withError(added, 1)}%`],
+    [
+      'A start with a stall listener and a 1 GB heap',
+      `${median(inTurns(3, [timed(WATCH, HEAP)])[0]).toFixed(1)} ms`,
+    ],
+  ];
+}
 
-printTable('Start-up: medians with 95% intervals', [
+/** For each, its resident MB, and the part of it that no other process shares. */
+function memoryOf(programs: string[], env: NodeJS.ProcessEnv = {}, pid?: string): number[][] {
+  const [resident, own] = ['VmRSS', 'RssAnon'].map((field) =>
+    inTurns(
+      3,
+      programs.map((program) => memory(program, field, pid)),
+      env,
+    ).map(median),
+  );
+  return programs.map((_, index) => [resident[index], own[index]]);
+}
+
+const inMegabytes = ([resident, own]: number[]): string =>
+  `${resident.toFixed(1)} MB (${own.toFixed(1)} private)`;
+
+function memoryAdded(preload: string, app: string, env?: NodeJS.ProcessEnv): string {
+  const [bare, loaded] = memoryOf([app, `${preload}; ${app}`], env);
+  return inMegabytes(loaded.map((figure, index) => figure - bare[index]));
+}
+
+function memories(): string[][] {
+  const server = `${load('fastify')}().listen({ host: '127.0.0.1', port: 0 }); setTimeout(process.exit, 800)`;
+  const withPort = { LOOPSCOPE_PORT: '0' };
+  return [
+    ['Memory that an empty package adds to an empty script', memoryAdded(STARTS['An empty package'], '')],
+    ['that register adds to it', memoryAdded(REGISTER, '')],
+    ['to a Fastify server', memoryAdded(REGISTER, server)],
+    ['to that server with a port, after a stall', memoryAdded(REGISTER, `${server}; ${STALL}`, withPort)],
+    [
+      "The collector's process, one for an application",
+      inMegabytes(memoryOf([`${REGISTER}; ${STALL}`], withPort, COLLECTOR)[0]),
+    ],
+  ];
+}
+
+const PARTS = { time, loading, memory: memories };
+const parts = Object.entries(PARTS).filter(([name]) => name === (process.argv[2] ?? name));
+printTable(`Start-up on Node ${process.version}: medians with 95% intervals`, [
   ['Measure', 'Result'],
-  ['require and monitor()', `${withError(ours, 1)} ms`],
-  ['with a stall listener', `${withError(watching, 1)} ms`],
-  ['the same in a process with a 1 GB heap', `${median(large).toFixed(1)} ms`],
-  ['loopscope/register', `${withError(register, 1)} ms`],
-  ["Datadog's addon", `${withError(datadog, 1)} ms`],
-  [
-    `Sampling adds to ${median(cold).toFixed(0)} ms of loading packages`,
-    `${withError(
-      sampled.map((time, index) => 100 * (time / cold[index] - 1)),
-      1,
-    )}%`,
-  ],
-  ['Memory that register adds to an empty script', memoryAdded('')],
-  ['to a Fastify server', memoryAdded(SERVER)],
-  ['to that server with a port, after a stall', memoryAdded(`${SERVER}; ${STALL}`, WITH_PORT)],
-  ["The collector's process, one for an application", `${collector} MB (${collectorsOwn} private)`],
+  ...parts.flatMap(([, part]) => part()),
 ]);
