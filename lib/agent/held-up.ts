@@ -3,8 +3,8 @@ import { setImmediate } from 'node:timers';
 import { routeOf } from '../model/names.js';
 import type { HeldUpRecord } from '../model/recording.js';
 import { addHeldUp } from '../model/wait.js';
-import type { RequestStore } from '../monitor/requests/open-requests.js';
 import { currentPolls, LONG_GAP_MS, overlapOf, type Span } from '../monitor/requests/polls.js';
+import type { RequestStore } from '../monitor/requests/request-store.js';
 import type { RequestSource } from '../monitor/requests/requests.js';
 import { quietly } from './start.js';
 

@@ -1,8 +1,8 @@
 // Counts and times the requests of each route, so that a run can say what one request costs.
 import { routeOf } from '../model/names.js';
 import type { RequestsRecord } from '../model/recording.js';
-import type { RequestStore } from '../monitor/requests/open-requests.js';
 import { currentPolls, LONG_GAP_MS, now } from '../monitor/requests/polls.js';
+import type { RequestStore } from '../monitor/requests/request-store.js';
 import type { RequestSource } from '../monitor/requests/requests.js';
 
 /** Naming a route takes microseconds. After this many requests one in two stands for both, and so on. */

@@ -39,6 +39,8 @@ export interface Clues {
   expressUrl?: string;
   koaPattern?: unknown;
   koaMount?: string;
+  /** The others can be mounted in Fastify, and then have the closer match. */
+  fastifyPattern?: string;
   traceId?: string;
   traceparent?: unknown;
 }
@@ -115,8 +117,8 @@ function withMounts(patterns: unknown, path: string, base: string, nameMounts?: 
   return prefix && pattern === '/' ? prefix : prefix + pattern;
 }
 
-export const hasPattern = ({ pattern, expressPattern, koaPattern }: Clues): boolean =>
-  Boolean(pattern || expressPattern || koaPattern);
+export const hasPattern = ({ pattern, expressPattern, koaPattern, fastifyPattern }: Clues): boolean =>
+  Boolean(pattern || expressPattern || koaPattern || fastifyPattern);
 
 /** Undefined if no router has matched the request. */
 function patternOf(clues: Clues, nameMounts = knownMounts(clues.mounts)): string | undefined {
@@ -124,7 +126,7 @@ function patternOf(clues: Clues, nameMounts = knownMounts(clues.mounts)): string
   if (pattern) return String(pattern);
   if (expressPattern)
     return withMounts(expressPattern, expressBaseUrl + pathOf(expressUrl), expressBaseUrl, nameMounts);
-  if (!koaPattern) return undefined;
+  if (!koaPattern) return clues.fastifyPattern;
   const path = pathOf(clues.url ?? '');
   if (!koaMount || !path.includes(koaMount)) return String(koaPattern);
   return withMounts(koaPattern, path, path.slice(0, path.indexOf(koaMount) + koaMount.length));

@@ -44,11 +44,11 @@ export class WaitTable {
     return row;
   }
 
-  addRequest(row: number, wait: number): void {
+  addRequest(row: number, wait: number, count = 1): void {
     let bucket = 0;
     while (bucket < WAIT_BUCKETS.length && wait > WAIT_BUCKETS[bucket]) bucket++;
-    this.#cells[row + bucket]++;
-    this.#cells[row + SUM] += wait;
+    this.#cells[row + bucket] += count;
+    this.#cells[row + SUM] += wait * count;
   }
 
   addConnection(wait: number): void {

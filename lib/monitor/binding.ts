@@ -123,7 +123,7 @@ export interface NativeProbe {
   /** Taking a stall lets it into the stream, so its samples must have their labels by then. */
   takeStall(): NativeStall | undefined;
   describeStretch(now: number): NativeStall;
-  /** The JSON of its RawSamples. */
+  /** The JSON of its RawSamples. With `mapsForgotten` below zero it has no long source map. */
   samplesOf(stall: Handle<'stall'>, mapsForgotten: number): string;
 
   /** Call it with a store. True if samples will note their stores by themselves. */

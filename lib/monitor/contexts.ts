@@ -1,5 +1,6 @@
 // Finds out which store of an AsyncLocalStorage was current at each sample.
 import { type AsyncLocalStorage, createHook } from 'node:async_hooks';
+import type { RawSamples, RawStall } from '../model/record.js';
 import type { NativeProbe } from './binding.js';
 import type { SharedMemory } from './shared-memory.js';
 
@@ -12,13 +13,22 @@ export interface ContextSource<Store = unknown> {
   describe(store: Store): unknown;
   /** Tells `follower` of stores that `storage` does not hold, until the result is called. */
   follow?(follower: Follower): () => void;
+  /** Tells the followers of a store that it has not announced yet. */
+  settle?(): void;
+  /** `fetchSamples` waits for the watchdog. */
+  onStall?(
+    raw: RawStall,
+    threshold: number,
+    notes: readonly ContextNote[],
+    fetchSamples: () => RawSamples,
+  ): void;
   /** How the watchdog finds the current store and describes it, when the thread is stuck. */
   clues?: { cell: object; paths: string };
 }
 
 export interface Follower {
-  /** To be called with each store that becomes the current one. */
-  onChange(store: unknown): void;
+  /** To be called with each store that becomes the current one. One that `isBackdated` has been so since the last. */
+  onChange(store: unknown, isBackdated?: boolean): void;
   /** Whether samples find the store of `storage` by themselves. Otherwise `onChange` is all that they know. */
   readsStorage: boolean;
   memory: SharedMemory;
@@ -97,8 +107,8 @@ function followChanges(
   let seen = memory.samplesTaken;
   let active = true;
 
-  function changeTo(store: unknown): void {
-    const taken = memory.samplesTaken;
+  function changeTo(store: unknown, isBackdated = false): void {
+    const taken = isBackdated ? seen : memory.samplesTaken;
     if (taken !== seen && active && (current !== undefined || !readsStorage))
       note({ first: seen + 1, last: taken, store: current });
     seen = taken;
@@ -164,6 +174,7 @@ export class Contexts {
     if (this.#tracked.size === 0) return;
     const sampled = this.#native.takeContexts();
     for (const [source, { fresh, described, follower }] of this.#tracked) {
+      source.settle?.();
       follower?.flush();
       const noted = [...fresh];
       for (let index = 0; index < sampled.length; index += 2) {
@@ -180,6 +191,11 @@ export class Contexts {
         onNote(source, note);
       }
     }
+  }
+
+  noteStall(raw: RawStall, threshold: number, fetchSamples: () => RawSamples): void {
+    for (const [source, { described }] of this.#tracked)
+      source.onStall?.(raw, threshold, described, fetchSamples);
   }
 
   notesOf(source: ContextSource): ContextNote[] {

@@ -22,6 +22,7 @@ import { watchdogFor, watchesStalls } from './watchdog-settings.js';
 import { onWaitForWork } from './worker-wait.js';
 
 const RING_ROWS = 16_384;
+const WITHOUT_MAPS = -1;
 const EXIT = PHASES.indexOf('exit');
 const readsMemory = process.env.LOOPSCOPE_STACKS !== 'interrupts';
 // Taken now, before the program's tests can replace them.
@@ -96,6 +97,11 @@ export class Probe {
   /** The `uv_hrtime` of this thread's `performance.now()` zero, in milliseconds. */
   get origin(): number {
     return origin as number;
+  }
+
+  /** The lowest of its monitors'. */
+  get stallThreshold(): number {
+    return this.#stallThreshold;
   }
 
   get hasSubscribers(): boolean {
@@ -278,7 +284,12 @@ export class Probe {
   #report({ facts, handle }: NativeStall, subscribers: readonly Subscriber[]): void {
     const raw: RawStall = parse(facts);
     const make = this.#makerOf(raw, handle);
-    if (subscribers === this.#delivery.subscribers) this.recentStalls.add(raw, this.#withRequests(make));
+    if (subscribers === this.#delivery.subscribers) {
+      this.recentStalls.add(raw, this.#withRequests(make));
+      this.#contexts.noteStall(raw, this.#stallThreshold, () =>
+        parse(this.native.samplesOf(handle, WITHOUT_MAPS)),
+      );
+    }
     for (const subscriber of subscribers) {
       const { stallThreshold, context } = subscriber.settings;
       this.#delivery.sendStall(subscriber, raw, () =>

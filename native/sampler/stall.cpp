@@ -30,7 +30,7 @@ std::string ScriptJson(Script& script, Reader reader, size_t& map_bytes) {
   json::Object value;
   value.Set("id", script.id).Set("url", script.url);
   if (!script.source_map_url.empty()) value.Set("sourceMapUrl", script.source_map_url);
-  if (!script.inline_map) return value.End();
+  if (!script.inline_map || reader.maps_forgotten < 0) return value.End();
 
   if (script.sent_at[reader.kind] != reader.maps_forgotten) {
     auto url = script.inline_map->url.lock();

@@ -45,6 +45,10 @@ std::unique_ptr<StuckWork> StuckWork::Create(napi_env env, napi_value cell,
 
 v8::Tagged StuckWork::Find(v8::PropertyReader& reader, v8::Tagged stores) const {
   auto cell = platform::Read<v8::Tagged>(handle_);
+  // A client's response has no method.
+  v8::Tagged unstored = reader.Get(cell, u"unstored");
+  if (v8::StringLength(reader.Get(reader.Get(unstored, u"request"), u"method")) > 0)
+    return unstored;
   for (v8::Tagged work : {reader.Get(cell, u"entered"), reader.Get(cell, u"resumed"),
                           v8::ValueInMap(stores, reader.Get(cell, u"storage"))}) {
     if (reader.Get(work, u"id") != 0) return work;
@@ -70,7 +74,7 @@ std::string StuckWork::CluesJson(v8::Tagged stores) const {
     if (length <= 0 || !v8::AppendText(value, 0, length, text) || !found.insert(clue).second)
       continue;
     // A query string may hold secrets, and stays out of the recording.
-    if (properties.back() == u"url") text = text.substr(0, text.find(u'?'));
+    if (clue == "url" || clue == "expressUrl") text = text.substr(0, text.find(u'?'));
     clues.Set(clue.c_str(), json::Quote(text));
   }
   return json::Object().Set("clues", clues.End()).End();

@@ -47,8 +47,11 @@ async function serve(env) {
 }
 
 /** So many quick requests in a row that no budget covers them, and then `url`, on one connection. */
-function afterFlood(port, url) {
-  return exchange(port, head('GET /quick').repeat(2000) + head(`GET ${url}`, 'Connection: close'));
+function afterFlood(port, url, ...headers) {
+  return exchange(
+    port,
+    head('GET /quick').repeat(2000) + head(`GET ${url}`, 'Connection: close', ...headers),
+  );
 }
 
 const route = (path) => ({ method: 'GET', route: path });
@@ -85,10 +88,14 @@ describe('under register, a block', () => {
     }
   });
 
-  for (const kind of ['asleep', 'allocating']) {
-    onLinux(`has it in a hang that is ${kind}`, async () => {
+  for (const [kind, send] of [
+    ['asleep', get],
+    ['asleep', afterFlood],
+    ['allocating', get],
+  ]) {
+    onLinux(`has it in a hang that is ${kind}, on a ${send === get ? 'quiet' : 'busy'} server`, async () => {
       const { port, printed, child, ended } = await serve({ LOOPSCOPE_HANG_AFTER: '400' });
-      get(port, `/${kind}/42?token=secret`, traceparent(2)).catch(() => {});
+      send(port, `/${kind}/42?token=secret`, traceparent(2)).catch(() => {});
       const [line] = await printed(new RegExp(`^.*"type":"hang".*"function":"${kind}".*(?=\n)`, 'm'));
       child.kill('SIGKILL');
       child.stdin.end();

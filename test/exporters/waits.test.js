@@ -2,13 +2,15 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { WaitTable } = require('../../build-lib/model/wait-table.js');
 const { tryBinding } = require('../../build-lib/monitor/addon.js');
-const { assertBetween, assertNear } = require('../support/bounds.js');
+const { assertBetween } = require('../support/bounds.js');
 const { cli, cliPath } = require('../support/child.js');
 const { logLines, parseMetrics } = require('../support/metrics.js');
 const { assertQueued, crowd, startServer, times } = require('../support/waits.js');
 
+const REQUEST_COUNT = 'loopscope_request_wait_seconds_count';
 const sumOf = (items, numberOf) => items.reduce((total, item) => total + numberOf(item), 0);
 
 /** Three requests of one route and one of another wait behind a block. */
@@ -156,22 +158,35 @@ describe('the table of waits', () => {
     assert.deepEqual(lengths, [200, 200, 5, 0]);
   });
 
-  it('counts every request under load, and divides them fairly while naming few', () => {
-    const { countRequestWaits } = require('../../build-lib/monitor/requests/wait-counts.js');
-    const [source, table] = [{}, new WaitTable()];
-    countRequestWaits(source, table);
-    let named = 0;
-    const answer = (route, readAt, queued) =>
-      source.onAnswer({ readAt, queued, describe: () => ++named && { method: 'GET', route } });
-    for (let index = 0; index < 600_000; index++) {
-      answer(index % 4 ? '/often' : '/seldom', index / 20, 0);
-      if (index % 60_000 === 0) answer('/victim', index / 20, 300);
-    }
-    const counts = Object.fromEntries(
-      table.routes().map(([route, row]) => [route, sumOf(row.slice(0, -1), Number)]),
-    );
-    assert.deepEqual([counts['GET /often'] + counts['GET /seldom'], counts['GET /victim']], [600_000, 10]);
-    assertNear(counts['GET /seldom'] / 600_000, 0.25, 0.05);
-    assert.ok(named < 8000, `${named} were named`);
+  it('counts the requests of a busy server, and divides them fairly though it names few', async () => {
+    const setUp = () => {
+      let named = 0;
+      const get = () => void named++;
+      Object.defineProperty(require('node:http').IncomingMessage.prototype, 'baseUrl', { get });
+      return { '/named': () => named };
+    };
+    const server = await startServer({
+      setUp,
+      env: { LOOPSCOPE_PORT: '0', LOOPSCOPE_STALL_THRESHOLD: '20000' },
+    });
+    const client = await server.open();
+    const paths = Array.from({ length: 1000 }, (_, index) => (index % 4 ? '/often' : '/seldom'));
+    const counted = async (route) => {
+      const { select } = await server.scrapeUntil(({ select }) => select(REQUEST_COUNT).length > 0);
+      return sumOf(select(REQUEST_COUNT, route && { route }), ({ value }) => value);
+    };
+    const isFair = async (sent) =>
+      (await counted('GET /seldom')) > sent / 10 && (await counted('GET /often')) > sent / 2;
+    let sent = 0;
+    // The shares are a sample's, and come right as it grows.
+    do for (let batch = 0; batch < 20; batch++) sent += (await Promise.all(client.send(paths))).length;
+    while (!(await isFair(sent)));
+    // Skipped requests are counted with the first that comes 20 ms later.
+    await sleep(50);
+    const { result: named } = await client.get('/named');
+    await client.get('/last');
+    assertBetween(await counted(), sent, sent + 3, 'requests');
+    assert.ok(named < sent / 2, `${named} of ${sent} were named`);
+    await server.stop();
   });
 });

@@ -2,7 +2,7 @@
 import type { Attributes, Span, SpanContext } from '@opentelemetry/api';
 import { routeOf } from '../../model/names.js';
 import type { Charge } from '../../model/stall.js';
-import type { RequestStore } from '../../monitor/requests/open-requests.js';
+import type { RequestStore } from '../../monitor/requests/request-store.js';
 import { noteAnswer, ownerOf, waitFor } from '../../monitor/requests/requests.js';
 import { seconds } from '../metrics/catalogue.js';
 

@@ -3,8 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { currentIteration } from '../probe.js';
 import { type Accepted, Accepts } from './accepts.js';
-import type { RequestStore } from './open-requests.js';
 import { currentPolls, descriptorOf, LONG_GAP_MS, now, type Polls } from './polls.js';
+import type { RequestStore } from './request-store.js';
 
 /** A first request that comes later than this after its connection did not wait for that connection. */
 const LONGEST_HANDSHAKE_MS = 500;
@@ -21,36 +21,14 @@ export interface ArrivalListener {
   onAccept?(connection: Accepted): void;
 }
 
-class Given {
-  constructor(object: object) {
-    // biome-ignore lint/correctness/noConstructorReturn: the subclass then adds its field to that object
-    return object;
-  }
-}
-
-/** Gives a request a private field, which the program cannot see and which costs far less than a WeakMap. */
-class Stamped extends Given {
-  readonly #store: RequestStore;
-
-  constructor(request: object, store: RequestStore) {
-    super(request);
-    this.#store = store;
-  }
-
-  static storeOf(request: object): RequestStore | undefined {
-    return #store in request ? request.#store : undefined;
-  }
-}
-
-/** Also once the request is over. Undefined if its arrival was not seen. */
-export const arrivedStoreOf = Stamped.storeOf;
-
 export class Arrivals {
   readonly #listeners: () => readonly ArrivalListener[];
   readonly #accepts = new Accepts();
   /** The connections whose wait may be part of their first request's. */
   readonly #fresh = new WeakMap<Socket, Accepted & { iteration: number }>();
   #freshCount = 0;
+  /** The iteration by which the first request of a connection that waited has been read. */
+  #lateUntil = -1;
   /** Until then, a request may have come before the monitor did, or on a connection whose wait was missed. */
   #unsureUntil = (currentIteration() ?? 0) + 1;
 
@@ -74,11 +52,24 @@ export class Arrivals {
     if (isWaiting) {
       this.#fresh.set(socket, { ...accepted, iteration: polls.probe.memory.iteration });
       this.#freshCount++;
+      if (accepted.wait >= LONG_GAP_MS) this.#lateUntil = polls.probe.memory.iteration + 2;
     }
     for (const listener of this.#listeners()) listener.onAccept?.(accepted);
   }
 
-  onRequest(store: RequestStore, request: IncomingMessage, socket: Socket): void {
+  get awaitsLateRequest(): boolean {
+    return (currentIteration() ?? 0) <= this.#lateUntil;
+  }
+
+  /** Whether a request that is read now may have been held up by a stall. */
+  expectsLate(): boolean {
+    const polls = currentPolls();
+    if (!polls) return false;
+    const gap = Math.max(polls.latest - polls.earliest, now() - polls.latest);
+    return gap >= polls.probe.stallThreshold || this.awaitsLateRequest;
+  }
+
+  onRequest(store: RequestStore, socket: Socket): void {
     const polls = currentPolls();
     if (!polls) return;
     const readAt = now();
@@ -88,7 +79,6 @@ export class Arrivals {
     if (this.#unsureUntil >= 0 && this.#isUnsure(polls)) this.#askWithoutBounds(store, socket, polls);
     else if (readAt - earliest >= LONG_GAP_MS) this.#askKernel(store, socket, polls);
     if (this.#freshCount > 0) this.#addConnectionWait(store, socket, polls);
-    new Stamped(request, store);
     if (store.queued >= LONG_GAP_MS) for (const listener of this.#listeners()) listener.onLate?.(store);
   }
 
@@ -118,6 +108,8 @@ export class Arrivals {
     if (!accepted) return;
     this.#fresh.delete(plain);
     this.#freshCount--;
+    // Its first request had no store.
+    if (socket.bytesWritten > 0) return;
     const { at, wait, estimated, iteration } = accepted;
     if (polls.probe.memory.iteration === iteration + 1) {
       store.queued = store.readAt - at + wait;

@@ -17,6 +17,7 @@ interface Resource<Work> {
 export interface HookOwner<Work> {
   now(): number;
   callsPerMs(now: number): number;
+  onSpent(): void;
   /** What a promise or a callback that is made now belongs to. */
   toCarry(): Work | undefined;
   resume(work: Work | undefined): void;
@@ -80,7 +81,9 @@ export class BudgetedHook<Work> {
 
   /** Returns whether the hook is still on. */
   #spend(): boolean {
-    if (this.#isOn && --this.#callsLeft <= 0 && this.#refill() < FEWEST_CALLS) this.disable();
-    return this.#isOn;
+    if (!this.#isOn || --this.#callsLeft > 0 || this.#refill() >= FEWEST_CALLS) return this.#isOn;
+    this.disable();
+    this.#owner.onSpent();
+    return false;
   }
 }

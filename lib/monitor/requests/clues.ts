@@ -1,7 +1,9 @@
 // Where on a request or a label each clue to its name is. JavaScript reads them when a stretch ends.
 // The watchdog follows the same properties through the heap while the thread is stuck.
 import type { Clues } from '../../model/routes.js';
+import { RouterNote } from './router-note.js';
 
+const ROUTER = RouterNote.field;
 const NEXT_META = Symbol.for('NextInternalRequestMeta');
 
 type CluePath = readonly [clue: keyof Clues, ...properties: (string | symbol)[]];
@@ -11,19 +13,26 @@ const CLUE_PATHS: readonly CluePath[] = [
   ['operation', 'operation'],
   ['operation', 'http', 'operation'],
   ['method', 'http', 'method'],
+  ['method', 'http', 'request', 'method'],
   ['url', 'http', 'url'],
+  ['url', 'http', 'request', 'originalUrl'],
+  ['url', 'http', 'request', ROUTER, 'originalUrl'],
+  ['url', 'http', 'request', 'url'],
   ['varying', 'http', 'paths', 'varying'],
   ['mounts', 'http', 'paths', 'mounts'],
   ['expressApp', 'http', 'request', 'app'],
   ['expressRoute', 'http', 'request', 'route'],
   ['status', 'http', 'response', 'statusCode'],
   ['pattern', 'http', 'request', NEXT_META, 'match', 'definition', 'pathname'],
-  ['pattern', 'http', 'pattern'],
+  ['pattern', 'http', 'request', ROUTER, 'honoPath'],
+  ['fastifyPattern', 'http', 'request', ROUTER, 'routeOptions', 'url'],
+  // The watchdog calls no getter, and knows a symbol by its description.
+  ['fastifyPattern', 'http', 'request', ROUTER, 'fastify.context', 'config', 'url'],
   ['expressPattern', 'http', 'request', 'route', 'path'],
   ['expressBaseUrl', 'http', 'request', 'baseUrl'],
   ['expressUrl', 'http', 'request', 'url'],
-  ['koaPattern', 'http', 'koaContext', '_matchedRoute'],
-  ['koaMount', 'http', 'koaContext', 'mountPath'],
+  ['koaPattern', 'http', 'request', ROUTER, '_matchedRoute'],
+  ['koaMount', 'http', 'request', ROUTER, 'mountPath'],
   ['traceId', 'http', 'span', 'traceId'],
   ['traceparent', 'http', 'headers', 'traceparent'],
   ['traceparent', 'http', 'request', 'rawHeaders', 'traceparent'],
@@ -33,6 +42,7 @@ export const pathsAsText = (): string =>
   CLUE_PATHS.map((path) => path.map((name) => (name as symbol).description ?? name).join(' ')).join('\n');
 
 function propertyOf(object: object, name: string | symbol): unknown {
+  if (name === ROUTER) return RouterNote.of(object);
   if (!Array.isArray(object)) return (object as Record<PropertyKey, unknown>)[name];
   for (let index = 0; index < object.length; index += 2) {
     const key: string = object[index];

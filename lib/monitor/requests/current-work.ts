@@ -1,19 +1,14 @@
 // Knows which request or label the running code belongs to. Its synchronous part is kept in a cell,
-// which costs next to nothing. What it starts is followed as far as the budget allows.
+// which costs next to nothing. What it starts is followed as far as policy.ts allows.
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { binding } from '../addon.js';
 import type { Follower } from '../contexts.js';
-import { Budget } from './budget.js';
 import { BudgetedHook } from './budgeted-hook.js';
-import type { RequestStore } from './open-requests.js';
-
-/** A request, or a label with the request that it is part of. */
-export interface Work {
-  /** By this the watchdog tells that the thread is still in the same work. */
-  readonly id: number;
-  readonly http: RequestStore | undefined;
-  readonly operation: string | undefined;
-  readonly isFollowed: boolean;
-}
+import { policy } from './policy.js';
+import { storeFor } from './request-store.js';
+import type { ServerPaths } from './server-paths.js';
+import { SAMPLES_IN_BLOCK } from './suspects.js';
+import { LARGEST_ID, nextId, type Work } from './work.js';
 
 /**
  * How much of the work is followed across `await`. `unhooked` is all where that takes no async
@@ -21,12 +16,24 @@ export interface Work {
  */
 export type Following = 'budget' | 'unhooked' | 'all';
 
-const LARGEST_ID = 0x3fff_ffff;
+type Callable = (...args: never[]) => unknown;
+
 const { apply } = Reflect;
 
-/** The watchdog reads these three from the heap when the thread is stuck. */
+/** Stands in for the store of a request that has none, with the same paths to its clues. */
+class Unstored {
+  id = 0;
+  readonly http = this;
+  request: object | undefined;
+  paths: ServerPaths | undefined;
+}
+
+const unstored = new Unstored();
+
+/** The watchdog reads these from the heap when the thread is stuck. The first that has work counts. */
 export const cell = {
   entered: undefined as Work | undefined,
+  unstored,
   /** By the async hook. */
   resumed: undefined as Work | undefined,
   storage: new AsyncLocalStorage<Work>(),
@@ -34,75 +41,108 @@ export const cell = {
 
 let followers: (Follower & { following: Following })[] = [];
 let usesHook = false;
-let followsAll = false;
-/** Undefined while nobody samples. */
-export let budget: Budget | undefined;
-
-let lastId = 0;
-
-/** V8 keeps a number of this size in the object itself. */
-export function nextId(): number {
-  lastId = lastId === LARGEST_ID ? 1 : lastId + 1;
-  return lastId;
-}
+let hasOneSampler = true;
+/** A view of the counter of samples, and its value when the followers were last told of the work. */
+let samplesTaken: Float64Array = new Float64Array(1);
+let samplesAnnounced = 0;
 
 const hook = new BudgetedHook<Work>({
-  now: () => followers[0]?.now() ?? 0,
-  callsPerMs: (now) => (followsAll ? Number.MAX_VALUE : (budget?.hookCallsPerMs(now) ?? 0)),
+  now: () => policy.clock?.now() ?? 0,
+  callsPerMs: (now) => policy.hookCallsPerMs(now),
+  onSpent: () => policy.noteShortfall(),
   toCarry() {
     const work = cell.entered ?? cell.resumed;
     return work?.isFollowed ? work : undefined;
   },
   resume(work) {
+    settle();
     cell.resumed = work;
     announce();
   },
 });
+policy.onNothingToFollow = () => hook.disable();
 
-function announce(): void {
+function announce(isBackdated = false): void {
   const work = cell.entered ?? cell.resumed;
-  for (let index = 0; index < followers.length; index++) followers[index].onChange(work);
+  if (!isBackdated) samplesAnnounced = samplesTaken[0];
+  for (let index = 0; index < followers.length; index++) followers[index].onChange(work, isBackdated);
+}
+
+/** If a request without a store is running, gives it one, and with that the samples since it began. */
+export function settle(): void {
+  const { request } = unstored;
+  if (request === undefined) return;
+  unstored.request = undefined;
+  cell.entered = storeFor(request);
+  announce(true);
 }
 
 function setFollowers(next: typeof followers): void {
   const [first] = next;
-  if (first !== followers[0]) budget = first && new Budget(first, () => followsAll || hook.disable());
   followers = next;
   usesHook = next.some(({ readsStorage }) => !readsStorage);
-  followsAll = next.some(({ following }) => following === 'all' || (following === 'unhooked' && !usesHook));
+  hasOneSampler = next.every(({ memory }) => memory === first.memory);
+  samplesTaken = first?.memory.cells.subarray(binding().layout.samplesTaken) ?? new Float64Array(1);
+  policy.clock = first;
+  policy.followsAll = next.some(
+    ({ following }) => following === 'all' || (following === 'unhooked' && !usesHook),
+  );
   if (!usesHook) hook.disable();
+  announce();
 }
 
 export function addFollower(follower: Follower, following: Following): () => void {
   const added = { ...follower, following };
   setFollowers([...followers, added]);
-  announce();
   return () => setFollowers(followers.filter((each) => each !== added));
 }
 
-export const followsEverything = (): boolean => followsAll || budget?.coversAll === true;
+export const mayRunUnstored = (): boolean =>
+  cell.entered === undefined && unstored.request === undefined && hasOneSampler;
 
-export function currentWork(): Work | undefined {
-  return cell.entered ?? cell.resumed ?? (usesHook ? undefined : cell.storage.getStore());
+/** Whether a sample has been taken since the work last changed, as one is in any block. */
+export const hasNewSample = (): boolean => samplesTaken[0] !== samplesAnnounced;
+
+/** The way of most requests on a busy server, which allocates nothing. Ask `mayRunUnstored` first. */
+export function runUnstored(request: object, fn: Callable, self: unknown, args: unknown[]): unknown {
+  if (hasNewSample()) announce();
+  // Below zero, unlike any store's.
+  unstored.id = -((-unstored.id % LARGEST_ID) + 1);
+  unstored.request = request;
+  try {
+    return apply(fn, self, args);
+  } finally {
+    if (hasNewSample() || unstored.request !== request) leaveWithStore();
+    unstored.request = undefined;
+  }
 }
 
-type Callable = (...args: never[]) => unknown;
+function leaveWithStore(): void {
+  settle();
+  cell.entered = undefined;
+  announce();
+}
+
+/** The request whose synchronous part is running. */
+export const currentRequest = (): object | undefined => unstored.request ?? cell.entered?.http?.request;
 
 /** Calls `fn` as part of `work`. `isWholeCallback` says that Node's callback ends with it, which saves time. */
 export function runAs(work: Work, fn: Callable, self: unknown, args: unknown[], isWholeCallback = false) {
+  settle();
   const outer = cell.entered;
   cell.entered = work;
   announce();
+  const samplesBefore = samplesAnnounced;
   try {
     if (!work.isFollowed) return apply(fn, self, args);
-    if (usesHook) hook.enable(budget?.hasOpenSuspect() === true);
+    if (usesHook) hook.enable(policy.hasOpenSuspect());
     else if (isWholeCallback) cell.storage.enterWith(work);
     else return cell.storage.run(work, apply, fn, self, args);
     return apply(fn, self, args);
   } finally {
     cell.entered = outer;
     announce();
-    if (outer === undefined) budget?.noteSynchronousEnd();
+    if (samplesAnnounced - samplesBefore >= SAMPLES_IN_BLOCK) work.blockedInSynchronousPart = true;
   }
 }
 
@@ -114,12 +154,17 @@ export function runLabelled(
   args: unknown[],
   standsAlone = false,
 ) {
-  if (budget === undefined) return apply(fn, self, args);
-  budget.noteStart();
-  const outer = currentWork();
+  if (followers.length === 0) return apply(fn, self, args);
+  settle();
+  const outer = cell.entered ?? cell.resumed ?? (usesHook ? undefined : cell.storage.getStore());
   // What it starts would otherwise go by the outer name.
-  const isFollowed = budget.suspectsLabels() || followsEverything() || outer?.isFollowed === true;
+  const isFollowed = policy.followsLabel() || outer?.isFollowed === true;
   const http = standsAlone ? undefined : outer?.http;
   if (isFollowed) http?.follow();
-  return runAs({ id: nextId(), http, operation, isFollowed }, fn, self, args);
+  return runAs(
+    { id: nextId(), http, operation, isFollowed, blockedInSynchronousPart: false },
+    fn,
+    self,
+    args,
+  );
 }

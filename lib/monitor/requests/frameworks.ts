@@ -1,29 +1,27 @@
 // These packages leave nothing on Node's request, so each is asked in its own way.
 import type { EventEmitter } from 'node:events';
-import type { IncomingMessage, Server } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import { resolve } from 'node:path';
 import process from 'node:process';
-import { currentWork, runLabelled } from './current-work.js';
-import { type SpanContext, storeOf } from './open-requests.js';
+import { currentRequest, runLabelled } from './current-work.js';
+import { type SpanContext, storeFor } from './request-store.js';
+import { RouterNote } from './router-note.js';
 
 /** Node tells nobody that it has loaded a package, so the list is looked through as sockets are made. */
 const LOOKS = { first: 32, thenEvery: 1024 };
 const OPENTELEMETRY_API = Symbol.for('opentelemetry.js.api.1');
 const ACTIVE_SPAN = Symbol.for('OpenTelemetry Context Key SPAN');
 
-interface FastifyRequest {
-  raw: IncomingMessage;
-  routeOptions?: { url?: string };
-}
-
 export interface Fastify {
-  addHook(name: 'onRequest', hook: (request: FastifyRequest, reply: unknown, done: () => void) => void): void;
+  addHook(
+    name: 'onRequest',
+    hook: (request: { raw: object }, reply: unknown, done: () => void) => void,
+  ): void;
 }
 
 export function followFastify(fastify: Fastify): void {
   fastify.addHook('onRequest', function loopscope(request, _, done) {
-    const store = storeOf(request.raw);
-    if (store) store.pattern = request.routeOptions?.url;
+    RouterNote.put(request.raw, request);
     done();
   });
 }
@@ -45,8 +43,7 @@ function followKoa(Application: Foreign): void {
   patch(Application.prototype, 'createContext', (original) => {
     return function createContext(...args) {
       const context = original.apply(this, args);
-      const store = storeOf(args[0]);
-      if (store) store.koaContext = context;
+      if (Object.isExtensible(args[0])) RouterNote.put(args[0], context);
       return context;
     };
   });
@@ -70,17 +67,24 @@ function followBullMq({ Worker }: Foreign): void {
   });
 }
 
+/** Middleware comes first among the matches, and takes `next` as well. */
+function honoPathOf(matches: Foreign): string | undefined {
+  let route: Foreign;
+  for (let index = 0; index < matches?.length && !(route?.handler?.length < 2); index++)
+    route = matches[index]?.[0]?.[1];
+  return route?.path === '/*' ? undefined : route?.path;
+}
+
 /** Its first match chooses a router, whose own `match` then takes the place of this one. */
 function followHono({ SmartRouter }: Foreign): void {
   const noteRoute = (original: Method): Method =>
     function match(...args) {
       const result = original.apply(this, args);
-      patch(this, 'match', noteRoute);
-      const store = currentWork()?.http;
-      const routes = result?.[0]?.map?.((entry: Foreign) => entry?.[0]?.[1]);
-      // Middleware comes first, and takes `next` as well.
-      const route = routes?.find((each: Foreign) => each?.handler?.length < 2) ?? routes?.at(-1);
-      if (store && !/^\/?\*$/.test(route?.path)) store.pattern ??= route?.path;
+      if (this.match !== match) patch(this, 'match', noteRoute);
+      const request = currentRequest();
+      // An application can ask itself for another path.
+      if (request && !Reflect.has(Object(RouterNote.of(request)), 'honoPath'))
+        RouterNote.put(request, { honoPath: honoPathOf(result?.[0]) });
       return result;
     };
   patch(SmartRouter?.prototype, 'match', noteRoute);
@@ -136,7 +140,7 @@ function noteSpan(request: IncomingMessage): void {
   try {
     const span = Reflect.get(globalThis, OPENTELEMETRY_API).context.active().getValue(ACTIVE_SPAN);
     const { traceId, spanId, traceFlags }: SpanContext = span?.spanContext() ?? {};
-    const store = storeOf(request);
+    const store = storeFor(request);
     // An id of zeros means that there is no trace.
     if (!store || !/[1-9a-f]/.test(traceId ?? '')) return;
     store.span = { traceId, spanId, traceFlags };
@@ -147,7 +151,7 @@ function noteSpan(request: IncomingMessage): void {
 }
 
 /** OpenTelemetry starts a request's span around the server's 'request' event. */
-export function followTraces(server: Server): void {
+export function followTraces(server: EventEmitter): void {
   if (!Reflect.get(globalThis, OPENTELEMETRY_API)?.context) return;
   if (server.listenerCount('request', noteSpan) === 0) server.prependListener('request', noteSpan);
 }

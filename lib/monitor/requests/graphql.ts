@@ -9,15 +9,18 @@ const DEFINED =
   /(?:"query"\s*:\s*"|\})(?:\s|\\[nrt])*(?:query|mutation|subscription)(?:\s|\\[nrt])+([A-Z_a-z]\w{0,199})(?:\s|\\[nrt])*[({@]/;
 const OPENING_BYTES = 32;
 const BRACE = 0x7b;
+/** What the third byte of an OPENING can be. Testing it spares most other JSON being made into text. */
+const THIRD_BYTES = new Set(Buffer.from('qove \n\r\t"'));
 
 function operationIn(json: string): string | undefined {
   return IS_GRAPHQL.test(json) ? (CHOSEN.exec(json) ?? DEFINED.exec(json))?.[1] : undefined;
 }
 
-/** From the first chunk of a body. Clients put the name before or after the query, so both ends are searched. */
+/** From a chunk that opens a body. Clients put the name before or after the query, so both ends are searched. */
 export function operationInBody(chunk: unknown): string | undefined {
   const isText = typeof chunk === 'string';
   if (isText ? chunk[0] !== '{' : !(chunk instanceof Buffer) || chunk[0] !== BRACE) return undefined;
+  if (!isText && !THIRD_BYTES.has((chunk as Buffer)[2])) return undefined;
   const { length } = chunk as Buffer;
   const text = (start: number, end: number): string =>
     isText ? chunk.slice(start, end) : (chunk as Buffer).toString('latin1', start, end);

@@ -9,30 +9,30 @@ const MOST_WORDS = { first: 100, later: 20 };
 const MOST_PREFIXES = 500;
 const LONGEST_LIST = 2000;
 /** After so many requests, a sample of the rest will do. The step is prime, so that it keeps time with no load. */
-const LEARNS_FROM = { first: 500, thenEvery: 251 };
+const LOOKS_AT = { first: 500, thenEvery: 13 };
 
 export class ServerPaths {
   /** The prefixes after which paths vary, each between two line breaks. */
   varying = '\n';
   /** The patterns that Express's routers are mounted on, in the same form. */
   mounts = '\n';
-  readonly #server: EventEmitter;
+  readonly #server: EventEmitter | undefined;
   readonly #words = new Map<string, Set<string>>();
   #requests = 0;
 
-  constructor(server: EventEmitter) {
+  constructor(server?: EventEmitter) {
     this.#server = server;
   }
 
-  /** Whether to learn from the request that has just come. */
+  /** Whether to look for new mounts in the request that has just come. */
   wantsNext(): boolean {
-    return ++this.#requests <= LEARNS_FROM.first || this.#requests % LEARNS_FROM.thenEvery === 0;
+    return ++this.#requests <= LOOKS_AT.first || this.#requests % LOOKS_AT.thenEvery === 0;
   }
 
   /** The pattern of as much of `path` as Express's mounts match, and the rest of it. */
   nameMounts(path: string, place: ExpressPlace = {}): [pattern: string, rest: string] {
     try {
-      const { pattern, rest } = expressMounts(path, place, this.#server.listeners('request'));
+      const { pattern, rest } = expressMounts(path, place, this.#server?.listeners('request') ?? []);
       const isNew = pattern && !this.mounts.includes(`\n${pattern}\n`);
       if (isNew && this.mounts.length + pattern.length < LONGEST_LIST) this.mounts += `${pattern}\n`;
       return [pattern, rest];
@@ -64,4 +64,12 @@ export class ServerPaths {
     if (this.#words.size > MOST_PREFIXES) this.#words.delete(this.#words.keys().next().value as string);
     return false;
   }
+}
+
+const byServer = new WeakMap<object, ServerPaths>();
+
+export function pathsOf(server: EventEmitter | undefined): ServerPaths {
+  const paths = (server && byServer.get(server)) ?? new ServerPaths(server);
+  if (server) byServer.set(server, paths);
+  return paths;
 }

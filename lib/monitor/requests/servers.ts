@@ -1,77 +1,49 @@
 // Runs what Node's HTTP/1 and HTTP/2 servers call for a request as part of that request.
 import type { EventEmitter } from 'node:events';
-import type { IncomingHttpHeaders, IncomingMessage, Server } from 'node:http';
-import type { Socket } from 'node:net';
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import process from 'node:process';
 import { grpcMethodOf } from '../../model/routes.js';
 import { type Emit, wrapEmit } from '../wrap-emit.js';
 import type { Arrivals } from './arrivals.js';
-import { cell, runAs } from './current-work.js';
+import { cell, mayRunUnstored, runAs, runUnstored } from './current-work.js';
 import { followServer, followTraces } from './frameworks.js';
 import { operationInBody } from './graphql.js';
-import { connectionOf, endRequest, RequestStore, storeOf, storeOfStream } from './open-requests.js';
+import { policy } from './policy.js';
+import type { RequestSampling } from './request-sampling.js';
+import { RequestStore, storeFor, stores } from './request-store.js';
+import { pathsOf } from './server-paths.js';
 
 const { apply } = Reflect;
-
-export interface HttpMessage {
-  request: IncomingMessage;
-  response: object;
-  socket: EventEmitter;
-  server: Server;
-}
+const STARTS_REQUEST = new Set<unknown>(['request', 'checkContinue', 'checkExpectation']);
+const SKIPPED = Symbol('skipped');
 
 export class Servers {
   readonly #onAnswer: (store: RequestStore) => void;
   readonly #arrivals: Arrivals;
+  readonly #sampling: RequestSampling;
   readonly #known = new WeakSet<object>();
   /** By prototype. */
   readonly #unwrap = new Map<object, () => void>();
-  #latestServer: object | undefined;
-  /** Node announces a request just before its server emits it. */
-  #announced: RequestStore | undefined;
 
-  constructor(onAnswer: (store: RequestStore) => void, arrivals: Arrivals) {
+  constructor(onAnswer: (store: RequestStore) => void, arrivals: Arrivals, sampling: RequestSampling) {
     this.#onAnswer = onAnswer;
     this.#arrivals = arrivals;
+    this.#sampling = sampling;
   }
 
-  onRequest({ request, response, socket, server }: HttpMessage): void {
-    if (server !== this.#latestServer) this.#meet(server);
-    const store = new RequestStore(
-      connectionOf(socket, server),
-      request.method as string,
-      request.url as string,
-    );
-    store.request = request;
-    store.response = response;
-    this.#announced = store;
-    followTraces(server);
-    this.#arrivals.onRequest(store, request, socket as Socket);
-  }
-
-  onResponse({ request, socket }: HttpMessage): void {
-    const store = endRequest(request, socket);
-    if (store) this.#onAnswer(store);
-  }
-
-  /** Before Node 22, this is all that an HTTP/2 server announces. */
-  onSocket({ socket }: { socket: { server?: EventEmitter } }): void {
-    const { server } = socket;
-    if (server && !this.#known.has(server) && 'updateSettings' in server) this.#meet(server);
+  /** For any server, before it emits a request. */
+  meet(server: EventEmitter | undefined): void {
+    if (!server || this.#known.has(server)) return;
+    this.#known.add(server);
+    if (!('headersTimeout' in server || 'updateSettings' in server)) return;
+    this.#wrap(Object.getPrototypeOf(server), (next) => this.#serverEmit(next));
+    this.#wrap(process.getBuiltinModule('node:http').IncomingMessage.prototype, requestEmit);
+    this.#sampling.lookAgain();
+    followServer(server);
   }
 
   stop(): void {
     for (const unwrap of this.#unwrap.values()) unwrap();
-  }
-
-  #meet(server: EventEmitter): void {
-    this.#latestServer = server;
-    if (this.#known.has(server)) return;
-    this.#known.add(server);
-    this.#wrap(Object.getPrototypeOf(server), (next) => this.#serverEmit(next));
-    const { IncomingMessage } = process.getBuiltinModule('node:http');
-    this.#wrap(IncomingMessage.prototype, bodyEmit(storeOf));
-    followServer(server);
   }
 
   #wrap(prototype: object, wrap: (next: () => Emit) => Emit): void {
@@ -79,66 +51,115 @@ export class Servers {
   }
 
   #serverEmit(next: () => Emit): Emit {
-    const servers = this;
+    const [servers, sampling] = [this, this.#sampling];
     return function emit(...args) {
-      const store = servers.#storeFor(this, args);
+      const request = args[1] as { url: string };
+      const store =
+        args[0] === 'request' && request && sampling.skips(request) ? SKIPPED : servers.#start(this, args);
+      if (store === SKIPPED) return runUnstored(request, next(), this, args);
       return store ? runAs(store, next(), this, args, true) : apply(next(), this, args);
     } as Emit;
   }
 
   /** The request that this event of a server is the start of. It never throws. */
-  #storeFor(server: EventEmitter, args: unknown[]): RequestStore | undefined {
-    const store = this.#announced;
-    this.#announced = undefined;
-    if (store !== undefined && store.request === args[1]) return store;
+  #start(server: EventEmitter, args: unknown[]): RequestStore | typeof SKIPPED | undefined {
     try {
-      if (args[0] === 'stream') return this.#openStream(server, args[1] as EventEmitter, Object(args[2]));
-      if (args[0] === 'request') this.#noteCompatible(args[1] as IncomingMessage, args[2] as object);
+      if (args[0] === 'stream') return this.#startStream(server, args[1] as EventEmitter, Object(args[2]));
+      if (STARTS_REQUEST.has(args[0]))
+        return this.#startRequest(server, args[1] as IncomingMessage, args[2] as ServerResponse);
     } catch {
       // The program emitted an event of that name itself.
     }
     return undefined;
   }
 
-  #openStream(
-    server: EventEmitter,
-    stream: EventEmitter,
-    headers: IncomingHttpHeaders,
-  ): RequestStore | undefined {
+  #startRequest(server: EventEmitter, request: IncomingMessage, response: ServerResponse) {
+    if (request.httpVersionMajor === 2) return this.#noteCompatible(request, response);
+    const { method, url, socket } = request;
+    // A listener of one event has emitted another.
+    if (typeof method !== 'string' || typeof url !== 'string' || stores.has(request)) return undefined;
+    cell.unstored.paths = pathsOf(server);
+    followTraces(server);
+    const choice = this.#sampling.choose(url);
+    if (choice === 'skipped') return SKIPPED;
+
+    const store = new RequestStore(server, method, url, socket);
+    response.on('finish', () => this.#end(store));
+    stores.set(request, store);
+    store.request = request;
+    store.response = response;
+    store.isDrawn = choice === 'drawn';
+    store.start();
+    this.#arrivals.onRequest(store, socket);
+    return store;
+  }
+
+  #startStream(server: EventEmitter, stream: EventEmitter, headers: IncomingHttpHeaders) {
     const { ':method': method, ':path': url = '', 'content-type': type } = headers;
-    if (typeof method !== 'string' || storeOfStream(stream)) return undefined;
-    this.#wrap(Object.getPrototypeOf(stream), bodyEmit(storeOfStream));
-    const connection = connectionOf(stream, server);
-    const store = new RequestStore(connection, method, String(url));
+    if (typeof method !== 'string' || stores.has(stream)) return undefined;
+    this.#wrap(Object.getPrototypeOf(stream), storedEmit);
+    const store = new RequestStore(server, method, String(url));
+    stream.on('close', () => this.#end(store));
+    stores.set(stream, store);
     store.headers = headers;
     if (type?.startsWith('application/grpc')) store.operation = grpcMethodOf(store.url);
-    connection.endAllOnClose();
-    stream.on('close', () => this.#onAnswer(store));
+    policy.noteStarts(1);
+    store.start();
     return store;
   }
 
   /** HTTP/2 makes the request and response of its compatibility API inside the stream's event. */
-  #noteCompatible(request: IncomingMessage, response: object): void {
-    const store = storeOf(request);
-    if (!store?.headers || store !== cell.entered) return;
+  #noteCompatible(request: IncomingMessage, response: object): undefined {
+    const store = stores.get(Reflect.get(request, 'stream'));
+    if (!store || store.isOver) return;
+    stores.set(request, store);
     store.request = request;
     store.response = response;
-    this.#wrap(Object.getPrototypeOf(request), bodyEmit(storeOf));
+    this.#wrap(Object.getPrototypeOf(request), storedEmit);
+  }
+
+  #end(store: RequestStore): void {
+    try {
+      store.end();
+      this.#onAnswer(store);
+    } catch {
+      // It would be the program's uncaught exception.
+    }
   }
 }
 
-/** Node emits a request's later chunks, and its end, in the context of the connection. */
-function bodyEmit(find: (message: IncomingMessage) => RequestStore | undefined) {
-  return (next: () => Emit): Emit =>
-    function emit(...args) {
-      const name = args[0];
-      const isOfBody = name === 'data' || name === 'end' || name === 'readable';
-      const store = isOfBody ? find(this as IncomingMessage) : undefined;
-      if (store === undefined) return apply(next(), this, args);
-      if (name === 'data' && !store.hasBody) {
-        store.hasBody = true;
-        store.operation ??= operationInBody(args[1]);
-      }
-      return runAs(store, next(), this, args) as boolean;
-    };
+const isOfBody = (name: unknown): boolean => name === 'data' || name === 'end' || name === 'readable';
+
+function emitAs(
+  store: RequestStore | undefined,
+  emit: Emit,
+  message: EventEmitter,
+  args: unknown[],
+): boolean {
+  if (store === undefined) return apply(emit, message, args);
+  if (args[0] === 'data') store.operation ??= operationInBody(args[1]);
+  return runAs(store, emit, message, args) as boolean;
 }
+
+/** Node emits a request's later chunks, and its end, in the context of the connection. */
+const requestEmit = (next: () => Emit): Emit =>
+  function emit(...args) {
+    // Nobody listens to the end of most requests.
+    const isUnheard =
+      args[0] === 'end' && (this as { _events?: { end?: unknown } })._events?.end === undefined;
+    if (isUnheard || !isOfBody(args[0])) return apply(next(), this, args);
+    const needsStore =
+      !mayRunUnstored() ||
+      (RequestStore.openFollowed > 0 && stores.get(this)?.isOver === false) ||
+      (args[0] === 'data' && operationInBody(args[1]) !== undefined);
+    return needsStore
+      ? emitAs(storeFor(this), next(), this, args)
+      : (runUnstored(this, next(), this, args) as boolean);
+  };
+
+/** The same for HTTP/2, where every request has a store. */
+const storedEmit = (next: () => Emit): Emit =>
+  function emit(...args) {
+    const store = isOfBody(args[0]) ? stores.get(this) : undefined;
+    return emitAs(store?.isOver ? undefined : store, next(), this, args);
+  };

@@ -3,9 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Block, RequestContext } from '../../model/stall.js';
 import type { Wait } from '../../model/wait.js';
-import { arrivedStoreOf } from './arrivals.js';
-import type { RequestStore } from './open-requests.js';
 import { currentPolls, descriptorOf, now, overlapOf, type Polls, type Span } from './polls.js';
+import { type RequestStore, stores } from './request-store.js';
 
 /** A block that ends as a request arrives, within the error of that instant, did not hold it up. */
 const LEAST_OVERLAP_MS = 5;
@@ -94,8 +93,8 @@ function guessWait(socket: Socket): Wait {
 }
 
 export function waitOfRequest(request: IncomingMessage): Wait {
-  const store = arrivedStoreOf(request);
-  return store ? waitFor(store) : guessWait(request.socket);
+  const store = stores.get(request);
+  return store && store.readAt >= 0 ? waitFor(store) : guessWait(request.socket);
 }
 
 /** Later blocks are no harm to it. */

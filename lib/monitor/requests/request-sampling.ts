@@ -1,0 +1,76 @@
+// A store costs a few percent of a quick request. Where the budget is short, only these get one: a
+// random sample, suspects, and those that a stall has held up.
+import { binding } from '../addon.js';
+import type { Arrivals } from './arrivals.js';
+import { hasNewSample, mayRunUnstored } from './current-work.js';
+import { policy } from './policy.js';
+
+/** A drawn request runs cold code, which takes some 30 µs. */
+const DRAW_EVERY_MS = 40;
+const LARGEST_MEAN = 2000;
+// Taken now, before the program's tests can replace it.
+const { random } = Math;
+
+/** A request that is `drawn` stands for those that are skipped after it. */
+export type Choice = 'skipped' | 'drawn' | 'picked';
+
+export class RequestSampling {
+  /** Somebody needs a store for each request. */
+  storesAll = false;
+  readonly #arrivals: Arrivals;
+  readonly #onSkipped: (count: number) => void;
+  /** A view of the counter of that name. */
+  #phaseStart: Float64Array = new Float64Array(1);
+  #skipsUntil = -Infinity;
+  #toSkip = 0;
+  #toSkipAtChoice = 0;
+  #lastDraw = { at: -Infinity, skipped: 0 };
+
+  constructor(arrivals: Arrivals, onSkipped: (count: number) => void) {
+    this.#arrivals = arrivals;
+    this.#onSkipped = onSkipped;
+  }
+
+  /** True for most requests of a busy server. The rest go to `choose`. */
+  skips(request: { url: string }): boolean {
+    const isQuiet = this.#toSkip > 0 && this.#phaseStart[0] < this.#skipsUntil && !hasNewSample();
+    if (!isQuiet || !mayRunUnstored() || policy.suspects.urls?.test(request.url)) return false;
+    this.#toSkip--;
+    return true;
+  }
+
+  /** Has the next request go to `choose`. */
+  lookAgain(): void {
+    this.#skipsUntil = -Infinity;
+  }
+
+  choose(url: string): Choice {
+    const skipped = this.#toSkipAtChoice - this.#toSkip;
+    this.#toSkipAtChoice = this.#toSkip;
+    if (skipped > 0) this.#onSkipped(skipped);
+    policy.noteStarts(skipped + 1);
+    this.lookAgain();
+    if (this.#arrivals.expectsLate()) return 'picked';
+    const { budget } = policy;
+    if (this.storesAll || policy.coversAll || !budget) return 'drawn';
+
+    const { cells } = budget.clock.memory;
+    if (this.#phaseStart.buffer !== cells.buffer)
+      this.#phaseStart = cells.subarray(binding().layout.phaseStart);
+    this.#skipsUntil = budget.nextReview;
+    if (!mayRunUnstored() || policy.suspects.urls?.test(url)) return 'picked';
+    const isDrawn = this.#toSkip === 0;
+    this.#toSkipAtChoice = this.#toSkip = isDrawn ? this.#draw(budget.clock.now()) : this.#toSkip - 1;
+    if (!isDrawn) this.#onSkipped(1);
+    return isDrawn ? 'drawn' : 'skipped';
+  }
+
+  /** How many to skip. It is uneven, so as to keep step with no pattern of a load. */
+  #draw(now: number): number {
+    const { at, skipped } = this.#lastDraw;
+    // A burst says little of the rate, so the mean grows by steps.
+    const mean = Math.min(((skipped + 1) * DRAW_EVERY_MS) / (now - at), 4 * skipped + 32, LARGEST_MEAN);
+    this.#lastDraw = { at: now, skipped: Math.ceil((0.5 + random()) * mean) };
+    return this.#lastDraw.skipped;
+  }
+}

@@ -1,0 +1,22 @@
+// Keeps on a request what its router knows of it, in a private field, which the program cannot see.
+
+class Given {
+  constructor(object: object) {
+    // biome-ignore lint/correctness/noConstructorReturn: the subclass then adds its field to that object
+    return object;
+  }
+}
+
+export class RouterNote extends Given {
+  /** The watchdog finds the field by this name. */
+  static readonly field = '#router';
+  #router: object | undefined;
+
+  static of(request: object): object | undefined {
+    return #router in request ? request.#router : undefined;
+  }
+
+  static put(request: object, router: object): void {
+    (#router in request ? request : new RouterNote(request)).#router = router;
+  }
+}
