@@ -4,7 +4,7 @@ import { hangNoticeOf } from '../analysis/hang.js';
 import { describeCharge } from '../analysis/stall-text.js';
 import { byName } from '../model/counters.js';
 import { formatCount, formatDuration, formatFrame, printable } from '../model/format.js';
-import { type Frame, isOwnFrame } from '../model/frame.js';
+import { type Frame, isLoopscopeFrame, isOwnFrame } from '../model/frame.js';
 import { sharesOf, viaOf } from '../model/names.js';
 import { largest, rounded, sum } from '../model/numbers.js';
 import { POOL_WORK, type PoolWork } from '../model/record.js';
@@ -57,7 +57,8 @@ function threadLine(
 }
 
 /** The innermost frames. Where a library's go deep, some of them make way for the user's own. */
-function shortStack(stack: Frame[]): Frame[] {
+function shortStack(whole: Frame[]): Frame[] {
+  const stack = whole.filter((frame) => !isLoopscopeFrame(frame));
   const own = stack.findIndex(isOwnFrame);
   const inner = STACK_FRAMES - OWN_FRAMES;
   return own > inner
