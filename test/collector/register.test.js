@@ -35,7 +35,8 @@ describe('loopscope/register', () => {
           'app.js': `const named = { ${JSON.stringify(name)}() { ${BUSY} } };
             setTimeout(Object.values(named)[0], 20); console.log(process.pid); process.exitCode = 7;`,
         },
-        { flags, env: { ...THRESHOLD, NODE_OPTIONS } },
+        // On a busy machine, that much CPU time takes long enough for a hang.
+        { flags, env: { ...THRESHOLD, LOOPSCOPE_HANG_AFTER: 'off', NODE_OPTIONS } },
       );
       assert.deepEqual([code, lines.length], [7, 1]);
       const [{ level, type, pid, phase, cause, causes, caller, culprit, stack, duration, time, msg }] = lines;
