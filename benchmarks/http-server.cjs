@@ -17,6 +17,14 @@ const SERVERS = {
     await app.ready();
     return app.server;
   },
+  // An application that loopscope was never tuned against.
+  'json-server'() {
+    const { create, defaults, router } = require('json-server');
+    const orders = ORDERS.map((order) => ({ ...order, userId: 7 }));
+    return http.createServer(
+      create().use(defaults({ logger: false }), router({ users: [{ id: 7 }], orders })),
+    );
+  },
   express: () =>
     http.createServer(
       require('express')().get(ROUTE, async (request, response) => response.json(await ordersOf(request))),

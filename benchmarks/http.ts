@@ -1,6 +1,7 @@
 // CPU time that each tool adds to a request. It needs Linux, two cores and taskset.
 //
-//   http [--servers express,fastify,hello] [--connections 1,32] [--tools monitor,port,...] [--sets 20]
+//   http [--servers express,fastify,hello,json-server] [--connections 1,32] [--tools monitor,port,...] [--sets 20]
+//        [--warm-up REQUESTS]
 //
 // A set is one fresh server for each tool, all on the first core. This process loads them in turn from
 // the second, in short slices and in shuffled order, and reads the CPU time of all their threads, the
@@ -19,13 +20,14 @@ const { values: options } = parseArgs({
     servers: { type: 'string', default: 'express,fastify,hello' },
     connections: { type: 'string', default: '1,32' },
     tools: { type: 'string', default: 'control,monitor,register,port,datadog,profiler' },
+    'warm-up': { type: 'string', default: '15000' },
     sets: { type: 'string', default: '20' },
   },
 });
 const CONNECTIONS = options.connections.split(',').map(Number);
 const SET_UPS = setUpsOf(`bare,${options.tools}`);
 const REQUEST = Buffer.from('GET /users/7/orders HTTP/1.1\r\nHost: localhost\r\n\r\n');
-const WARM_UP_REQUESTS = 15_000;
+const WARM_UP_REQUESTS = Number(options['warm-up']);
 const SLICE_MS = 20;
 const ROUNDS = 20;
 

@@ -1,6 +1,9 @@
 // The time of every public call, on a loop that has seen little and on one whose histograms hold
 // durations from a microsecond to 100 ms. Then memory, and the rate of phase events.
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer, get, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import type { Monitor, Snapshot } from '../dist/index.js';
 import { askOnce, benchmark } from './children.ts';
 import { median, printTable } from './figures.ts';
@@ -31,7 +34,7 @@ async function work(rounds: number, longest: number): Promise<void> {
 }
 
 async function timeCalls(rounds: number, longest: number): Promise<Record<string, number>> {
-  const { monitor, currentPhase, Snapshot } = loopscope();
+  const { monitor, currentPhase, label, waitOf, Snapshot } = loopscope();
   const { prometheus } = require('../dist/exporters/prometheus.js');
   const { pressure } = require('../dist/pressure.js');
   const startAndStop = microseconds(() => monitor().stop());
@@ -63,7 +66,29 @@ async function timeCalls(rounds: number, longest: number): Promise<Record<string
   return {
     ...Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, microseconds(call)])),
     'the first monitor(), and stop()': startAndStop,
+    ...(await inRequest(longest, (request) => ({
+      'waitOf(request)': microseconds(() => waitOf(request)),
+      'label(name, fn)': microseconds(() => label('work', () => {})),
+    }))),
   };
+}
+
+/** Calls `measure` in the second request to a server, once that has waited behind ten blocks of `longest` ms. */
+async function inRequest<Result>(
+  longest: number,
+  measure: (request: IncomingMessage) => Result,
+): Promise<Result> {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const ask = async (): Promise<IncomingMessage> => {
+    get({ host: '127.0.0.1', port: (server.address() as AddressInfo).port });
+    return (await once(server, 'request'))[0];
+  };
+  loopscope().waitOf(await ask());
+  const request = await ask();
+  for (let block = 0; block < 10; block++) await sleep(1).then(() => spin(longest));
+  await sleep(5);
+  return measure(request);
 }
 
 async function phaseEvents(): Promise<string> {

@@ -15,6 +15,7 @@ const ALL = [
   'account',
   'watchdog',
   'scrape',
+  'collector',
   'request-context',
   'shedding',
   'recording-cost',
