@@ -6,7 +6,7 @@
 // A set is one fresh server for each tool, all on the first core. This process loads them in turn from
 // the second, in short slices and in shuffled order, and reads the CPU time of all their threads, the
 // collector's included. Each process has a bias of its own, so the figure is the median over sets.
-// set-ups.ts has the tools. A set takes about 2 s for each tool.
+// set-ups.ts has the tools. A set takes 1 to 2 s for each tool.
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
@@ -29,7 +29,7 @@ const SET_UPS = setUpsOf(`bare,${options.tools}`);
 const REQUEST = Buffer.from('GET /users/7/orders HTTP/1.1\r\nHost: localhost\r\n\r\n');
 const WARM_UP_REQUESTS = Number(options['warm-up']);
 const SLICE_MS = 20;
-const ROUNDS = 20;
+const ROUNDS = 12;
 
 class Server {
   readonly program: Program;
@@ -106,7 +106,7 @@ async function measureSet(name: string): Promise<number[][]> {
       await server.load(most, (count) => count >= (WARM_UP_REQUESTS * share) / 10);
   const times: number[][] = [];
   for (const connections of CONNECTIONS) {
-    for (let round = -3; round < ROUNDS; round++) {
+    for (let round = -2; round < ROUNDS; round++) {
       if (round <= 0) for (const server of servers) server.startCounting();
       for (const server of shuffled(servers)) await server.slice(connections);
     }

@@ -26,6 +26,8 @@ export interface StreamOptions<Store> {
   hang: { after: number; every: number } | null;
   /** `describe` must not throw. */
   context?: ContextSource<Store> & { describe(store: Store): RequestContext | undefined };
+  /** Whether the monitor's listeners want a stall now. The record is written either way. */
+  wantsStall?(): boolean;
   /** Added to the start record. */
   about?: object;
   /** False for an agent that is loaded into a running program. */
@@ -55,6 +57,7 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
     timers,
     profile,
     context: context as ContextSource | undefined,
+    wantsStall: options.wantsStall,
     stream: { hangAfter, allBusyTime, sampleEvery: options.sampleEvery, onExit: onCheck },
   });
   try {

@@ -5,6 +5,8 @@ const stallChannel = channel('loopscope:stall');
 // Each monitor of the thread reports the same stall in turn.
 let published: Pick<Stall, 'start' | 'duration'> | undefined;
 
+export const hasStallSubscribers = (): boolean => stallChannel.hasSubscribers;
+
 /** Calls `listener` with each stall and publishes it, once, until the result is called. */
 export function watchStalls(loop: Monitor, listener: (stall: Stall) => void): () => void {
   const onStall = (stall: Stall): void => {

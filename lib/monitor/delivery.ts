@@ -75,7 +75,11 @@ export class Delivery {
   }
 
   sendStall(subscriber: Subscriber, raw: RawStall, analyse: () => Stall): void {
-    if (subscriber.countStall(raw) && subscriber.listensTo('stall'))
+    if (
+      subscriber.countStall(raw) &&
+      subscriber.listensTo('stall') &&
+      subscriber.settings.wantsStall?.() !== false
+    )
       this.#emit(subscriber, 'stall', analyse());
   }
 

@@ -30,6 +30,8 @@ export interface Settings {
   profile: boolean;
   hang?: { after: number; log: Handle<'log'> };
   context?: ContextSource;
+  /** If it gives false, a stall is counted, but neither analysed nor emitted. */
+  wantsStall?(): boolean;
   /** Only for the monitor of a record stream. */
   stream?: { hangAfter: number; allBusyTime: boolean; sampleEvery?: number; onExit?(): void };
 }

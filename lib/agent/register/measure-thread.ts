@@ -1,7 +1,7 @@
 // What `register` does in each thread. All analysis is left to the collector.
 import { dirname } from 'node:path';
 import process from 'node:process';
-import { watchStalls } from '../../exporters/stall-channel.js';
+import { hasStallSubscribers, watchStalls } from '../../exporters/stall-channel.js';
 import { reasonOf } from '../../model/errors.js';
 import type { RegisteredStart, Settings } from '../../model/register.js';
 import { WaitTable } from '../../model/wait-table.js';
@@ -79,6 +79,7 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
     allBusyTime: port !== null && profile !== 'off',
     hang: hangAfter === null || logLimit === 0 ? null : { after: hangAfter, every: 2 * hangAfter },
     isPreloaded: true,
+    wantsStall: hasStallSubscribers,
     onCheck: () => quietly(moveIfCutOff),
   });
   watchStalls(stream.monitor, () => {});
