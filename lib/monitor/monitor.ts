@@ -5,7 +5,7 @@ import type { PhaseEvent, TimerEvent } from '../model/events.js';
 import { finish } from '../model/histogram.js';
 import type { RawStall } from '../model/record.js';
 import { Snapshot } from '../model/snapshot.js';
-import type { Stall } from '../model/stall.js';
+import type { RequestContext, Stall } from '../model/stall.js';
 import type { Subscriber } from './delivery.js';
 import { type MonitorOptions, readOptions, type Settings } from './options.js';
 import { Probe, runExpected } from './probe.js';
@@ -131,7 +131,7 @@ for (const method of [
 }
 
 /** Starts measuring this thread's event loop. It never keeps the process alive. */
-export function monitor<Context = unknown>(options?: MonitorOptions<Context>): Monitor<Context> {
+export function monitor<Context = RequestContext>(options?: MonitorOptions<Context>): Monitor<Context> {
   const settings = readOptions(options);
   return new Monitor(Probe.shared(), settings);
 }
