@@ -60,7 +60,9 @@ function judgeStall(whole: Analysis, blocks: Analysis[], threshold: number): Jud
   if (judgement.kind !== 'block') return judgement;
   const long = blocks.filter(({ raw }) => makesStall(raw, whole.raw.duration, threshold));
   if (long.length === 0 && whole.raw.callbacks > 1) return { ...judgement, kind: 'overload', suspect: null };
-  return long.map((block) => block.judgement()).find(({ kind }) => kind === 'block') ?? judgement;
+  const unexcused = long.map((block) => block.judgement()).filter(({ kind }) => kind === 'block');
+  // A short callback that waited for a CPU can outlast the one that blocked, and tells nothing.
+  return unexcused.find(({ telling }) => telling.length > 0) ?? unexcused[0] ?? judgement;
 }
 
 /** Ignores samples without a context. */

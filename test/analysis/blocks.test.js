@@ -1,4 +1,5 @@
 const assert = require('node:assert/strict');
+const { analyseStall } = require('../../build-lib/analysis/stall.js');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { inChild } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
@@ -82,6 +83,25 @@ withStacks("a stall's blocks", () => {
     for (const route of ['/export', '/login'])
       assertNear(charged(route), blockOf(route).duration, 0.01, route);
     assert.doesNotMatch(run.text, /\/cached/);
+  });
+});
+
+describe('a stall whose longest callback only waited for a CPU', () => {
+  it('goes by the longest that blocked', () => {
+    const idle = { gc: 0, gcCpu: 0, throttled: 0, suspended: 0, runnable: 0, asleep: 0 };
+    const span = (start, cpu, runQueue) => ({
+      start,
+      duration: cpu + runQueue,
+      times: { ...idle, cpu, runQueue },
+    });
+    const blocks = [span(0, 2, 98), span(100, 60, 0)].map((each) => ({ ...each, phase: 1, callbacks: 1 }));
+    const raw = { ...span(0, 62, 98), phases: [0, 160], watchedFrom: 0, callbacks: 2, expected: 0, blocks };
+    const sampleIn = (name, time) => {
+      const place = { function: name, file: '/srv/app.js', line: time, column: 1 };
+      return { time, weight: 4, state: 'running', stack: [{ ...place, placed: true, original: place }] };
+    };
+    const samples = () => [sampleIn('heldUp', 1), sampleIn('blocker', 130)];
+    assert.equal(analyseStall(raw, { threadId: 0, threshold: 50, samples }).culprit?.function, 'blocker');
   });
 });
 
