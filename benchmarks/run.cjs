@@ -17,6 +17,7 @@ const ALL = [
   'scrape',
   'collector',
   'request-context',
+  'waits',
   'shedding',
   'recording-cost',
   'recording-size',

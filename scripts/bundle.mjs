@@ -29,7 +29,8 @@ const STATEFUL = /^(index\.js|paths\.js|monitor\/[^/]*|exporters\/stall-channel\
 const PARTS = {
   snapshots: /^model\/(bins|counters|delay|distribution|histogram|snapshot.*)\.js$/,
   stalls: /^(analysis\/|source-maps\/(?!built-ins))/,
-  requests: /^(monitor\/requests\/|model\/(routes|wait)\.js)/,
+  requests: /^(monitor\/requests\/|model\/routes\.js)/,
+  waits: /^(monitor\/waits\/|model\/wait(-table)?\.js)/,
 };
 const partOf = (name) => Object.keys(PARTS).find((part) => PARTS[part].test(name));
 

@@ -1,7 +1,7 @@
 // Counts and times the requests of each route, so that a run can say what one request costs.
 import { routeOf } from '../model/names.js';
 import type { RequestsRecord } from '../model/recording.js';
-import { currentPolls, LONG_GAP_MS, now } from '../monitor/requests/polls.js';
+import { currentPolls, LONG_GAP_MS } from '../monitor/requests/polls.js';
 import type { RequestStore } from '../monitor/requests/request-store.js';
 import type { RequestSource } from '../monitor/requests/requests.js';
 
@@ -40,7 +40,7 @@ export function countRequests(
     const serial = isLate ? ++answered.late : ++answered.prompt;
     const standsFor = Math.ceil(serial / NAMED_IN_FULL);
     if (((serial * GOLDEN_RATIO) % 1) * standsFor >= 1) return;
-    const answeredAt = now();
+    const answeredAt = polls?.now() ?? Number.NaN;
     const route = routeOf(source.describe(store));
     if (route === null || (routes.size === MOST_ROUTES && !routes.has(route))) return;
     const row = routes.get(route) ?? { totals: noTotals(), written: noTotals() };

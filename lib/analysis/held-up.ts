@@ -28,7 +28,8 @@ export class HeldUpMatcher {
 
   addRecord(record: HeldUpRecord): void {
     const stall = this.#stalls.findLast((each) => holds(each, record.during));
-    if (stall) stall.add(record);
+    // The loop counts the time that stall listeners take too.
+    if (stall) stall.add({ ...record, longest: Math.min(record.longest, stall.duration) });
     else keep(this.#early, record);
   }
 }

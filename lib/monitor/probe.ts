@@ -42,7 +42,6 @@ const running: Probe[] = [];
 const spareNatives: NativeProbe[] = [];
 
 let origin: number | undefined;
-let clock: NativeProbe | undefined;
 let hasLabels = false;
 
 function createNative(): NativeProbe {
@@ -50,12 +49,6 @@ function createNative(): NativeProbe {
   origin ??= measureOrigin(native);
   native.setOrigin(origin);
   return native;
-}
-
-/** `performance.now()`, whatever the program's tests have done to that. */
-export function now(): number {
-  clock ??= running[0]?.native ?? createNative();
-  return clock.now();
 }
 
 export class Probe {

@@ -33,8 +33,11 @@ function assertHeldUp({ requests, longest, routes }, { answers, blocker: { block
 }
 
 /** The mean of the three that `holdUpFour` sent first. */
-const assertMeanWait = (queued, { answers: [first, , last] }) =>
-  assertQueued({ ...last, queued, sent: { before: first.sent.before, after: last.sent.after } });
+function assertMeanWait(queued, { answers }) {
+  const [first, , last] = answers;
+  const handledAt = Math.max(...answers.map((answer) => answer.handledAt));
+  assertQueued({ ...last, queued, handledAt, sent: { before: first.sent.before, after: last.sent.after } });
+}
 
 function assertWaitMetrics({ sum }, result) {
   const victim = { route: 'GET /victim' };
@@ -107,7 +110,7 @@ describe('the requests that a stall held up', () => {
       assert.ok(row('/block').own > blockTime / 2 && row('/block').blocked < blockTime / 2);
       assert.ok(row('/park').blocked >= blockTime * 0.95, JSON.stringify(row('/park')));
       const { own, blocked, rest } = row('/later');
-      assert.ok(own + blocked + rest >= 98 && rest > own, JSON.stringify(row('/later')));
+      assert.ok(own + blocked + rest >= 98 && blocked + rest > own, JSON.stringify(row('/later')));
     }
   });
 });

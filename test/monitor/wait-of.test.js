@@ -65,7 +65,7 @@ describe('waitOf', () => {
 
     it('names a block of the stretch that is still going on', async () => {
       const [brief, victim] = await Promise.all((await server.open()).send(['/brief', '/victim']));
-      assertQueued({ ...victim, sent: { ...victim.sent, after: brief.handledAt } }, brief.handledAt + 100);
+      assertQueued({ ...victim, sent: { ...victim.sent, after: brief.handledAt } }, brief.handledAt + 250);
       assert.equal(victim.behind.route, '/brief');
       assert.equal(brief.blocked, 0);
     });

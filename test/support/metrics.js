@@ -102,7 +102,7 @@ function clusterOfFour({ doze }) {
     const server = require('node:http').createServer((_, response) => response.end(String(doze(60))));
     const call = () =>
       require('node:http').get(
-        { host: '127.0.0.1', port: server.address().port, path: '/orders/1' },
+        { host: '127.0.0.1', port: server.address().port, path: '/orders/1', agent: false },
         (response) => response.resume(),
       );
     server.listen({ host: '127.0.0.1', port: 0, exclusive: true }, () => setInterval(call, 2000));

@@ -31,7 +31,7 @@ function serve({ sleep, doze }) {
     const { url } = request;
     if (url === '/exit') process.exit();
     if (url === '/block') holdLoop();
-    if (url === '/brief') doze(100);
+    if (url === '/brief') doze(250);
     if (url === '/later') await sleep(100);
     if (url === '/later-block') holdLoop(await sleep(1));
     if (url === '/park') await new Promise((resume) => parked.push(resume, console.log('parked')));

@@ -4,15 +4,14 @@ import process from 'node:process';
 import { hasStallSubscribers, watchStalls } from '../../exporters/stall-channel.js';
 import { reasonOf } from '../../model/errors.js';
 import type { RegisteredStart, Settings } from '../../model/register.js';
-import { WaitTable } from '../../model/wait-table.js';
 import { binding, tryBinding } from '../../monitor/addon.js';
 import type { GroupSettings } from '../../monitor/binding.js';
 import type { ContextSource } from '../../monitor/contexts.js';
 import { Monitor } from '../../monitor/monitor.js';
 import { Probe, requests } from '../../monitor/probe.js';
 import type { RequestSource } from '../../monitor/requests/requests.js';
-import { countConnectionWaits, countRequestWaits } from '../../monitor/requests/wait-counts.js';
 import { whyNoTimers } from '../../monitor/timers.js';
+import { waits } from '../../monitor/wait-of.js';
 import { recordHeldUp } from '../held-up.js';
 import { quietly } from '../start.js';
 import { openStream, type Stream } from '../stream.js';
@@ -85,6 +84,7 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
   watchStalls(stream.monitor, () => {});
   if (context && logLimit > 0) recordHeldUp(context, stallThreshold, stream.write);
   if (context && port !== null) {
+    const { WaitTable, countRequestWaits, countConnectionWaits } = waits();
     const table = new WaitTable(file.cells.subarray(binding().layout.waitTable));
     countRequestWaits(context, table);
     countConnectionWaits(context, table);

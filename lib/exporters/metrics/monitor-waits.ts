@@ -1,9 +1,9 @@
 import type { EventEmitter } from 'node:events';
+import { performance } from 'node:perf_hooks';
 import { WaitTable } from '../../model/wait-table.js';
 import { kStopping, type Monitor } from '../../monitor/monitor.js';
-import { now } from '../../monitor/requests/polls.js';
 import { requestContext } from '../../monitor/requests/requests.js';
-import { countConnectionWaits, countRequestWaits } from '../../monitor/requests/wait-counts.js';
+import { countConnectionWaits, countRequestWaits } from '../../monitor/waits/wait-counts.js';
 import type { ThreadMetrics } from './reader.js';
 import { queueGauges, waitValues } from './waits.js';
 
@@ -23,5 +23,5 @@ export function watchWaits(loop: Monitor, { ofRequests }: { ofRequests: boolean 
     source.release();
   }
   (loop as EventEmitter).on(kStopping, stop);
-  return { read: () => ({ totals: waitValues(table), gauges: queueGauges(table, now()) }), stop };
+  return { read: () => ({ totals: waitValues(table), gauges: queueGauges(table, performance.now()) }), stop };
 }

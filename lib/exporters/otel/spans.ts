@@ -2,7 +2,7 @@ import type { Attributes, Span, Tracer } from '@opentelemetry/api';
 import type { Frame } from '../../model/frame.js';
 import { type Blame, packageOf, routeOf } from '../../model/names.js';
 import type { Charge, RequestContext, Stall } from '../../model/stall.js';
-import { ownerOf } from '../../monitor/requests/requests.js';
+import { ownerOf } from '../../monitor/requests/owners.js';
 import { seconds } from '../metrics/catalogue.js';
 import { wallClockOf } from '../metrics/wall-clock.js';
 import type { Api } from './api.js';

@@ -2,8 +2,9 @@
 import type { Attributes, Span, SpanContext } from '@opentelemetry/api';
 import { routeOf } from '../../model/names.js';
 import type { Charge } from '../../model/stall.js';
+import { ownerOf } from '../../monitor/requests/owners.js';
 import type { RequestStore } from '../../monitor/requests/request-store.js';
-import { noteAnswer, ownerOf, waitFor } from '../../monitor/requests/requests.js';
+import { noteAnswer, waitFor } from '../../monitor/waits/wait-of.js';
 import { seconds } from '../metrics/catalogue.js';
 
 const MOST_STALL_SPANS = 256;

@@ -1,7 +1,7 @@
 // Measures how long each new connection lay in the accept queue. libuv takes one in each iteration,
 // so that can be far longer than any stretch.
 import type { Socket } from 'node:net';
-import { currentPolls, descriptorOf, LONG_GAP_MS, now, type Span } from './polls.js';
+import { currentPolls, descriptorOf, LONG_GAP_MS, type Span } from './polls.js';
 
 export interface Accepted {
   at: number;
@@ -29,7 +29,7 @@ export class Accepts {
     polls.noteServer();
     const { earliest, latest, native, probe } = polls;
     const { iteration } = probe.memory;
-    const at = now();
+    const at = polls.now();
     const followsOn = iteration <= this.#iteration + 1 && earliest < latest;
     this.#iteration = iteration;
     if (!followsOn) this.#emptyAt = earliest;

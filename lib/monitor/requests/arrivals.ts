@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { currentIteration } from '../probe.js';
 import { type Accepted, Accepts } from './accepts.js';
-import { currentPolls, descriptorOf, LONG_GAP_MS, now, type Polls } from './polls.js';
+import { currentPolls, descriptorOf, LONG_GAP_MS, type Polls } from './polls.js';
 import type { RequestStore } from './request-store.js';
 
 /** A first request that comes later than this after its connection did not wait for that connection. */
@@ -65,14 +65,14 @@ export class Arrivals {
   expectsLate(): boolean {
     const polls = currentPolls();
     if (!polls) return false;
-    const gap = Math.max(polls.latest - polls.earliest, now() - polls.latest);
+    const gap = Math.max(polls.latest - polls.earliest, polls.now() - polls.latest);
     return gap >= polls.probe.stallThreshold || this.awaitsLateRequest;
   }
 
   onRequest(store: RequestStore, socket: Socket): void {
     const polls = currentPolls();
     if (!polls) return;
-    const readAt = now();
+    const readAt = polls.now();
     const { earliest, latest } = polls;
     store.readAt = readAt;
     store.queued = readAt - (earliest + latest) / 2;

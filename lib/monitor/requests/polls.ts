@@ -1,12 +1,10 @@
 // Reads when the loop polled. native/hooks/arrivals.h writes it.
 import { binding } from '../addon.js';
 import type { Layout, NativeProbe } from '../binding.js';
-import { now, type Probe, runningProbe } from '../probe.js';
+import { type Probe, runningProbe } from '../probe.js';
 
 /** Half of a shorter gap between two polls is as near the truth as the kernel's ticks are. As in native/layout.h. */
 export const LONG_GAP_MS = 8;
-
-export { now };
 
 export interface Span {
   start: number;
@@ -28,6 +26,12 @@ export class Polls {
     this.#cells = probe.memory.cells;
   }
 
+  /** The hooks' own clock, which is cheaper than `performance.now()` and which no test replaces. */
+  now(): number {
+    this.native.noteTimer();
+    return this.#cells[this.#layout.clockReading];
+  }
+
   /** What the present poll found reached the kernel between these two instants. */
   get earliest(): number {
     return Math.max(this.#cells[this.#layout.previousPoll], this.#cells[this.#layout.wokeAt]);
@@ -47,6 +51,13 @@ export class Polls {
     this.#cells[this.#layout.hasServer] = 1;
   }
 
+  /** Whether `gapsSince` would find any. */
+  hasGapSince(from: number, present: number): boolean {
+    const { longGaps, gaps, gapsKept } = this.#layout;
+    const newest = gaps + 2 * ((this.#cells[longGaps] + gapsKept - 1) % gapsKept);
+    return present - this.latest >= LONG_GAP_MS || this.#cells[newest + 1] > from;
+  }
+
   /** The long gaps between polls that ended after `from`, newest first. One that lasts until `present` is among them. */
   gapsSince(from: number, present: number): Span[] {
     const [cells, { longGaps, gaps, gapsKept }] = [this.#cells, this.#layout];
@@ -61,6 +72,7 @@ export class Polls {
 
   /** How much of the time from `from` to `to` was in gaps of at least `shortest`. */
   timeInGaps(from: number, to: number, shortest = 0): number {
+    if (!this.hasGapSince(from, to)) return 0;
     let time = 0;
     for (const gap of this.gapsSince(from, to))
       if (gap.end - gap.start >= shortest) time += overlapOf(gap, from, to);

@@ -11,14 +11,12 @@ import { type ArrivalListener, Arrivals } from './arrivals.js';
 import { pathsAsText } from './clues.js';
 import { addFollower, cell, type Following, runLabelled, settle } from './current-work.js';
 import { type Fastify, followFastify, followLoadedPackages } from './frameworks.js';
+import { noteOwner } from './owners.js';
 import { policy } from './policy.js';
 import { RequestSampling } from './request-sampling.js';
 import type { RequestStore } from './request-store.js';
 import { Servers } from './servers.js';
-import { noteOwner } from './wait-of.js';
 import type { Work } from './work.js';
-
-export { noteAnswer, ownerOf, waitFor, waitOfRequest } from './wait-of.js';
 
 export interface RequestSource extends ContextSource<Work>, ArrivalListener {
   /** For the end of the stretch in which the work was seen. A request that was over before that is left out. */
@@ -93,6 +91,7 @@ function startListening(): typeof listening {
   });
   const subscriptions = [
     stopAwaitingFirst,
+    listen('tracing:net.server.listen:asyncStart', arrivals.onListen),
     listen<{ socket: Socket }>('net.server.socket', (message) => {
       arrivals.onSocket(message);
       if (arrivals.awaitsLateRequest) sampling.lookAgain();

@@ -1,7 +1,7 @@
 // Fills the histograms of how long requests and connections waited.
 import { routeOf } from '../../model/names.js';
 import { OTHER_ROUTES, type WaitTable } from '../../model/wait-table.js';
-import type { RequestSource } from './requests.js';
+import type { RequestSource } from '../requests/requests.js';
 
 export function countRequestWaits(source: RequestSource, table: WaitTable): void {
   let drawn: { row: number; queued: number } | undefined;

@@ -3,24 +3,20 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Block, RequestContext } from '../../model/stall.js';
 import type { Wait } from '../../model/wait.js';
-import { currentPolls, descriptorOf, now, overlapOf, type Polls, type Span } from './polls.js';
-import { type RequestStore, stores } from './request-store.js';
+import { tryBinding } from '../addon.js';
+import type { ContextSource } from '../contexts.js';
+import { Monitor } from '../monitor.js';
+import { readOptions } from '../options.js';
+import { Probe } from '../probe.js';
+import { ownerOf } from '../requests/owners.js';
+import { currentPolls, descriptorOf, overlapOf, type Polls, type Span } from '../requests/polls.js';
+import { type RequestStore, stores } from '../requests/request-store.js';
+import { requestContext } from '../requests/requests.js';
 
 /** A block that ends as a request arrives, within the error of that instant, did not hold it up. */
 const LEAST_OVERLAP_MS = 5;
 /** Looking at the stretch in progress takes a while, and no block is shorter than this. */
 const LOOK_AGAIN_AFTER_MS = 10;
-
-export type Owner = Pick<RequestStore, 'id' | 'span'>;
-
-const owners = new WeakMap<object, Owner>();
-
-/** A context has only names, which other requests share. */
-export function noteOwner(context: RequestContext, { id, span }: RequestStore): void {
-  owners.set(context, { id, span });
-}
-
-export const ownerOf = (context: unknown): Owner | undefined => owners.get(context as object);
 
 interface Stretch {
   start: number;
@@ -32,8 +28,9 @@ interface Stretch {
 
 let latestLook: Stretch | undefined;
 
-function stretchSoFar({ probe, latest }: Polls, caller: number): Stretch {
-  const at = now();
+function stretchSoFar(polls: Polls, caller: number): Stretch {
+  const { probe, latest } = polls;
+  const at = polls.now();
   if (latestLook?.start === latest && at - latestLook.at < LOOK_AGAIN_AFTER_MS) return latestLook;
   const stall = probe.stallSoFar();
   const blocks = stall && stall.longestCallback >= LEAST_OVERLAP_MS ? stall.blocks : [];
@@ -50,7 +47,9 @@ export function waitFor({ id, readAt, queued, isEstimated, answeredAt }: Timing)
   const wait: Wait = { queued, blocked: 0, behind: null, estimated: isEstimated };
   const polls = currentPolls();
   if (!polls) return wait;
-  const [arrival, until] = [readAt - queued, answeredAt ?? now()];
+  const arrival = readAt - queued;
+  const until = answeredAt ?? polls.now();
+  if (!polls.hasGapSince(arrival, until)) return wait;
   const present = until > polls.latest ? stretchSoFar(polls, id) : undefined;
   const ended = polls.probe.recentStalls.between(arrival, until).flatMap(({ blocks }) => blocks);
 
@@ -78,26 +77,33 @@ export function waitFor({ id, readAt, queued, isEstimated, answeredAt }: Timing)
  * came, but nobody knows when that was read.
  */
 function guessWait(socket: Socket): Wait {
-  const polls = currentPolls();
-  const at = now();
-  const age = polls?.native.timeSinceData(descriptorOf(socket)) ?? Number.NaN;
-  let queued = 0;
-  if (polls) {
-    const arrival = age >= 0 ? at - age : (polls.earliest + polls.latest) / 2;
-    const wasMeasured = arrival >= polls.probe.memory.startedAt;
-    queued = wasMeasured ? polls.timeInGaps(arrival, at) : at - arrival;
-  }
+  const polls = currentPolls() as Polls;
+  const at = polls.now();
+  const age = polls.native.timeSinceData(descriptorOf(socket));
+  const arrival = age >= 0 ? at - age : (polls.earliest + polls.latest) / 2;
+  const queued = arrival >= polls.probe.memory.startedAt ? polls.timeInGaps(arrival, at) : at - arrival;
   const wait = waitFor({ id: 0, readAt: at, queued, isEstimated: true, answeredAt: undefined });
   // A block that is still running may well be the request's own.
   return wait.behind && spanOf(wait.behind).end >= at ? { ...wait, queued: 0, behind: null } : wait;
 }
 
-export function waitOfRequest(request: IncomingMessage): Wait {
+function waitOfRequest(request: IncomingMessage): Wait {
   const store = stores.get(request);
   return store && store.readAt >= 0 ? waitFor(store) : guessWait(request.socket);
 }
 
 /** Later blocks are no harm to it. */
 export function noteAnswer(store: RequestStore): void {
-  store.answeredAt ??= now();
+  store.answeredAt ??= currentPolls()?.now();
+}
+
+/** Returns what gives a request's wait. */
+export function startMeasuring(): typeof waitOfRequest {
+  if (tryBinding() instanceof Error) return () => ({ queued: 0, blocked: 0, behind: null, estimated: true });
+  const source = requestContext('unhooked');
+  source.onAnswer = noteAnswer;
+  const settings = { ...readOptions({ timers: false }), context: source as ContextSource };
+  // Blocks are told apart only while a monitor has a listener.
+  new Monitor(Probe.shared(), settings).on('stall', () => {});
+  return waitOfRequest;
 }

@@ -1,0 +1,60 @@
+// Records which requests lay in the kernel during each stall. The loop reads them only after it.
+import { routeOf } from '../../model/names.js';
+import type { HeldUpRecord } from '../../model/recording.js';
+import { addHeldUp } from '../../model/wait.js';
+import { currentPolls, LONG_GAP_MS, overlapOf, type Span } from '../requests/polls.js';
+import type { RequestStore } from '../requests/request-store.js';
+
+/** Naming a route takes microseconds. In a larger batch, each name stands for several requests. */
+const NAMED_IN_BATCH = 100;
+
+const timeQueuedIn = (stall: Span, { readAt, queued }: RequestStore): number =>
+  overlapOf(stall, readAt - queued, readAt);
+
+/** A request counts once, for the stall that took the most of its wait. */
+function stallBehind(store: RequestStore, threshold: number): Span | undefined {
+  let [most, found]: [number, Span?] = [LONG_GAP_MS];
+  for (const gap of currentPolls()?.gapsSince(store.readAt - store.queued, store.readAt) ?? []) {
+    const time = gap.end - gap.start >= threshold ? timeQueuedIn(gap, store) : 0;
+    if (time >= most) [most, found] = [time, gap];
+  }
+  return found;
+}
+
+function recordOf(stall: Span, stores: readonly RequestStore[]): HeldUpRecord {
+  const step = Math.ceil(stores.length / NAMED_IN_BATCH);
+  const routes = [];
+  let longest = 0;
+  for (const [index, store] of stores.entries()) {
+    longest = Math.max(longest, timeQueuedIn(stall, store));
+    const route = index % step === 0 ? routeOf(store.describe()) : null;
+    if (route !== null) routes.push({ route, requests: Math.min(step, stores.length - index) });
+  }
+  const heldUp = addHeldUp(undefined, { requests: stores.length, longest, routes });
+  return { type: 'heldUp', during: (stall.start + stall.end) / 2, ...heldUp };
+}
+
+/** Returns what takes each late request. By the time that `afterPoll` calls back, the routers have seen them. */
+export function heldUpRecorder(
+  threshold: number,
+  write: (record: HeldUpRecord) => void,
+  afterPoll: (work: () => void) => void,
+): (store: RequestStore) => void {
+  /** By the start of the stall. */
+  const batches = new Map<number, { stall: Span; stores: RequestStore[] }>();
+
+  function writeBatches(): void {
+    const all = [...batches.values()];
+    batches.clear();
+    for (const { stall, stores } of all) write(recordOf(stall, stores));
+  }
+
+  return (store) => {
+    const stall = stallBehind(store, threshold);
+    if (!stall) return;
+    if (batches.size === 0) afterPoll(writeBatches);
+    const stores = batches.get(stall.start)?.stores ?? [];
+    batches.set(stall.start, { stall, stores });
+    stores.push(store);
+  };
+}
