@@ -1,5 +1,4 @@
 // Counts and times the requests of each route, so that a run can say what one request costs.
-import { routeOf } from '../model/names.js';
 import type { RequestsRecord } from '../model/recording.js';
 import { currentPolls, LONG_GAP_MS } from '../monitor/requests/polls.js';
 import type { RequestStore } from '../monitor/requests/request-store.js';
@@ -41,7 +40,7 @@ export function countRequests(
     const standsFor = Math.ceil(serial / NAMED_IN_FULL);
     if (((serial * GOLDEN_RATIO) % 1) * standsFor >= 1) return;
     const answeredAt = polls?.now() ?? Number.NaN;
-    const route = routeOf(source.describe(store));
+    const route = store.name();
     if (route === null || (routes.size === MOST_ROUTES && !routes.has(route))) return;
     const row = routes.get(route) ?? { totals: noTotals(), written: noTotals() };
     routes.set(route, row);

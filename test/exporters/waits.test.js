@@ -165,7 +165,7 @@ describe('the table of waits', () => {
     const setUp = () => {
       let named = 0;
       const get = () => void named++;
-      Object.defineProperty(require('node:http').IncomingMessage.prototype, 'baseUrl', { get });
+      Object.defineProperty(require('node:http').IncomingMessage.prototype, 'route', { get });
       return { '/named': () => named };
     };
     const server = await startServer({

@@ -1,67 +1,82 @@
-// Where on a request or a label each clue to its name is. JavaScript reads them when a stretch ends.
-// The watchdog follows the same properties through the heap while the thread is stuck.
+// Where on a request each clue to its name is. JavaScript reads them when a stretch ends. The
+// watchdog follows the same properties through the heap while the thread is stuck.
 import type { Clues } from '../../model/routes.js';
 import { RouterNote } from './router-note.js';
 
-const ROUTER = RouterNote.field;
 const NEXT_META = Symbol.for('NextInternalRequestMeta');
+const PATHS = Symbol('paths');
 
-type CluePath = readonly [clue: keyof Clues, ...properties: (string | symbol)[]];
+// biome-ignore lint/suspicious/noExplicitAny: other packages' objects, of any version
+export type Foreign = any;
 
-/** For each clue, the first path that leads to a value counts. An array on the way holds names and values in turn. */
-const CLUE_PATHS: readonly CluePath[] = [
-  ['operation', 'operation'],
-  ['operation', 'http', 'operation'],
-  ['method', 'http', 'method'],
-  ['method', 'http', 'request', 'method'],
-  ['url', 'http', 'url'],
-  ['url', 'http', 'request', 'originalUrl'],
-  ['url', 'http', 'request', ROUTER, 'originalUrl'],
-  ['url', 'http', 'request', 'url'],
-  ['varying', 'http', 'paths', 'varying'],
-  ['mounts', 'http', 'paths', 'mounts'],
-  ['expressApp', 'http', 'request', 'app'],
-  ['expressRoute', 'http', 'request', 'route'],
-  ['status', 'http', 'response', 'statusCode'],
-  ['pattern', 'http', 'request', NEXT_META, 'match', 'definition', 'pathname'],
-  ['pattern', 'http', 'request', ROUTER, 'honoPath'],
-  ['fastifyPattern', 'http', 'request', ROUTER, 'routeOptions', 'url'],
-  // The watchdog calls no getter, and knows a symbol by its description.
-  ['fastifyPattern', 'http', 'request', ROUTER, 'fastify.context', 'config', 'url'],
-  ['expressPattern', 'http', 'request', 'route', 'path'],
-  ['expressBaseUrl', 'http', 'request', 'baseUrl'],
-  ['expressUrl', 'http', 'request', 'url'],
-  ['koaPattern', 'http', 'request', ROUTER, '_matchedRoute'],
-  ['koaMount', 'http', 'request', ROUTER, 'mountPath'],
-  ['traceId', 'http', 'span', 'traceId'],
-  ['traceparent', 'http', 'headers', 'traceparent'],
-  ['traceparent', 'http', 'request', 'rawHeaders', 'traceparent'],
-];
-
-export const pathsAsText = (): string =>
-  CLUE_PATHS.map((path) => path.map((name) => (name as symbol).description ?? name).join(' ')).join('\n');
-
-function propertyOf(object: object, name: string | symbol): unknown {
-  if (name === ROUTER) return RouterNote.of(object);
-  if (!Array.isArray(object)) return (object as Record<PropertyKey, unknown>)[name];
-  for (let index = 0; index < object.length; index += 2) {
-    const key: string = object[index];
-    if (key.length === (name as string).length && key.toLowerCase() === name) return object[index + 1];
-  }
-  return undefined;
+interface Steps {
+  routerOf(request: Foreign): Foreign;
+  headerOf(rawHeaders: Foreign, name: string): Foreign;
+  either(first: Foreign, second: Foreign): Foreign;
 }
 
-export function cluesOf(work: object): Clues {
-  const clues: Record<string, unknown> = {};
-  for (const path of CLUE_PATHS) {
-    try {
-      let value: unknown = clues[path[0]] === undefined ? work : undefined;
-      for (let index = 1; index < path.length && value; index++)
-        value = propertyOf(value as object, path[index]);
-      if (value) clues[path[0]] = value;
-    } catch {
-      // A getter of the program's threw.
+function read(work: Foreign, { routerOf, headerOf, either }: Steps): Clues {
+  const { http } = work;
+  const { request, paths } = http;
+  const route = request?.route;
+  const router = routerOf(request);
+  return {
+    operation: either(work.operation, http.operation),
+    method: either(http.method, request?.method),
+    url: either(either(http.url, request?.originalUrl), either(router?.request?.originalUrl, request?.url)),
+    status: http.response?.statusCode,
+    varying: paths.varying,
+    mounts: paths.mounts,
+    pattern: either(request?.[NEXT_META]?.match?.definition?.pathname, router?.honoPath),
+    expressRoute: route,
+    expressPattern: route?.path,
+    expressApp: route && request.app,
+    expressBaseUrl: route && request.baseUrl,
+    expressUrl: route && request.url,
+    koaPattern: router?._matchedRoute,
+    koaMount: router?.mountPath,
+    // The watchdog calls no getter, and knows a symbol by its description.
+    fastifyPattern: either(router?.routeOptions?.url, router?.['fastify.context']?.config?.url),
+    traceId: http.span?.traceId,
+    traceparent: either(http.headers?.traceparent, headerOf(request?.rawHeaders, 'traceparent')),
+  };
+}
+
+const IN_JAVASCRIPT: Steps = {
+  routerOf: (request) => request && RouterNote.of(request),
+  headerOf(rawHeaders, name) {
+    for (let index = 0; index < rawHeaders?.length; index += 2) {
+      const key: string = rawHeaders[index];
+      if (key.length === name.length && key.toLowerCase() === name) return rawHeaders[index + 1];
     }
+  },
+  either: (first, second) => first ?? second,
+};
+
+export function cluesOf(store: { method?: string; url: string }): Clues {
+  try {
+    return read(store, IN_JAVASCRIPT);
+  } catch {
+    // A getter of the program's threw.
+    return { method: store.method, url: store.url };
   }
-  return clues;
+}
+
+/** Stands in for any value, and knows by which properties it was reached. */
+const tracer = (paths: string[]): Foreign =>
+  new Proxy(paths, {
+    get: (_, key) =>
+      key === PATHS ? paths : tracer([`${paths} ${(key as symbol).description ?? String(key)}`]),
+  });
+
+/** A line for each way to a clue: its name and the properties. The first way that leads to text counts. */
+export function pathsAsText(): string {
+  const clues = read(tracer(['']), {
+    routerOf: (request) => request[RouterNote.field],
+    headerOf: (rawHeaders, name) => rawHeaders[name],
+    either: (first, second) => tracer([...first[PATHS], ...second[PATHS]]),
+  });
+  return Object.entries(clues)
+    .flatMap(([clue, value]) => (value as Foreign)[PATHS].map((path: string) => clue + path))
+    .join('\n');
 }

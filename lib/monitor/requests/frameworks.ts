@@ -3,6 +3,7 @@ import type { EventEmitter } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { resolve } from 'node:path';
 import process from 'node:process';
+import type { Foreign } from './clues.js';
 import { currentRequest, runLabelled } from './current-work.js';
 import { type SpanContext, storeFor } from './request-store.js';
 import { RouterNote } from './router-note.js';
@@ -26,8 +27,6 @@ export function followFastify(fastify: Fastify): void {
   });
 }
 
-// biome-ignore lint/suspicious/noExplicitAny: another package's objects, of any version
-type Foreign = any;
 type Method = (this: Foreign, ...args: Foreign[]) => Foreign;
 
 const patched = new WeakSet<object>();

@@ -1,6 +1,7 @@
 // What is known of one request.
 import type { EventEmitter } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { routeOf } from '../../model/names.js';
 import { type Clues, contextFrom, hasPattern, pathOf } from '../../model/routes.js';
 import type { RequestContext } from '../../model/stall.js';
 import { currentIteration, currentPhase } from '../probe.js';
@@ -10,6 +11,8 @@ import { operationInUrl } from './graphql.js';
 import { policy } from './policy.js';
 import { pathsOf, type ServerPaths } from './server-paths.js';
 import { nextId, type Work } from './work.js';
+
+const MOST_NAMES = 1000;
 
 /** As in OpenTelemetry. */
 export interface SpanContext {
@@ -105,6 +108,20 @@ export class RequestStore implements Work {
   describe(): RequestContext | undefined {
     if (this.#last && this.#last.stretch !== currentStretch()) return undefined;
     return this.#contextFrom(this.#last?.clues ?? cluesOf(this));
+  }
+
+  /** As `routeOf` gives it. It is remembered for each of a router's routes, so that all requests can be counted. */
+  name(): string | null {
+    const clues = this.#last?.clues ?? cluesOf(this);
+    const { method, expressBaseUrl: base } = clues;
+    clues.operation ??= operationInUrl(this.url);
+    const hasOneName = !clues.operation && !clues.koaPattern && !Array.isArray(clues.expressPattern);
+    const route = hasOneName ? (clues.pattern ?? clues.expressRoute ?? clues.fastifyPattern) : undefined;
+    const known = this.paths.names.get(route);
+    if (known && known.method === method && known.base === base) return known.name;
+    const name = routeOf(this.#contextFrom(clues));
+    if (route && this.paths.names.size < MOST_NAMES) this.paths.names.set(route, { method, base, name });
+    return name;
   }
 
   /** Has requests like this one followed from now on. */

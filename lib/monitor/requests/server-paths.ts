@@ -16,6 +16,8 @@ export class ServerPaths {
   varying = '\n';
   /** The patterns that Express's routers are mounted on, in the same form. */
   mounts = '\n';
+  /** By a router's route or pattern, the name of its latest request. */
+  readonly names = new Map<unknown, { method: unknown; base: unknown; name: string | null }>();
   readonly #server: EventEmitter | undefined;
   readonly #words = new Map<string, Set<string>>();
   #requests = 0;

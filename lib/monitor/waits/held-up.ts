@@ -1,5 +1,4 @@
 // Records which requests lay in the kernel during each stall. The loop reads them only after it.
-import { routeOf } from '../../model/names.js';
 import type { HeldUpRecord } from '../../model/recording.js';
 import { addHeldUp } from '../../model/wait.js';
 import { currentPolls, LONG_GAP_MS, overlapOf, type Span } from '../requests/polls.js';
@@ -27,7 +26,7 @@ function recordOf(stall: Span, stores: readonly RequestStore[]): HeldUpRecord {
   let longest = 0;
   for (const [index, store] of stores.entries()) {
     longest = Math.max(longest, timeQueuedIn(stall, store));
-    const route = index % step === 0 ? routeOf(store.describe()) : null;
+    const route = index % step === 0 ? store.name() : null;
     if (route !== null) routes.push({ route, requests: Math.min(step, stores.length - index) });
   }
   const heldUp = addHeldUp(undefined, { requests: stores.length, longest, routes });

@@ -1,5 +1,4 @@
 // Fills the histograms of how long requests and connections waited.
-import { routeOf } from '../../model/names.js';
 import { OTHER_ROUTES, type WaitTable } from '../../model/wait-table.js';
 import type { RequestSource } from '../requests/requests.js';
 
@@ -16,7 +15,7 @@ export function countRequestWaits(source: RequestSource, table: WaitTable): void
   source.onAnswer = (store) => {
     const { queued } = store;
     if (!(queued >= 0)) return;
-    const row = table.rowOf(routeOf(store.describe()) ?? OTHER_ROUTES);
+    const row = table.rowOf(store.name() ?? OTHER_ROUTES);
     table.addRequest(row, queued);
     if (!store.isDrawn) return;
     drawn = { row, queued };
