@@ -47,10 +47,8 @@ export class Service {
     const [metrics, profile] = [new Metrics(this.#ledger), new RecentProfile(() => performance.now())];
     const pages = {
       metrics: () => this.#scrape(metrics),
-      profile: () => {
-        this.poll();
-        return profile.toPprof();
-      },
+      profile,
+      catchUp: () => this.poll(),
     };
     this.#endpoint = { metrics, profile, server: createEndpoint(pages, options.settings.profile) };
     this.#listen(this.#endpoint.server, options.settings.port);

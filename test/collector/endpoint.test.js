@@ -218,6 +218,47 @@ describe('one endpoint for workers and cluster', () => {
     );
   });
 
+  it('profiles only the seconds that a scraper asks for, and refuses too many or too long', async () => {
+    launch(({ spin }) => {
+      const work = {
+        before: function before() {
+          spin(5);
+        },
+        during: function during() {
+          spin(5);
+        },
+      };
+      let stage = 'before';
+      setInterval(() => work[stage](), 10);
+      process.stdin
+        .on('data', () => {
+          stage = 'during';
+        })
+        .on('end', () => process.exit());
+    });
+    const base = await app.url();
+    const profileAt = async (path) => {
+      const profile = Profile.decode(gunzipSync(await (await fetch(new URL(path, base))).arrayBuffer()));
+      return { names: profile.stringTable.strings, seconds: Number(profile.durationNanos) / 1e9 };
+    };
+    await eventually(async () => (await profileAt('/profile')).names.includes('before'));
+    app.child.stdin.write('\n');
+    await eventually(async () => (await profileAt('/profile')).names.includes('during'));
+
+    const began = performance.now();
+    const asked = Array.from({ length: 4 }, () => profileAt('/debug/pprof/profile?seconds=2'));
+    for (const { names, seconds } of await Promise.all(asked)) {
+      assert.deepEqual([names.includes('before'), names.includes('during')], [false, true]);
+      assertBetween(seconds, 1.99, (performance.now() - began) / 1000);
+    }
+    for (const seconds of ['0', '301', 'soon'])
+      assert.equal((await request(new URL(`/profile?seconds=${seconds}`, base))).status, 400);
+    const leaving = new AbortController();
+    const long = () => fetch(new URL('/profile?seconds=300', base), { signal: leaving.signal });
+    assert.equal((await Promise.any(Array.from({ length: 5 }, long))).status, 429);
+    leaving.abort();
+  });
+
   it('forgets a thread a minute after it left, but uses its labels again', () => {
     let now = 0;
     const names = new Names({ rows: [], threads: {} }, () => now);

@@ -150,12 +150,15 @@ describe('with the real Prometheus', () => {
   it('fires each alert on its fault, and none on a healthy loop or for expected blocks', () => {
     const series = (
       instance,
-      { stuck, fast, wait, starved, own, expected, route, pool, dns, queued, gc, accepted, backlog },
+      { stuck, frozen, fast, wait, starved, own, expected, route, pool, dns, queued, gc, accepted, backlog },
     ) =>
       Object.entries({
         'unresponsive_seconds{': `0+${stuck}x20`,
-        'delay_seconds_bucket{le="0.1",': `0+${fast}x20`,
-        'delay_seconds_bucket{le="1",': '0+60000x20',
+        'delay_seconds_bucket{le="0.1",': `0+${fast}x17 ${18 * fast - frozen * 7900}+${fast}x2`,
+        // One block of 8 s, two minutes before the end.
+        'delay_seconds_bucket{le="1",': `0+60000x17 ${1_080_000 - frozen * 7000}+60000x2`,
+        'delay_seconds_bucket{le="5",': `0+60000x17 ${1_080_000 - frozen * 3000}+60000x2`,
+        'delay_seconds_bucket{le="10",': '0+60000x20',
         'delay_seconds_bucket{le="+Inf",': '0+60000x20',
         'elapsed_seconds_total{': '0+60x20',
         'wait_seconds_total{': `0+${wait}x20`,
@@ -181,6 +184,7 @@ describe('with the real Prometheus', () => {
       }).map(([start, values]) => ({ series: `loopscope_${start}instance="${instance}"}`, values }));
     const healthy = {
       stuck: 0,
+      frozen: 0,
       fast: 59_900,
       wait: 30,
       starved: 1,
@@ -196,6 +200,7 @@ describe('with the real Prometheus', () => {
     };
     const faults = {
       EventLoopStuck: { stuck: 60 },
+      EventLoopFroze: { frozen: 1 },
       EventLoopDelayHigh: { fast: 50_000 },
       EventLoopSaturated: { wait: 3 },
       EventLoopStarvedOfCpu: { starved: 6 },

@@ -144,6 +144,12 @@ describe('the recent profile', () => {
       300_000,
     );
     assertBetween(samples.length, 5000, 25_000);
+    now += 30_001;
+    const { durationNanos } = Profile.decode(gunzipSync(recent.toPprof()));
+    assert.deepEqual(
+      [Number(durationNanos) / 1e6, decoded(recent).reduce((sum, { ms }) => sum + ms, 0)],
+      [270_000, 240_000],
+    );
     assert.ok(samples.every(({ labels }) => labels.process === 'main'));
   });
 });

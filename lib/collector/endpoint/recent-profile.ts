@@ -4,18 +4,38 @@ import type { Frame } from '../../model/frame.js';
 import { routeOf } from '../../model/names.js';
 
 const SLICE_MS = 60_000;
-const PROFILE_MS = 5 * SLICE_MS;
+const SLICES = 5;
 const SLICE_BYTES = 2 * 1024 * 1024;
 const NATIVE = placeholder('(native code)');
 
 /** A sample's labels are the outermost frame of its stack, so one limit bounds both. */
 type LabelledFrame = Frame & { original?: Frame; labels?: Record<string, string> };
 
+type Tree = CallTree<LabelledFrame>;
+
+const newTree = (): Tree => new CallTree('busy', SLICE_BYTES);
+
+/** Gzipped. Source maps are read only now. */
+function toPprof(trees: readonly Tree[], duration: number): Buffer {
+  // Loaded only now, because it and node:zlib take memory.
+  const { encodePprof } = require('../../exporters/pprof.js') as typeof import('../../exporters/pprof.js');
+  return encodePprof<LabelledFrame>(
+    trees.map(({ root }) => root),
+    duration,
+    (stack) => ({
+      stack: stack.filter(({ labels }) => !labels).map((frame) => frame.original ?? frame),
+      labels: stack.at(-1)?.labels ?? {},
+    }),
+  );
+}
+
 /** Where an application's busy time went in the last five minutes, in bounded memory. */
 export class RecentProfile {
   readonly #now: () => number;
   readonly #start: number;
-  #slices: { start: number; tree: CallTree<LabelledFrame> }[] = [];
+  /** By the minute since the start. */
+  readonly #slices = new Map<number, Tree>();
+  readonly #windows = new Set<Tree>();
 
   constructor(now: () => number) {
     this.#now = now;
@@ -23,36 +43,38 @@ export class RecentProfile {
   }
 
   add(thread: { process: string; thread_id: string }, samples: readonly CodeSample[]): void {
-    const now = this.#now();
-    let latest = this.#slices.at(-1);
-    if (!latest || now - latest.start >= SLICE_MS) {
-      latest = { start: now, tree: new CallTree('busy', SLICE_BYTES) };
-      this.#slices = [...this.#recent(), latest];
-    }
+    const minute = this.#dropOldSlices();
+    const latest = this.#slices.get(minute) ?? newTree();
+    this.#slices.set(minute, latest);
     for (const { stack, state, weight, context } of samples) {
       if (weight <= 0) continue;
       const route = routeOf(context?.store);
       const labels = { thread_id: thread.thread_id, ...(route && { route }), process: thread.process };
       const frames = state === 'gc' ? [GARBAGE_COLLECTOR, ...stack] : stack.length > 0 ? stack : [NATIVE];
-      latest.tree.add([...frames, { ...placeholder(JSON.stringify(labels)), labels }], weight);
+      const labelled = [...frames, { ...placeholder(JSON.stringify(labels)), labels }];
+      for (const tree of [latest, ...this.#windows]) tree.add(labelled, weight);
     }
   }
 
-  /** Gzipped. Source maps are read only now. */
   toPprof(): Buffer {
-    // Loaded only now, because it and node:zlib take memory.
-    const { encodePprof } = require('../../exporters/pprof.js') as typeof import('../../exporters/pprof.js');
-    return encodePprof<LabelledFrame>(
-      this.#recent().map(({ tree }) => tree.root),
-      Math.min(PROFILE_MS, this.#now() - this.#start),
-      (stack) => ({
-        stack: stack.filter(({ labels }) => !labels).map((frame) => frame.original ?? frame),
-        labels: stack.at(-1)?.labels ?? {},
-      }),
-    );
+    const firstMinute = Math.max(0, this.#dropOldSlices() - SLICES + 1);
+    return toPprof([...this.#slices.values()], this.#now() - this.#start - firstMinute * SLICE_MS);
   }
 
-  #recent(): { start: number; tree: CallTree<LabelledFrame> }[] {
-    return this.#slices.filter(({ start }) => this.#now() - start < PROFILE_MS);
+  /** Collects the samples that come from now on, so that windows in a row have each exactly once. */
+  openWindow(): { toPprof(): Buffer; close(): void } {
+    const [tree, start] = [newTree(), this.#now()];
+    this.#windows.add(tree);
+    return {
+      toPprof: () => toPprof([tree], this.#now() - start),
+      close: () => void this.#windows.delete(tree),
+    };
+  }
+
+  /** Returns the present minute. */
+  #dropOldSlices(): number {
+    const present = Math.floor((this.#now() - this.#start) / SLICE_MS);
+    for (const minute of this.#slices.keys()) if (minute <= present - SLICES) this.#slices.delete(minute);
+    return present;
   }
 }

@@ -1,15 +1,26 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { CONTENT_TYPE } from '../../exporters/metrics/exposition.js';
 import type { Settings } from '../../model/register.js';
+import type { RecentProfile } from './recent-profile.js';
 
 const LOOPBACK = /^(localhost|(::ffff:)?127(\.\d+){3}|::1|\[::1\])$/i;
 const MOST_CONNECTIONS = 512;
 const REQUEST_TIMEOUT_MS = 5000;
 const ANSWER_TIMEOUT_MS = 30_000;
+/** Each with the seconds that it takes if none are asked for. The second is Go's, which scrapers ask by default. */
+const PROFILES = new Map([
+  ['/profile', null],
+  ['/debug/pprof/profile', '30'],
+]);
+const LONGEST_PROFILE_SECONDS = 300;
+const MOST_PROFILES_AT_ONCE = 4;
+const PPROF = 'application/octet-stream';
 
 export interface Pages {
   metrics(): string;
-  profile(): Buffer;
+  profile: RecentProfile;
+  /** Reads what the threads have written since the last look. */
+  catchUp(): void;
 }
 
 /** A proxy on this machine, or a web page whose name was pointed at it, asks for another host. */
@@ -17,21 +28,53 @@ export function isLocal(address = '', host = ''): boolean {
   return LOOPBACK.test(address) && LOOPBACK.test(host.replace(/:\d+$/, ''));
 }
 
+function send(
+  response: ServerResponse,
+  status: number,
+  body: string | Buffer,
+  type = 'text/plain; charset=utf-8',
+): void {
+  const length = Buffer.byteLength(body);
+  response.writeHead(status, { 'Content-Type': type, 'Content-Length': length, Allow: 'GET, HEAD' });
+  response.end(body);
+}
+
 export function createEndpoint(pages: Pages, access: Settings['profile']): Server {
+  let profilesUnderWay = 0;
+
+  function profileFor(seconds: number, response: ServerResponse): void {
+    const window = pages.profile.openWindow();
+    const timer = setTimeout(() => {
+      pages.catchUp();
+      send(response, 200, window.toPprof(), PPROF);
+    }, seconds * 1000);
+    profilesUnderWay++;
+    response.setTimeout(seconds * 1000 + ANSWER_TIMEOUT_MS).on('close', () => {
+      clearTimeout(timer);
+      window.close();
+      profilesUnderWay--;
+    });
+  }
+
+  function sendProfile(seconds: string | null | undefined, response: ServerResponse): void {
+    pages.catchUp();
+    if (!seconds) send(response, 200, pages.profile.toPprof(), PPROF);
+    else if (!/^[1-9]\d*$/.test(seconds) || Number(seconds) > LONGEST_PROFILE_SECONDS)
+      send(response, 400, `seconds must be a whole number from 1 to ${LONGEST_PROFILE_SECONDS}\n`);
+    else if (profilesUnderWay === MOST_PROFILES_AT_ONCE)
+      send(response, 429, `${MOST_PROFILES_AT_ONCE} profiles are being taken already\n`);
+    else profileFor(Number(seconds), response);
+  }
+
   function respond({ method, url = '', socket, headers }: IncomingMessage, response: ServerResponse): void {
-    const send = (status: number, body: string | Buffer, type = 'text/plain; charset=utf-8'): void => {
-      const length = Buffer.byteLength(body);
-      response.writeHead(status, { 'Content-Type': type, 'Content-Length': length, Allow: 'GET, HEAD' });
-      response.end(body);
-    };
-    const path = /^(?:https?:\/\/[^/]+)?([^?]*)/.exec(url)?.[1];
+    const [, path, query] = /^(?:https?:\/\/[^/]+)?([^?]*)(.*)/.exec(url) as string[];
     response.shouldKeepAlive = false;
-    if (method !== 'GET' && method !== 'HEAD') send(405, '');
-    else if (path === '/metrics') send(200, pages.metrics(), CONTENT_TYPE);
-    else if (path !== '/profile' || access === 'off') send(404, 'The metrics are at /metrics\n');
+    if (method !== 'GET' && method !== 'HEAD') send(response, 405, '');
+    else if (path === '/metrics') send(response, 200, pages.metrics(), CONTENT_TYPE);
+    else if (!PROFILES.has(path) || access === 'off') send(response, 404, 'The metrics are at /metrics\n');
     else if (access === 'public' || isLocal(socket.remoteAddress, headers.host))
-      send(200, pages.profile(), 'application/octet-stream');
-    else send(403, 'Ask on loopback, or set LOOPSCOPE_PROFILE=public\n');
+      sendProfile(new URLSearchParams(query).get('seconds') ?? PROFILES.get(path), response);
+    else send(response, 403, 'Ask on loopback, or set LOOPSCOPE_PROFILE=public\n');
   }
 
   // Loaded only with a port, because it takes time and memory.
