@@ -67,6 +67,19 @@ describe('the requests that a stall held up', () => {
     assert.match(line.msg, /\. It held up 4 requests \(3 GET \/victim, 1 GET \/newcomer\) for up to /);
   });
 
+  it('include those later in the same poll, on a server so busy that most requests are skipped', async () => {
+    const server = await startServer({ env: { LOOPSCOPE_LOG_LIMIT: '1000' } });
+    const client = await server.open();
+    const quick = (path, length) => Array(length).fill(path);
+    for (let batch = 0; batch < 100; batch++) await Promise.all(client.send(quick('/often', 50)));
+    await Promise.all(client.send(['/often', '/brief', ...quick('/victim', 20)]));
+    await server.printed(/for GET \/brief.*\n/);
+    const { heldUp } = logLines((await server.stop()).stderr).find(
+      ({ context }) => context?.route === '/brief',
+    );
+    assert.deepEqual(heldUp?.routes[0], { route: 'GET /victim', requests: 20 });
+  });
+
   it("are in the histograms of loopscope/prometheus and OpenTelemetry's producer", async () => {
     const exporters = () => {
       const loop = require('loopscope').monitor();

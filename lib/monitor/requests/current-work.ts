@@ -100,8 +100,10 @@ export function addFollower(follower: Follower, following: Following): () => voi
 export const mayRunUnstored = (): boolean =>
   cell.entered === undefined && unstored.request === undefined && hasOneSampler;
 
+export const sampleCount = (): number => samplesTaken[0];
+
 /** Whether a sample has been taken since the work last changed, as one is in any block. */
-export const hasNewSample = (): boolean => samplesTaken[0] !== samplesAnnounced;
+const hasNewSample = (): boolean => samplesTaken[0] !== samplesAnnounced;
 
 /** The way of most requests on a busy server, which allocates nothing. Ask `mayRunUnstored` first. */
 export function runUnstored(request: object, fn: Callable, self: unknown, args: unknown[]): unknown {

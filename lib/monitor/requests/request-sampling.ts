@@ -2,7 +2,7 @@
 // random sample, suspects, and those that a stall has held up.
 import { binding } from '../addon.js';
 import type { Arrivals } from './arrivals.js';
-import { hasNewSample, mayRunUnstored } from './current-work.js';
+import { mayRunUnstored, sampleCount } from './current-work.js';
 import { policy } from './policy.js';
 
 /** A drawn request runs cold code, which takes some 30 µs. */
@@ -22,6 +22,8 @@ export class RequestSampling {
   /** A view of the counter of that name. */
   #phaseStart: Float64Array = new Float64Array(1);
   #skipsUntil = -Infinity;
+  /** A later sample may have been in a block, which holds up the rest of the poll. */
+  #samplesAtChoice = 0;
   #toSkip = 0;
   #toSkipAtChoice = 0;
   #lastDraw = { at: -Infinity, skipped: 0 };
@@ -33,7 +35,8 @@ export class RequestSampling {
 
   /** True for most requests of a busy server. The rest go to `choose`. */
   skips(request: { url: string }): boolean {
-    const isQuiet = this.#toSkip > 0 && this.#phaseStart[0] < this.#skipsUntil && !hasNewSample();
+    const isQuiet =
+      this.#toSkip > 0 && this.#phaseStart[0] < this.#skipsUntil && sampleCount() === this.#samplesAtChoice;
     if (!isQuiet || !mayRunUnstored() || policy.suspects.urls?.test(request.url)) return false;
     this.#toSkip--;
     return true;
@@ -50,6 +53,7 @@ export class RequestSampling {
     if (skipped > 0) this.#onSkipped(skipped);
     policy.noteStarts(skipped + 1);
     this.lookAgain();
+    this.#samplesAtChoice = sampleCount();
     if (this.#arrivals.expectsLate()) return 'picked';
     const { budget } = policy;
     if (this.storesAll || policy.coversAll || !budget) return 'drawn';
