@@ -10,12 +10,12 @@ groups:
           summary: "{{ $labels.instance }} {{ $labels.process }}/{{ $labels.thread }} has been stuck for {{ $value | humanizeDuration }}"
           description: 'Its log has a line of type "hang", with the stack.'
 
-      # One block of 3 s is a thousandth of five minutes above 2.5 s.
+      # In one block of 2.3 s, the delay is above 2 s for a thousandth of five minutes.
       - alert: EventLoopFroze
         expr: |
           histogram_quantile(0.999,
             sum by (job, instance, process, thread, le) (rate(loopscope_delay_seconds_bucket[5m]))
-          ) > 2.5
+          ) > 2
           unless
             sum by (job, instance, process, thread) (rate(loopscope_stalled_by_kind_seconds_total{stall_kind=~"expected|loading"}[5m]))
             > sum by (job, instance, process, thread) (rate(loopscope_stalled_by_kind_seconds_total{stall_kind=~"block|overload"}[5m]))
