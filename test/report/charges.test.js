@@ -113,10 +113,11 @@ withStacks('requests that block in one stall', () => {
 
 describe('the count of requests', () => {
   it('stays within 2% through a million of them in a fixed order, in few records', () => {
-    const source = { describe: (route) => ({ method: 'GET', route }) };
+    const source = {};
+    const [rare, common] = ['GET /rare', 'GET /common'].map((route) => ({ name: () => route }));
     const records = [];
     countRequests(source, 50, (record) => records.push(record));
-    for (let request = 0; request < 1e6; request++) source.onAnswer(request % 10 === 0 ? '/rare' : '/common');
+    for (let request = 0; request < 1e6; request++) source.onAnswer(request % 10 === 0 ? rare : common);
     const countOf = (route) => records.findLast((record) => record.route === route).count;
     assertNear(countOf('GET /rare'), 100_000, 2000);
     assertNear(countOf('GET /common'), 900_000, 18_000);
