@@ -133,10 +133,10 @@ withStacks('a stall in compiled TypeScript names the original function, file and
         .monitor({ stallThreshold: 10 })
         .on('stall', () => {});
       const first = compile('first');
-      (await first(60)).kind;
+      (await first(120)).kind;
       for (let count = 0; count < 24; count++) (await compile(count)(30)).kind;
       const lines = [];
-      for (let count = 0; count < 3; count++) lines.push((await first(60)).culprit.line);
+      for (let count = 0; count < 3; count++) lines.push((await first(120)).culprit.line);
       return lines;
     });
     assert.deepEqual([lines[0], lines[2]], [1, 5]);
