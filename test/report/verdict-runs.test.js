@@ -93,14 +93,14 @@ describe('the summary of a real run', () => {
   });
 
   it('fails the gate for a worker that was terminated in a block, and names both', async () => {
-    const { summary, code } = await record(
+    const { summary, code, stderr } = await record(
       `const { Worker, isMainThread, parentPort } = require('worker_threads');
-      function endless() { parentPort.postMessage(''); for (;;); }
+      function endless() { ${computeFor(200)} parentPort.postMessage(''); for (;;); }
       if (!isMainThread) setTimeout(endless, 10);
       else new Worker(__filename, { name: 'resize' }).on('message', function () { setTimeout(() => this.terminate(), 500); });`,
       [...PATIENT, '--fail-on-stall'],
     );
-    assert.equal(code, 1);
+    assert.equal(code, 1, stderr);
     assert.match(
       summary.verdict.headline,
       /^app\.js \(pid \d+, worker 1( "resize")?\) was stuck in endless \(app\.js:2\)/,
