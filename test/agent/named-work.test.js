@@ -33,7 +33,7 @@ function server({ sleep }) {
 async function serve(env) {
   const running = startRegistered(
     { 'app.js': server },
-    { env: { SUPPORT: support, LOOPSCOPE_LOG_LIMIT: '1000', ...env } },
+    { env: { SUPPORT: support, LOOPSCOPE_LOG_LIMIT: '1000', LOOPSCOPE_HANG_AFTER: 'off', ...env } },
   );
   const [, port] = await running.printed(/port (\d+)\n/);
   /** The context of each line about `blocks`. */

@@ -164,12 +164,12 @@ describe("a stall's request", () => {
     const stalls = await run(async ({ doze, sleep, input }) => {
       const { watchRequests, burn, get, listen } = require(input.support);
       const durations = [];
-      watchRequests(200, ({ duration }) => durations.push(duration));
+      watchRequests(800, ({ duration }) => durations.push(duration));
       const server = require('node:http').createServer(async (request, response) => {
         let held = false;
         Object.defineProperty(request, 'route', {
           get() {
-            held ||= doze(400);
+            held ||= doze(900);
             return undefined;
           },
         });
@@ -180,7 +180,7 @@ describe("a stall's request", () => {
       return durations;
     });
     assert.ok(
-      stalls.some((duration) => duration >= 400),
+      stalls.some((duration) => duration >= 900),
       stalls.join(),
     );
   });

@@ -16,8 +16,12 @@ function watchRequests(stallThreshold = 25, onStall = () => {}) {
     'stall',
     (stall) => {
       onStall(stall);
-      const name = stall.stack.find((frame) => frame.function.startsWith('blocks'))?.function;
-      if (name && stall.causes.cpu > stallThreshold / 2) stalls.push({ name, ...stall.context });
+      for (const { stack, causes, context } of stall.blocks.toSorted(
+        (one, other) => one.start - other.start,
+      )) {
+        const name = stack.find((frame) => frame.function.startsWith('blocks'))?.function;
+        if (name && causes.cpu > stallThreshold / 2) stalls.push({ name, ...context });
+      }
     },
   );
   return stalls;
