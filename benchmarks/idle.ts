@@ -8,8 +8,8 @@ import { Program, setUpsOf } from './set-ups.ts';
 
 const [tools = 'bare,monitor,listener,register,port,datadog,profiler', seconds = '30'] =
   process.argv.slice(2);
-// V8 collects a few times in a process's first seconds.
-const SETTLE_MS = 12_000;
+// V8 collects a few times in the first half minute, to give memory back.
+const SETTLE_MS = 30_000;
 const SERVER = `require('node:http').createServer().listen(0, '127.0.0.1', async () => {
     for (let call = 0; call < 5; call++) await require('node:fs/promises').stat('.');
     await new Promise((resolve) => require('node:crypto').pbkdf2('a', 'b', 5000, 64, 'sha512', resolve));

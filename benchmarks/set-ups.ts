@@ -58,7 +58,8 @@ export function setUpsOf(list: string): Map<string, SetUp> {
 /** A program under a set-up, with all its threads and its collector on the first core. */
 export class Program {
   readonly child: ChildProcess;
-  #pids: number[] = [];
+  readonly #pids = new Set<number>();
+  readonly #readings = new Map<string, string>();
 
   constructor({ code, env }: SetUp, args: string[]) {
     const preload = join(folderWith({ 'preload.cjs': code }), 'preload.cjs');
@@ -70,18 +71,24 @@ export class Program {
 
   /** Looks for the collector, which counts from now on. */
   findProcesses(): void {
-    this.#pids = [this.child.pid, ...collectorsOf(this.child.pid)];
+    for (const pid of [this.child.pid, ...collectorsOf(this.child.pid)]) this.#pids.add(pid);
   }
 
   /** Of all threads: µs on a CPU, and how often one was given a CPU. */
   usage(): { cpu: number; wakeUps: number } {
-    const usage = { cpu: 0, wakeUps: 0 };
     for (const pid of this.#pids) {
-      for (const thread of readdirSync(`/proc/${pid}/task`)) {
-        const [ns, , slices] = readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8').split(' ');
-        usage.cpu += Number(ns) / 1000;
-        usage.wakeUps += Number(slices);
+      try {
+        for (const thread of readdirSync(`/proc/${pid}/task`))
+          this.#readings.set(thread, readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'));
+      } catch {
+        // A collector without a port ends when it has no work. Its last readings stand.
       }
+    }
+    const usage = { cpu: 0, wakeUps: 0 };
+    for (const reading of this.#readings.values()) {
+      const [ns, , slices] = reading.split(' ');
+      usage.cpu += Number(ns) / 1000;
+      usage.wakeUps += Number(slices);
     }
     return usage;
   }
