@@ -16,7 +16,6 @@ const ALL = [
   'watchdog',
   'scrape',
   'collector',
-  'request-context',
   'waits',
   'shedding',
   'recording-cost',
