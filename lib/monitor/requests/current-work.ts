@@ -105,18 +105,17 @@ export const sampleCount = (): number => samplesTaken[0];
 /** Whether a sample has been taken since the work last changed, as one is in any block. */
 const hasNewSample = (): boolean => samplesTaken[0] !== samplesAnnounced;
 
-/** The way of most requests on a busy server, which allocates nothing. Ask `mayRunUnstored` first. */
-export function runUnstored(request: object, fn: Callable, self: unknown, args: unknown[]): unknown {
+/** The way of most requests on a busy server. Ask `mayRunUnstored` first, and call `leaveUnstored` after. */
+export function enterUnstored(request: object): void {
   if (hasNewSample()) announce();
   // Below zero, unlike any store's.
   unstored.id = -((-unstored.id % LARGEST_ID) + 1);
   unstored.request = request;
-  try {
-    return apply(fn, self, args);
-  } finally {
-    if (hasNewSample() || unstored.request !== request) leaveWithStore();
-    unstored.request = undefined;
-  }
+}
+
+export function leaveUnstored(request: object): void {
+  if (hasNewSample() || unstored.request !== request) leaveWithStore();
+  unstored.request = undefined;
 }
 
 function leaveWithStore(): void {

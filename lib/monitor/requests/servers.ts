@@ -1,11 +1,12 @@
 // Runs what Node's HTTP/1 and HTTP/2 servers call for a request as part of that request.
+// The wrappers of `emit` only index or apply their arguments, so that V8 need not make an array of them.
 import type { EventEmitter } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import process from 'node:process';
 import { grpcMethodOf } from '../../model/routes.js';
 import { type Emit, wrapEmit } from '../wrap-emit.js';
 import type { Arrivals } from './arrivals.js';
-import { cell, mayRunUnstored, runAs, runUnstored } from './current-work.js';
+import { cell, enterUnstored, leaveUnstored, mayRunUnstored, runAs } from './current-work.js';
 import { followServer, followTraces } from './frameworks.js';
 import { operationInBody } from './graphql.js';
 import { policy } from './policy.js';
@@ -54,19 +55,30 @@ export class Servers {
     const [servers, sampling] = [this, this.#sampling];
     return function emit(...args) {
       const request = args[1] as { url: string };
-      const store =
-        args[0] === 'request' && request && sampling.skips(request) ? SKIPPED : servers.#start(this, args);
-      if (store === SKIPPED) return runUnstored(request, next(), this, args);
-      return store ? runAs(store, next(), this, args, true) : apply(next(), this, args);
+      const isSkipped = args[0] === 'request' && request && sampling.skips(request);
+      const store = isSkipped ? SKIPPED : servers.#start(this, args[0], request, args[2]);
+      if (store === undefined) return apply(next(), this, args);
+      if (store !== SKIPPED) return emitAtStart(store, next(), this, ...args);
+      enterUnstored(request);
+      try {
+        return apply(next(), this, args);
+      } finally {
+        leaveUnstored(request);
+      }
     } as Emit;
   }
 
   /** The request that this event of a server is the start of. It never throws. */
-  #start(server: EventEmitter, args: unknown[]): RequestStore | typeof SKIPPED | undefined {
+  #start(
+    server: EventEmitter,
+    name: unknown,
+    first: unknown,
+    second: unknown,
+  ): RequestStore | typeof SKIPPED | undefined {
     try {
-      if (args[0] === 'stream') return this.#startStream(server, args[1] as EventEmitter, Object(args[2]));
-      if (STARTS_REQUEST.has(args[0]))
-        return this.#startRequest(server, args[1] as IncomingMessage, args[2] as ServerResponse);
+      if (name === 'stream') return this.#startStream(server, first as EventEmitter, Object(second));
+      if (STARTS_REQUEST.has(name))
+        return this.#startRequest(server, first as IncomingMessage, second as ServerResponse);
     } catch {
       // The program emitted an event of that name itself.
     }
@@ -128,13 +140,16 @@ export class Servers {
   }
 }
 
+const emitAtStart = (store: RequestStore, emit: Emit, server: EventEmitter, ...args: unknown[]): unknown =>
+  runAs(store, emit, server, args, true);
+
 const isOfBody = (name: unknown): boolean => name === 'data' || name === 'end' || name === 'readable';
 
 function emitAs(
   store: RequestStore | undefined,
   emit: Emit,
   message: EventEmitter,
-  args: unknown[],
+  ...args: unknown[]
 ): boolean {
   if (store === undefined) return apply(emit, message, args);
   if (args[0] === 'data') store.operation ??= operationInBody(args[1]);
@@ -152,14 +167,18 @@ const requestEmit = (next: () => Emit): Emit =>
       !mayRunUnstored() ||
       (RequestStore.openFollowed > 0 && stores.get(this)?.isOver === false) ||
       (args[0] === 'data' && operationInBody(args[1]) !== undefined);
-    return needsStore
-      ? emitAs(storeFor(this), next(), this, args)
-      : (runUnstored(this, next(), this, args) as boolean);
+    if (needsStore) return emitAs(storeFor(this), next(), this, ...args);
+    enterUnstored(this);
+    try {
+      return apply(next(), this, args);
+    } finally {
+      leaveUnstored(this);
+    }
   };
 
 /** The same for HTTP/2, where every request has a store. */
 const storedEmit = (next: () => Emit): Emit =>
   function emit(...args) {
     const store = isOfBody(args[0]) ? stores.get(this) : undefined;
-    return emitAs(store?.isOver ? undefined : store, next(), this, args);
+    return emitAs(store?.isOver ? undefined : store, next(), this, ...args);
   };
