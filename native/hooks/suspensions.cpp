@@ -44,6 +44,7 @@ bool Suspensions::Look(double now, double others) {
   Lock lock(mutex_);
   std::optional<Span> found = SinceLastLook(reading);
   last_look_ = reading;
+  nap_ = nullptr;
   if (found) Insert(*found);
   return found.has_value();
 }

@@ -11,14 +11,12 @@
 namespace loopscope::platform {
 
 void Nap::Plan(double ms) {
-  left_.nanoseconds = 0;
   planned_ = ms;
-  wanted_.nanoseconds = static_cast<long>(ms * 1e6);
+  wanted_.nanoseconds = left_.nanoseconds = static_cast<long>(ms * 1e6);
 }
 
 double Nap::TimeBeforeInterruption() const {
-  double left = static_cast<double>(left_.nanoseconds) / 1e6;
-  return left > 0 ? planned_ - left : 0;
+  return planned_ - static_cast<double>(left_.nanoseconds) / 1e6;
 }
 
 #ifdef LOOPSCOPE_LINUX
@@ -26,7 +24,10 @@ double Nap::TimeBeforeInterruption() const {
 Nap::Nap() : thread_(static_cast<int>(syscall(SYS_gettid))) {}
 
 // Unlike a wait on a condition, this call writes down the time left before its thread is stopped.
-void Nap::Take() { syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &wanted_, &left_); }
+void Nap::Take() {
+  left_.nanoseconds = 0;
+  syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &wanted_, &left_);
+}
 
 // A signal that comes before the call is lost, so the call is left nothing to sleep for.
 void Nap::End() {

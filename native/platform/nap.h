@@ -17,7 +17,7 @@ class Nap {
 
   // Any thread.
   void End();
-  // How much of it had passed when it was ended, or the process was stopped. Otherwise 0.
+  // How much of it had passed when it was ended, or the process was stopped. Otherwise all of it.
   double TimeBeforeInterruption() const;
 
  private:
