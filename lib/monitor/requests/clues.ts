@@ -23,7 +23,8 @@ function read(work: Foreign, { routerOf, headerOf, either }: Steps): Clues {
   return {
     operation: either(work.operation, http.operation),
     method: either(http.method, request?.method),
-    url: either(either(http.url, request?.originalUrl), either(router?.request?.originalUrl, request?.url)),
+    // A store that was made late may have a URL that koa-mount has cut.
+    url: either(either(router?.request?.originalUrl, http.url), either(request?.originalUrl, request?.url)),
     status: http.response?.statusCode,
     varying: paths.varying,
     mounts: paths.mounts,
