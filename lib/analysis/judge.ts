@@ -32,10 +32,13 @@ export function judge(
   all: CodeSample[],
   threshold: number,
 ): Judgement {
+  // Any allocation can set off the collection of what other code left behind.
+  const mayAccuse = ({ state }: CodeSample): boolean =>
+    state !== 'gc' || causes.gc > causes.cpu + causes['sync-wait'];
   const finding = (kind: StallKind, telling: CodeSample[]): Judgement =>
     isBlameless(raw, causes, threshold)
       ? { kind, suspect: null, telling: [] }
-      : { kind, suspect: findSuspect(telling), telling };
+      : { kind, suspect: findSuspect(telling.filter(mayAccuse)), telling };
   const ownShare = 1 - (causes.descheduled + causes.suspended) / raw.duration;
   if (raw.expected > 0 && (raw.duration - raw.expected) * ownShare < threshold) {
     return finding(
