@@ -136,10 +136,13 @@ const countsIn = ({ select }) =>
 
   for (const signal of ['SIGTERM', 'SIGKILL']) {
     it(`the stalls that got no line are counted in one after ${signal}`, async () => {
-      const app = launch(ON_DEMAND, { LOOPSCOPE_LOG_LIMIT: '1' });
+      // SIGKILL leaves no time to write a stall that has only just ended, so the metrics must show it first.
+      const port = signal === 'SIGKILL' ? await freePort() : undefined;
+      const app = launch(ON_DEMAND, { ...port?.env, LOOPSCOPE_LOG_LIMIT: '1' });
       await stall(app, 1);
       await app.printed(/"type":"stall"/);
       await stall(app, 2);
+      await port?.until((metrics) => countsIn(metrics).main === 3);
       app.child.kill(signal);
       const ended = await app.ended;
       const { type, stalls } = logLines(ended.stderr).at(-1);

@@ -104,7 +104,9 @@ describe('a monitored program', () => {
   onLinux('has no handle, thread, descriptor or memory left after 1,000 starts and stops', async () => {
     const [before, after] = await inChild(
       async ({ monitor, sleep, turn }) => {
-        const { readdirSync } = require('node:fs');
+        const { existsSync, readdirSync, readlinkSync } = require('node:fs');
+        // TSan opens its log at the first race that it finds in Node itself.
+        const isLog = (link) => existsSync(link) && /reports\/tsan\.\d+$/.test(readlinkSync(link));
         const cycle = async (times) => {
           for (let count = 0; count < times; count++) {
             const loop = monitor({ hang: { after: 60_000 } });
@@ -119,7 +121,7 @@ describe('a monitored program', () => {
           const { heapUsed, arrayBuffers } = process.memoryUsage();
           const counts = {
             threads: readdirSync('/proc/self/task').length,
-            descriptors: readdirSync('/proc/self/fd').length,
+            descriptors: readdirSync('/proc/self/fd').filter((fd) => !isLog(`/proc/self/fd/${fd}`)).length,
             listeners: process.listenerCount('exit') + process.listenerCount('beforeExit'),
           };
           return { counts, handles: process.report.getReport().libuv.length, bytes: heapUsed + arrayBuffers };
