@@ -124,10 +124,13 @@ withStacks('blame', () => {
   it('goes to the package that many small functions share, not to a larger one beside them', async () => {
     const steps = Array.from({ length: 6 }, () => '(cell) => Atomics.wait(cell, 0, 0, 35)');
     const { culprit, exact } = await inChild(
-      ({ dependency }) => {
+      async ({ dependency }) => {
+        const { stallOf } = dependency('./stall-kit.js');
         const cell = new Int32Array(new SharedArrayBuffer(4));
         const steps = [...require('renderer'), () => Atomics.wait(cell, 0, 0, 90)];
-        return dependency('./stall-kit.js').stallOf(() => {
+        // Under emulation, naming the first sample takes so long that the next would stand for several steps.
+        await stallOf(() => steps[6](cell));
+        return stallOf(() => {
           for (const step of steps) process.nextTick(step, cell);
         });
       },
