@@ -17,6 +17,8 @@ const TESTS = [
 ].map((name) => `test/${name}.test.js`);
 const REPORT_START = /^(?==+$|(?:Direct|Indirect) leak|.*: runtime error: )/m;
 const OUR_FRAME = /^\s*#\d+ .*(\bnative\/[\w/]+\.(cpp|h):|loopscope\.node)/m;
+const NEW_DESCRIPTOR =
+  /Write of .*\n\s*#0 (f?open|openat|opendir|dup|pipe|eventfd|socket|socketpair|accept|epoll_create)\d* /;
 const REPORTS_SHOWN = 10;
 
 const [name, ...mochaArguments] = process.argv.slice(2);
@@ -63,18 +65,20 @@ function checkThatItLoads(env) {
   if (!loaded.startsWith(folder)) throw new Error(`Expected the addon in ${folder}, but loaded ${loaded}`);
 }
 
-/** TSan cannot see the atomics that order Node's own accesses, even with the addon further up the stack. */
-function isRaceWithinNode(report) {
+/** TSan sees neither the atomics that order Node's own accesses, nor the raw system call with which libuv closes a descriptor. */
+function isFalseRace(report) {
   if (!report.includes('ThreadSanitizer: data race')) return false;
-  const accessors = report.split('\n\n', 2).map((stack) => /^\s*#\d+ (?!uv_|.*libtsan).*/m.exec(stack)?.[0]);
-  return !OUR_FRAME.test(accessors.join('\n'));
+  const stacks = report.split('\n\n', 2);
+  const accessors = stacks.map((stack) => /^\s*#\d+ (?!uv_|.*libtsan).*/m.exec(stack)?.[0]);
+  // The kernel hands out only a number that is free, whoever had it before.
+  return NEW_DESCRIPTOR.test(stacks[0]) || !OUR_FRAME.test(accessors.join('\n'));
 }
 
 function ourReports() {
   return fs
     .readdirSync(logs)
     .flatMap((file) => fs.readFileSync(path.join(logs, file), 'utf8').split(REPORT_START))
-    .filter((report) => OUR_FRAME.test(report) && !isRaceWithinNode(report));
+    .filter((report) => OUR_FRAME.test(report) && !isFalseRace(report));
 }
 
 build();
