@@ -1,6 +1,7 @@
 #include "probe.h"
 
 #include "hooks/thread_pool.h"
+#include "platform/symbols.h"
 
 namespace loopscope {
 namespace {
@@ -110,6 +111,7 @@ void Probe::OpenStream(std::shared_ptr<Recorder> recorder, StreamSettings settin
   on_cut_off_ = Napi::Persistent(on_cut_off);
   recorder_ = recorder;
   watchdog_->OpenStream(std::move(recorder), settings);
+  platform::ReleaseExportTables();
 }
 
 void Probe::FlushStream() {

@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <link.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <map>
@@ -51,22 +52,40 @@ Value ReadAt(const File& file, uint64_t offset) {
   return pread(file.fd(), &value, sizeof value, static_cast<off_t>(offset)) > 0 ? value : Value{};
 }
 
+std::vector<Elf64_Shdr> SectionsOf(const File& file) {
+  auto header = ReadAt<Elf64_Ehdr>(file, 0);
+  std::vector<Elf64_Shdr> sections(header.e_shnum);
+  ssize_t size = static_cast<ssize_t>(sections.size() * sizeof(Elf64_Shdr));
+  if (pread(file.fd(), sections.data(), size, static_cast<off_t>(header.e_shoff)) != size)
+    return {};
+  return sections;
+}
+
+// -1 for code that has no file.
+int OpenFileOf(const Loaded& loaded) {
+  bool is_file = loaded.found && (loaded.path.empty() || loaded.path[0] == '/');
+  return is_file ? Open(loaded.path.empty() ? "/proc/self/exe" : loaded.path.c_str()) : -1;
+}
+
+// An upgrade may have replaced the file. Its opening has the sizes of its parts, and its build id.
+bool IsLoadedFrom(const Loaded& loaded, const File& file) {
+  using Opening = std::array<char, 1024>;
+  return file.is_open() && ReadAt<Opening>(file, 0) == Read<Opening>(loaded.header);
+}
+
 // Only the order of the functions is held. The rest is read from the file when it is needed.
 class SymbolTable {
  public:
   explicit SymbolTable(const File& file) {
-    auto header = ReadAt<Elf64_Ehdr>(file, 0);
-    auto section = [&](size_t index) {
-      return ReadAt<Elf64_Shdr>(file, header.e_shoff + index * sizeof(Elf64_Shdr));
-    };
+    std::vector<Elf64_Shdr> sections = SectionsOf(file);
     // A stripped file still has the table of its exports.
     Elf64_Shdr table{};
-    for (size_t index = 0; index < header.e_shnum && table.sh_type != SHT_SYMTAB; index++) {
-      Elf64_Shdr each = section(index);
-      if (each.sh_type == SHT_SYMTAB || each.sh_type == SHT_DYNSYM) table = each;
+    for (const Elf64_Shdr& each : sections) {
+      if (each.sh_type == SHT_SYMTAB || (each.sh_type == SHT_DYNSYM && table.sh_type != SHT_SYMTAB))
+        table = each;
     }
     symbols_ = table.sh_offset;
-    names_ = section(table.sh_link).sh_offset;
+    names_ = table.sh_link < sections.size() ? sections[table.sh_link].sh_offset : 0;
     Sort(file, std::min<size_t>(table.sh_size / sizeof(Elf64_Sym), kMostSymbols));
   }
 
@@ -121,18 +140,29 @@ NativeFunction FunctionAt(uintptr_t address) {
   Loaded loaded{address};
   dl_iterate_phdr(FindLoaded, &loaded);
   NativeFunction function{address, address + 1, {}, loaded.path};
-  bool is_file = loaded.found && (loaded.path.empty() || loaded.path[0] == '/');
-  if (!is_file) return function;
-
-  // An upgrade may have replaced the file. Its opening has the sizes of its parts, and its build
-  // id.
-  File file(Open(loaded.path.empty() ? "/proc/self/exe" : loaded.path.c_str()), File::kOwned);
-  using Opening = std::array<char, 1024>;
-  if (!file.is_open() || ReadAt<Opening>(file, 0) != Read<Opening>(loaded.header)) return function;
+  File file(OpenFileOf(loaded), File::kOwned);
+  if (!IsLoadedFrom(loaded, file)) return function;
   Lock lock(mutex);
   tables.try_emplace({loaded.path, loaded.bias}, file)
       .first->second.Describe(file, loaded, function);
   return function;
+}
+
+// Nothing ever writes to these pages, so the kernel maps them from the file again on the next use.
+void ReleaseExportTables() {
+  Loaded loaded{reinterpret_cast<uintptr_t>(FindSymbol("napi_create_object"))};
+  dl_iterate_phdr(FindLoaded, &loaded);
+  File file(OpenFileOf(loaded), File::kOwned);
+  if (!IsLoadedFrom(loaded, file)) return;
+  uintptr_t page = getpagesize();
+  for (const Elf64_Shdr& section : SectionsOf(file)) {
+    uint32_t type = section.sh_type;
+    if (type != SHT_GNU_HASH && type != SHT_DYNSYM && type != SHT_STRTAB) continue;
+    uintptr_t start = (loaded.bias + section.sh_addr + page - 1) / page * page;
+    uintptr_t end = (loaded.bias + section.sh_addr + section.sh_size) / page * page;
+    if (section.sh_flags == SHF_ALLOC && start < end)
+      madvise(reinterpret_cast<void*>(start), end - start, MADV_DONTNEED);
+  }
 }
 
 }  // namespace loopscope::platform
@@ -142,6 +172,7 @@ NativeFunction FunctionAt(uintptr_t address) {
 namespace loopscope::platform {
 
 NativeFunction FunctionAt(uintptr_t address) { return {address, address + 1, {}, {}}; }
+void ReleaseExportTables() {}
 
 }  // namespace loopscope::platform
 

@@ -15,4 +15,8 @@ struct NativeFunction {
 // first address in a large one. Only Linux gives names.
 NativeFunction FunctionAt(uintptr_t address);
 
+// Looking up Node's exports by name makes megabytes of its symbol tables resident, which count
+// against a limit such as PM2's. This gives them back.
+void ReleaseExportTables();
+
 }  // namespace loopscope::platform
