@@ -13,6 +13,7 @@
         "native/hooks/pool_holders.cpp",
         "native/hooks/suspensions.cpp",
         "native/hooks/thread_pool.cpp",
+        "native/hooks/usage.cpp",
         "native/platform/child_process.cpp",
         "native/platform/linux_limits.cpp",
         "native/platform/linux_memory.cpp",

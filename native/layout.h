@@ -97,6 +97,18 @@ struct Polls {
   } gaps[kGapsKept];
 };
 
+// Only for a recording: see hooks/usage.h. Sizes are bytes, and 0 where they are not measured.
+struct Usage {
+  Published heap_used;
+  Published heap_limit;
+  Published external;
+  // The rest is of the whole process.
+  Published resident;
+  Published cpu_user;
+  Published cpu_system;
+  Published read_at;
+};
+
 struct Counters {
   double started_at;
   double stopped_at;  // 0 until then, and for ever if the process is killed.
@@ -130,6 +142,7 @@ struct Counters {
   Published pool_longest_wait;
   Published pool_longest_dns_wait;
   Published pool_work[kPoolWorkCount];  // How often each kind was seen holding a thread.
+  Usage usage;
   Polls polls;
   double wait_table[3328];  // Only JavaScript uses it: see lib/model/wait-table.ts.
   Histogram busy;

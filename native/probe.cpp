@@ -110,6 +110,7 @@ void Probe::OpenStream(std::shared_ptr<Recorder> recorder, StreamSettings settin
   stream_threshold_ = settings.threshold;
   on_cut_off_ = Napi::Persistent(on_cut_off);
   recorder_ = recorder;
+  if (gc_) gc_->SetHeapGauge(&heap_.emplace(hooks_));
   watchdog_->OpenStream(std::move(recorder), settings);
   platform::ReleaseExportTables();
 }
@@ -133,6 +134,8 @@ void Probe::CloseStream() {
   }
   for (const auto& stall : stalls_) stall->held = false;
   on_cut_off_.Reset();
+  if (gc_) gc_->SetHeapGauge(nullptr);
+  heap_.reset();
   size_t handles = 0;
   bool has_pool_work = internals::HasPoolWork(hooks_.loop(), handles);
   watchdog_->store().CloseStream(json::Object()
@@ -191,6 +194,7 @@ void Probe::Upkeep(double now) {
     next_upkeep_ = now + std::min(kUpkeepEveryMs, stall_threshold_);
     hooks_.Sync();
     if (watchdog_) watchdog_->causes().TakeBaseline(now);
+    if (heap_) heap_->ReadIfDue(now);
     thread_pool::NoticeTurn();
   }
   if (gc_ && internals::HasRequests(hooks_.loop())) OnRequests(now);

@@ -8,6 +8,7 @@
 
 #include "hooks/gc_timer.h"
 #include "hooks/hooks.h"
+#include "hooks/usage.h"
 #include "sampler/watchdog.h"
 
 namespace loopscope {
@@ -79,6 +80,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
   Napi::Env env_;
   Hooks hooks_;
   std::optional<GcTimer> gc_;
+  std::optional<HeapGauge> heap_;  // While there is a stream.
   std::unique_ptr<Watchdog> watchdog_;
   std::deque<std::shared_ptr<Stall>> stalls_;
 

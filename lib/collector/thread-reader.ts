@@ -118,7 +118,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
 
   counters(): CountersEntry {
     const counters = this.memory.copyCounters(() => this.now());
-    const { phase, iteration, phaseStart, stretchStart = null, poolWork } = this.memory;
+    const { phase, iteration, phaseStart, stretchStart = null, poolWork, usage } = this.memory;
     const records = this.cell('lostRecords');
     const lost = records > 0 ? { records, stalls: this.cell('lostStalls') } : undefined;
     const runQueueTime = this.cell('runQueueTime');
@@ -131,6 +131,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
       stretchStart,
       poolWork,
       runQueueTime,
+      usage,
       lost,
     };
   }

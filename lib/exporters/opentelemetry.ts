@@ -13,6 +13,7 @@ import {
 } from './otel/histograms.js';
 import { observe } from './otel/instruments.js';
 import { traceStalls } from './otel/tracing.js';
+import { observeUsage } from './otel/usage.js';
 import { watchStalls } from './stall-channel.js';
 
 export type { HistogramProducer };
@@ -64,6 +65,7 @@ export function opentelemetry(loop: Monitor, options: OpenTelemetryOptions = {})
   const attributes = readAttributes(options.attributes);
 
   const observation = observe(loop, meter, attributes, window);
+  const stopObservingUsage = observeUsage(meter, attributes);
   const stopTracing = tracer && traceStalls(loop, tracer, attributes, observation.addStall);
   // The tracer's stalls know their requests, so with one it is those that are counted.
   const stopWatching = watchStalls(loop, tracer ? () => {} : observation.addStall);
@@ -71,6 +73,7 @@ export function opentelemetry(loop: Monitor, options: OpenTelemetryOptions = {})
     stopTracing?.();
     stopWatching();
     observation.stop();
+    stopObservingUsage();
   };
   return { stop, [Symbol.dispose]: stop };
 }

@@ -8,6 +8,7 @@ import { LAG_FAMILIES, type Labels, ownFamilies } from './metrics/families.js';
 import { readMonitor } from './metrics/monitor-reader.js';
 import { DEFAULT_WINDOW } from './metrics/recent.js';
 import { joinRegistry, type Registry } from './metrics/registry.js';
+import { USAGE_FAMILIES } from './metrics/usage.js';
 
 export type { Registry };
 
@@ -70,7 +71,7 @@ export function prometheus(loop: Monitor, options: PrometheusOptions = {}): Prom
   const labels = readLabels(options.labels);
   const buckets = readBuckets(options.buckets);
 
-  const families = [...ownFamilies(buckets), ...(lagGauges ? LAG_FAMILIES : [])];
+  const families = [...ownFamilies(buckets), ...USAGE_FAMILIES, ...(lagGauges ? LAG_FAMILIES : [])];
   const leaveRegistry = registry && joinRegistry(registry, families, labels, () => reader.read());
   const reader = readMonitor(loop, buckets, lagGauges ? window : null);
   const write = exposition(families);

@@ -9,6 +9,14 @@ export function formatDuration(ms: number): string {
   return `${value.toFixed(decimals)} ${unit}`;
 }
 
+export const MEGABYTE = 2 ** 20;
+
+export function formatBytes(bytes: number): string {
+  const megabytes = bytes / MEGABYTE;
+  if (megabytes >= 10_000) return `${(megabytes / 1024).toFixed(1)} GB`;
+  return `${megabytes.toFixed(megabytes < 9.95 ? 1 : 0)} MB`;
+}
+
 export function formatShare(share: number): string {
   return `${(share * 100).toFixed(1)}%`;
 }

@@ -16,6 +16,7 @@ import type {
 } from './record.js';
 import type { Run, SourceLine } from './run.js';
 import type { Crash } from './summary.js';
+import type { Usage } from './usage.js';
 import type { AcceptQueue, HeldUp, RequestTimes } from './wait.js';
 
 export const RUN_VARIABLE = 'LOOPSCOPE_RUN';
@@ -126,6 +127,7 @@ export interface CountersEntry {
   poolWork: Record<PoolWork, number>;
   /** For how long it has been ready to run while others had the CPU, also on waking from its wait. */
   runQueueTime?: number;
+  usage?: Usage;
   /** Records that the thread could not write, so far, and how many of them were stalls. */
   lost?: { records: number; stalls: number };
 }

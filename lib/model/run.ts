@@ -4,6 +4,7 @@ import type { PoolLane } from './counters.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import type { Phase } from './phases.js';
 import type { Culprit, SourceLine, StallRecord, Summary, ThreadName, ThreadSummary } from './summary.js';
+import type { WindowUsage } from './usage.js';
 
 export type { SourceLine, StallRecord, ThreadName };
 
@@ -37,6 +38,8 @@ export interface TimeWindow {
   gcTime: number;
   /** The longest wait for a pool thread, of work submitted in the window. */
   pool: Record<PoolLane, number>;
+  /** Absent in a recording that has none. */
+  usage?: WindowUsage;
 }
 
 export interface ThreadResult extends ThreadSummary {

@@ -2,6 +2,7 @@ import { byName, POOL_LANES } from './counters.js';
 import { sum } from './numbers.js';
 import { PHASES } from './phases.js';
 import type { TimeWindow } from './run.js';
+import { joinUsage } from './usage.js';
 
 export function lengthOf({ start, end }: TimeWindow): number {
   return end - start;
@@ -24,6 +25,7 @@ export function joinWindows(windows: readonly TimeWindow[]): TimeWindow {
     stalls: sum(windows, ({ stalls }) => stalls),
     gcTime: sum(windows, ({ gcTime }) => gcTime),
     pool: byName(POOL_LANES, (lane) => Math.max(...windows.map(({ pool }) => pool[lane]))),
+    usage: joinUsage(windows.map(({ usage }) => usage)),
   };
 }
 

@@ -25,6 +25,7 @@ export type Layout = Readonly<
         | 'fileRing'
       )
     | ('previousPoll' | 'latestPoll' | 'wokeAt' | 'hasServer' | 'longGaps' | 'gaps' | 'gapsKept')
+    | 'usage'
     | 'waitTable'
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')

@@ -5,6 +5,7 @@ import { bucketOf, EMPTY, type Histogram } from '../model/histogram.js';
 import { sum } from '../model/numbers.js';
 import { PHASES } from '../model/phases.js';
 import { POOL_WORK, type PoolWork } from '../model/record.js';
+import { USAGE_FIELDS, type Usage } from '../model/usage.js';
 import type { Layout } from './binding.js';
 
 const TEAR_TOLERANCE_MS = 1;
@@ -42,6 +43,14 @@ export class SharedMemory {
   /** How often each kind of work was seen holding a thread of the pool. */
   get poolWork(): Record<PoolWork, number> {
     return byName(POOL_WORK, (_, index) => this.cells[this.#layout.poolWork + index]);
+  }
+
+  /** Only a thread that is recorded has it. */
+  get usage(): Usage {
+    const first = this.#layout.usage;
+    // The instant first, so that it is never newer than its CPU times.
+    const at = this.cells[first + USAGE_FIELDS.indexOf('at')];
+    return { ...byName(USAGE_FIELDS, (_, index) => this.cells[first + index]), at };
   }
 
   get rowsWritten(): number {

@@ -6,13 +6,14 @@ import { totalInRows } from '../analysis/top-functions.js';
 import { shownRows } from '../model/busy-rows.js';
 import { byFunction, type CallNode, placeholder } from '../model/call-tree.js';
 import { byName, POOL_LANES } from '../model/counters.js';
-import { formatCount } from '../model/format.js';
+import { formatCount, MEGABYTE } from '../model/format.js';
 import { isLoopscopeFrame } from '../model/frame.js';
 import { isSameThread, scriptName, threadIds } from '../model/names.js';
 import { rounded, sum } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
 import { LIMITS, type Run, type ThreadResult, type TimeWindow } from '../model/run.js';
 import type { BlockRecord, StallRecord } from '../model/summary.js';
+import { SIZES } from '../model/usage.js';
 import { coarsen, lengthOf, utilizationOf } from '../model/windows.js';
 import type { PageData, PageTimeline } from './page/data.js';
 import { threadSummaryOf } from './summary-json.js';
@@ -51,6 +52,8 @@ function timelineOf(
     gc: unlessEmpty(shares(({ gcTime }) => gcTime)),
     phases: byPhase((_, index) => unlessEmpty(shares(({ phases }) => phases[index]))),
     pool: byName(POOL_LANES, (lane) => unlessEmpty(column(({ pool }) => pool[lane]))),
+    memory: byName(SIZES, (name) => unlessEmpty(column(({ usage }) => (usage?.[name] ?? 0) / MEGABYTE))),
+    cpu: unlessEmpty(column((window) => Math.max(0, window.usage?.cpuTime ?? 0) / lengthOf(window))),
     unlisted: unlessEmpty(column((window) => window.stalls - listedIn(window))),
   };
 }

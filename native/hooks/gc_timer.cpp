@@ -1,5 +1,6 @@
 #include "hooks/gc_timer.h"
 
+#include "hooks/usage.h"
 #include "sampler/causes.h"
 #include "sampler/sampler.h"
 
@@ -55,6 +56,8 @@ void GcTimer::OnEnd(v8::Isolate*, int type, int, void* timer) {
     self.times_.wall += pause.wall;
     self.times_.cpu += pause.cpu;
     if (self.sampler_) self.sampler_->CollectionWaited(pause.wall - pause.cpu);
+    if (self.heap_ && type == v8::kMarkSweepCompact) self.heap_->Read();
+    if (self.heap_ && type & kMovesObjects) self.heap_->ReadIfDue(self.began_.wall + pause.wall);
   }
   if (self.sampler_ && type & kMovesObjects)
     self.sampler_->CollectionEnds(type == v8::kMarkSweepCompact);

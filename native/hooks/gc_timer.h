@@ -5,6 +5,7 @@
 namespace loopscope {
 
 class Causes;
+class HeapGauge;
 class Sampler;
 
 struct GcTimes {
@@ -27,6 +28,8 @@ class GcTimer {
     sampler_ = sampler;
   }
 
+  void SetHeapGauge(HeapGauge* heap) { heap_ = heap; }
+
   GcTimes InStretch() const {
     return stretch_ == hooks_.writer().stretch_start() ? times_ : GcTimes();
   }
@@ -39,6 +42,7 @@ class GcTimer {
   Hooks& hooks_;
   Causes* causes_ = nullptr;
   Sampler* sampler_ = nullptr;
+  HeapGauge* heap_ = nullptr;
   int type_ = 0;  // Of the outermost pause in progress.
   GcTimes began_;
   double stretch_ = 0;

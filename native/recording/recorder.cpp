@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "hooks/thread_pool.h"
+#include "hooks/usage.h"
 #include "recording/json.h"
 
 namespace loopscope {
@@ -50,6 +51,7 @@ bool Recorder::IsReachable() const {
 
 bool Recorder::Tend(double now) {
   thread_->counters().last_seen.Set(now);
+  ReadProcessUsage(thread_->counters().usage, now);
   bool is_due = now >= next_check_;
   if (is_due) next_check_ = now + kCheckEveryMs;
   if (is_due) thread_pool::CountRest();

@@ -18,6 +18,12 @@ struct Location {
   int column;
 };
 
+// How v8::HeapStatistics begins. V8 adds fields at the end.
+struct HeapStatistics {
+  size_t total, executable, physical, available, used, limit, malloced, external;
+  size_t others[56];
+};
+
 // Member functions take their object as the first argument.
 struct Api {
   const char* missing = nullptr;
@@ -52,6 +58,8 @@ struct Api {
       "_ZN2v87Isolate24RemoveGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
   RemoveGcHook* remove_after_gc = Find<RemoveGcHook>(
       "_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
+  void (*heap_statistics)(Isolate*, HeapStatistics*) = Find<void(Isolate*, HeapStatistics*)>(
+      "_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE");
   DataHook* interrupt = Find<DataHook>("_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_");
   void (*enqueue)(Isolate*, void (*)(void*), void*) =
       Find<void(Isolate*, void (*)(void*), void*)>("_ZN2v87Isolate16EnqueueMicrotaskEPFvPvES1_");
@@ -133,6 +141,13 @@ void AddGcListeners(Isolate* isolate, GcCallback before, GcCallback after, void*
 void RemoveGcListeners(Isolate* isolate, GcCallback before, GcCallback after, void* data) {
   V8().remove_before_gc(isolate, before, data);
   V8().remove_after_gc(isolate, after, data);
+}
+
+HeapSizes ReadHeapSizes(Isolate* isolate) {
+  HeapStatistics heap{};
+  V8().heap_statistics(isolate, &heap);
+  return {static_cast<double>(heap.used), static_cast<double>(heap.limit),
+          static_cast<double>(heap.external)};
 }
 
 void RequestInterrupt(Isolate* isolate, DataCallback callback) {

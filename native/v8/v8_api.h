@@ -37,6 +37,13 @@ void RemoveMicrotasksListener(Isolate*, DataCallback, void* data);
 void AddGcListeners(Isolate*, GcCallback before, GcCallback after, void* data);
 void RemoveGcListeners(Isolate*, GcCallback before, GcCallback after, void* data);
 
+// In bytes.
+struct HeapSizes {
+  double used, limit, external;
+};
+
+HeapSizes ReadHeapSizes(Isolate*);
+
 // Runs once, when the thread may end: also at process.exit(), which skips cleanup hooks. It
 // cannot be withdrawn, so it is given no data that could have been freed by then.
 void AtExit(Isolate*, void (*callback)(void*));

@@ -139,6 +139,7 @@ describe('loopscope/prometheus', () => {
     rows.slice(1).forEach((row, round) => {
       assert.equal(row.length, rows[0].length);
       row.forEach(({ series, value }, index) => {
+        if (series.includes('_bytes')) return;
         assert.ok(value >= Math.max(0, rows[round][index].value), `${series} fell to ${value}`);
       });
     });
@@ -195,7 +196,7 @@ describe('loopscope/prometheus', () => {
     });
 
     it('has no series for what is not measured or not asked for', () => {
-      assert.doesNotMatch(prometheus(loop).metrics(), /timer_lateness|nodejs_/);
+      assert.doesNotMatch(prometheus(loop).metrics(), /timer_lateness|nodejs_eventloop/);
     });
 
     it('has none for the thread pool or garbage collection where a snapshot has null', () => {

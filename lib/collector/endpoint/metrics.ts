@@ -12,6 +12,7 @@ import { exposition } from '../../exporters/metrics/exposition.js';
 import { gaugeFamily, LAG_FAMILIES, ownFamilies } from '../../exporters/metrics/families.js';
 import { gaugeReader, type ThreadMetrics } from '../../exporters/metrics/reader.js';
 import { DEFAULT_WINDOW } from '../../exporters/metrics/recent.js';
+import { USAGE_FAMILIES, usageGauges } from '../../exporters/metrics/usage.js';
 import { queueGauges, waitValues } from '../../exporters/metrics/waits.js';
 import { hrtime } from '../../model/clock.js';
 import type { RegisteredStart } from '../../model/register.js';
@@ -37,6 +38,7 @@ const writeMetrics = exposition([
   gaugeFamily('threadId', 'loopscope_thread_id', 'The threadId of the thread that has these labels now.'),
   gaugeFamily('lost', 'loopscope_lost_records', 'Stalls and samples that the thread had no room to record.'),
   gaugeFamily('missing', 'loopscope_missing_processes', 'Processes with a thread that cannot be measured.'),
+  ...USAGE_FAMILIES,
   ...LAG_FAMILIES,
 ]);
 
@@ -96,6 +98,7 @@ export class ThreadSeries {
     return {
       ...this.#gaugesOf(snapshot),
       ...queueGauges(this.#waits, now),
+      ...usageGauges(reader.memory.usage, threadId),
       pid,
       threadId,
       lost,

@@ -128,7 +128,7 @@ export class RecordedThread {
       }
       case 'counters':
         this.#latest = entry;
-        this.#timeline.extend(entry.counters);
+        this.#timeline.extend(entry.counters, entry.usage);
         break;
       case 'events':
         this.#events.add(entry, entry.stall);

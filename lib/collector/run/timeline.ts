@@ -4,6 +4,7 @@ import { DelayDistribution } from '../../model/delay.js';
 import { EMPTY, type Histogram, subtract } from '../../model/histogram.js';
 import { sum } from '../../model/numbers.js';
 import { LIMITS, type TimeWindow } from '../../model/run.js';
+import { cpuTimeOf, SIZES, type Usage } from '../../model/usage.js';
 import { coarsen, lengthOf } from '../../model/windows.js';
 
 // The live view needs the newest windows as they are.
@@ -17,6 +18,8 @@ export class Timeline {
   readonly #pool = byName(POOL_LANES, () => EMPTY);
   #phaseTotals: number[] = [];
   #gcTotal = 0;
+  #usage: Usage | undefined;
+  #cpuRate = 0;
   /** The starts of stalls that began after the newest window. */
   #stallsAhead: number[] = [];
 
@@ -25,7 +28,7 @@ export class Timeline {
   }
 
   /** Adds the window that ends with these counters. */
-  extend(counters: Counters): void {
+  extend(counters: Counters, usage?: Usage): void {
     const start = this.windows.at(-1)?.end ?? counters.start;
     const end = counters.start + counters.elapsed;
     if (end <= start) return;
@@ -42,7 +45,9 @@ export class Timeline {
       stalls: this.#stallsAhead.filter((stallStart) => stallStart < end).length,
       gcTime: 0,
       pool: byName(POOL_LANES, () => 0),
+      usage: usage && { ...byName(SIZES, (name) => usage[name]), cpuTime: this.#cpuRate * (end - start) },
     });
+    if (usage?.at) this.#addCpuTime(usage);
     this.#busy = subtract(counters.busy, EMPTY);
     this.#phaseTotals = totals;
     this.#stallsAhead = this.#stallsAhead.filter((stallStart) => stallStart >= end);
@@ -71,6 +76,22 @@ export class Timeline {
       window.longestDelay = Math.max(window.longestDelay, end - from);
       window.meanDelay += ((window.end - from) * (end - window.end)) / lengthOf(window);
     }
+  }
+
+  /** CPU time is read less often than the counters, so a window has the latest rate until the next reading corrects it. */
+  #addCpuTime(usage: Usage): void {
+    const earlier = this.#usage ?? usage;
+    if (usage.at <= earlier.at) {
+      this.#usage = earlier;
+      return;
+    }
+    const rate = (cpuTimeOf(usage) - cpuTimeOf(earlier)) / (usage.at - earlier.at);
+    for (const window of this.#since(earlier.at)) {
+      const estimated = window.end - Math.max(earlier.at, window.start);
+      if (window.usage) window.usage.cpuTime += (rate - this.#cpuRate) * estimated;
+    }
+    this.#usage = usage;
+    this.#cpuRate = rate;
   }
 
   // A pause or a wait is counted when it ends, so a long one reaches back into earlier windows.

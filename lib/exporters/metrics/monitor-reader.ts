@@ -1,8 +1,10 @@
 import type { Monitor } from '../../monitor/monitor.js';
+import { currentThreadId } from '../../monitor/thread-id.js';
 import { watchStalls } from '../stall-channel.js';
 import { CumulativeMetrics } from './cumulative.js';
 import { watchWaits } from './monitor-waits.js';
 import { gaugeReader, type ThreadMetrics } from './reader.js';
+import { currentUsage, usageGauges } from './usage.js';
 import { wallClockOf } from './wall-clock.js';
 
 export interface MonitorReader {
@@ -25,7 +27,11 @@ export function readMonitor(
     read() {
       const now = loop.snapshot();
       const { totals, gauges } = waits.read();
-      return { totals: { ...cumulative.upTo(now), ...totals }, gauges: { ...gaugesOf(now), ...gauges } };
+      const usage = usageGauges(currentUsage(), currentThreadId());
+      return {
+        totals: { ...cumulative.upTo(now), ...totals },
+        gauges: { ...gaugesOf(now), ...gauges, ...usage },
+      };
     },
     stop() {
       stopWatching();

@@ -14,6 +14,8 @@ export interface Series {
   name: string;
   colour: string;
   values: number[];
+  /** Nothing is filled below it. */
+  isLine?: boolean;
 }
 
 export interface Lane {
@@ -120,7 +122,7 @@ export function drawLane(parent: HTMLElement, lane: Lane, setting: Setting, isLa
         points: { show: false },
         width: stacked ? 0 : 1,
         stroke: (): string => colour(each.colour),
-        fill: (): string => colour(each.colour, stacked ? 1 : 0.55),
+        fill: (): string => colour(each.colour, stacked ? 1 : each.isLine ? 0 : 0.55),
       })),
     ],
     hooks: {

@@ -8,6 +8,7 @@ import type { Phase } from '../../model/phases.js';
 import type { CulpritTotal } from '../../model/run.js';
 import type { Snapshot } from '../../model/snapshot.js';
 import type { Summary, ThreadSummary } from '../../model/summary.js';
+import type { Sizes } from '../../model/usage.js';
 
 export type Owner = 'program' | 'dependency' | 'node';
 
@@ -27,6 +28,10 @@ export interface PageTimeline {
   gc?: number[];
   phases: Partial<Record<Phase, number[]>>;
   pool: Partial<Record<PoolLane, number[]>>;
+  /** In megabytes. */
+  memory?: Partial<Record<keyof Sizes, number[]>>;
+  /** The process's CPU time, as a share of the window: 1 for each core that it kept busy. */
+  cpu?: number[];
   /** How many stalls began in the window that are not in `stalls`. */
   unlisted?: number[];
 }

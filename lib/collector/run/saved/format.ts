@@ -4,6 +4,7 @@ import { PHASES } from '../../../model/phases.js';
 import { POOL_WORK, type RawSamples } from '../../../model/record.js';
 import type { CountersEntry, Entry, Header } from '../../../model/recording.js';
 import { between, check, indexInto, oneOf, type Rule, type Shape } from '../../../model/shape.js';
+import { USAGE_FIELDS } from '../../../model/usage.js';
 import { type CountersChange, HISTOGRAM_NAMES } from './counters.js';
 
 export const RECORDING_FILE = 'recording.jsonl.gz';
@@ -125,6 +126,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     ...all(TIME, 'iteration', 'phaseStart', 'stretchStart?'),
     poolWork: all(AMOUNT, ...POOL_WORK),
     'runQueueTime?': AMOUNT,
+    'usage?': all(AMOUNT, ...USAGE_FIELDS),
     'lost?': all(AMOUNT, 'records', 'stalls'),
     change: {
       ...all(AMOUNT, 'start', 'elapsed', 'waitTime', 'iterations', 'events', 'eventsWaiting'),

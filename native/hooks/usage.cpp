@@ -1,0 +1,42 @@
+#include "hooks/usage.h"
+
+namespace loopscope {
+namespace {
+
+// V8 visits every page of the heap to answer, so a large heap is read less often.
+constexpr double kPausePerReadingTime = 2000;
+constexpr double kShortestPauseMs = 20;
+constexpr double kLongestPauseMs = 1000;
+constexpr double kReadProcessEveryMs = 100;
+
+double Milliseconds(uv_timeval_t time) {
+  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_usec) / 1e3;
+}
+
+}  // namespace
+
+void HeapGauge::Read() {
+  double start = hooks_.clock().Now();
+  v8::HeapSizes sizes = v8::ReadHeapSizes(hooks_.isolate());
+  Usage& usage = hooks_.writer().counters().usage;
+  usage.heap_used.Set(sizes.used);
+  usage.external.Set(sizes.external);
+  usage.heap_limit.SetAfterOtherWrites(sizes.limit);
+  double end = hooks_.clock().Now();
+  next_reading_ =
+      end + std::clamp((end - start) * kPausePerReadingTime, kShortestPauseMs, kLongestPauseMs);
+}
+
+void ReadProcessUsage(Usage& usage, double now) {
+  if (usage.read_at.Get() != 0 && now - usage.read_at.Get() < kReadProcessEveryMs) return;
+  uv_rusage_t times;
+  if (uv_getrusage(&times) != 0) return;
+  usage.cpu_user.Set(Milliseconds(times.ru_utime));
+  usage.cpu_system.Set(Milliseconds(times.ru_stime));
+  // It needs a descriptor, and the host may have none to spare.
+  if (size_t bytes; uv_resident_set_memory(&bytes) == 0)
+    usage.resident.Set(static_cast<double>(bytes));
+  usage.read_at.SetAfterOtherWrites(now);
+}
+
+}  // namespace loopscope
