@@ -1,5 +1,5 @@
 {
-  "variables": { "werror%": "false", "prebuilt%": "false", "addon_api%": "node_modules/node-addon-api" },
+  "variables": { "werror%": "false", "prebuilt%": "false" },
   "targets": [
     {
       "target_name": "loopscope",
@@ -49,7 +49,7 @@
         "native/v8/v8_api.cpp",
         "native/v8/v8_heap.cpp"
       ],
-      "include_dirs": ["native", "<(addon_api)"],
+      "include_dirs": ["native", "node_modules/node-addon-api"],
       "defines": [
         "NAPI_VERSION=9",
         "NAPI_DISABLE_CPP_EXCEPTIONS",

@@ -12,9 +12,11 @@ permissions:
 env:
   # The oldest supported Node: what is built against its headers loads on the later ones.
   NODE_VERSION: 20.19.0
+  # The suite runs on the very binary that ships.
   PREBUILD: >-
     npm ci --ignore-scripts && npm run build:lib && npm run build:prebuild &&
-    npx mocha test/monitor/smoke.test.js
+    mkdir -p build/Release && cp prebuilds/*/*.node build/Release/loopscope.node &&
+    npm test --ignore-scripts
 
 jobs:
   prebuild:
@@ -40,15 +42,15 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: ${{ env.NODE_VERSION }}
-      - name: Build and try the addon
+      - name: Build and test the addon
         if: ${{ !endsWith(matrix.name, 'musl') }}
         run: sh -c "$PREBUILD"
       # Not a container job, because actions do not run in Alpine on arm64.
-      - name: Build and try the addon in Alpine
+      - name: Build and test the addon in Alpine
         if: ${{ endsWith(matrix.name, 'musl') }}
         run: >-
           docker run --rm --volume "$PWD:/loopscope" --workdir /loopscope "node:$NODE_VERSION-alpine"
-          sh -c "apk add --no-cache g++ make python3 && $PREBUILD"
+          sh -c "apk add --no-cache g++ make procps python3 util-linux && $PREBUILD"
       - name: Check the package, and the library versions that the addon needs
         if: ${{ endsWith(matrix.name, 'glibc') }}
         run: node test/runners/extended-tools.js && npx mocha test/extended/package.test.js
@@ -71,8 +73,14 @@ jobs:
           pattern: prebuild-*
           path: prebuilds
           merge-multiple: true
-      # Without scripts, so that packing does not replace this platform's addon.
-      - run: npm ci --ignore-scripts && npm run build:lib && npm pack --ignore-scripts
+      - run: npm ci --ignore-scripts && npm run build:lib
+      # npm 10 runs `prepare` even with --ignore-scripts, which would replace this platform's addon.
+      - name: Pack
+        run: |
+          npm pkg delete scripts
+          npm pack
+          tar -xzf loopscope-*.tgz
+          diff --recursive prebuilds package/prebuilds
       - uses: actions/upload-artifact@v4
         with:
           name: package

@@ -39,9 +39,9 @@ function findNodeGyp(): string {
 }
 
 /** Builds `folder`/binding.gyp into `folder`/build. Warnings and errors go to stderr. */
-export function runNodeGyp(folder: string, flags: string[] = []): void {
+export function runNodeGyp(folder: string): void {
   preferLocalHeaders();
-  const args = [findNodeGyp(), 'configure', 'build', '--jobs=max', '--loglevel=error', ...flags];
+  const args = [findNodeGyp(), 'configure', 'build', '--jobs=max', '--loglevel=error'];
   const { status, stdout } = spawnSync(process.execPath, args, {
     cwd: folder,
     env: { ...process.env, npm_config_loglevel: 'error' },
@@ -55,16 +55,27 @@ export function runNodeGyp(folder: string, flags: string[] = []): void {
   );
 }
 
+/** Builds the sources in a folder, and returns the path of the binary. */
+type Builder = (folder: string) => string;
+
+function buildWithNodeGyp(folder: string): string {
+  runNodeGyp(folder);
+  return join(folder, 'build/Release/loopscope.node');
+}
+
 /** Compiles the packaged sources to the file `target`, in a temporary folder: make trips over odd paths. */
-export function compileAddon(target: string, flags: string[] = []): void {
+export function compileAddon(target: string, build: Builder = buildWithNodeGyp): void {
   const folder = mkdtempSync(join(tmpdir(), 'loopscope-build-'));
   try {
-    cpSync(distFile('addon'), folder, { recursive: true });
+    cpSync(distFile('addon/binding.gyp'), join(folder, 'binding.gyp'));
+    cpSync(distFile('addon/node-addon-api'), join(folder, 'node_modules/node-addon-api'), {
+      recursive: true,
+    });
     cpSync(join(packageDirectory, 'native'), join(folder, 'native'), { recursive: true });
-    runNodeGyp(folder, ['--addon_api=node-addon-api', ...flags]);
+    const binary = build(folder);
     mkdirSync(dirname(target), { recursive: true });
     // Writing over a binary would crash the processes that have it loaded.
-    copyFileSync(join(folder, 'build/Release/loopscope.node'), `${target}.new`);
+    copyFileSync(binary, `${target}.new`);
     renameSync(`${target}.new`, target);
   } finally {
     rmSync(folder, { recursive: true, force: true });

@@ -155,6 +155,19 @@ describe('the package', function () {
     );
   });
 
+  it('keeps the addons that were tested when the release workflow packs it', async () => {
+    const workflow = fs.readFileSync(path.join(root, '.github/workflows/release.yml'), 'utf8');
+    const { run } = require('js-yaml')
+      .load(workflow)
+      .jobs.pack.steps.find(({ name }) => name === 'Pack');
+    const checkout = path.join(emptyProject(), 'checkout');
+    fs.cpSync(unpacked, checkout, { recursive: true });
+    const prebuild = files.find((file) => file.endsWith('.node'));
+    fs.writeFileSync(path.join(checkout, prebuild), 'tested');
+    await succeed(checkout, ['bash', '-e', '-c', run]);
+    assert.equal(fs.readFileSync(path.join(checkout, 'package', prebuild), 'utf8'), 'tested');
+  });
+
   it('passes publint', () => succeed(root, [tool('publint'), 'run', '--strict', tarball]));
 
   it('has types that resolve in every module system', () =>
