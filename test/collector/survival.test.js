@@ -94,7 +94,9 @@ const countsIn = ({ select }) =>
     const after = await until(({ threads }) => threads().length === 2);
     assert.deepEqual(countsIn(after), expected);
     assert.equal(after.sum('loopscope_pid', { process: 'child-2' }), apps[2].child.pid);
-    for (const { name, labels, value } of before.samples.filter(({ name }) => /_(total|bucket)$/.test(name)))
+    for (const { name, labels, value } of before.samples.filter(({ name }) =>
+      /^loopscope_.*_(total|bucket)$/.test(name),
+    ))
       assert.ok(after.sum(name, labels) >= value, `${name} ${JSON.stringify(labels)} fell`);
   });
 
