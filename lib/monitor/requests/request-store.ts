@@ -107,14 +107,13 @@ export class RequestStore implements Work {
   /** Undefined if the request was over before the present busy stretch. */
   describe(): RequestContext | undefined {
     if (this.#last && this.#last.stretch !== currentStretch()) return undefined;
-    return this.#contextFrom(this.#last?.clues ?? cluesOf(this));
+    return this.#contextFrom(this.#clues());
   }
 
   /** As `routeOf` gives it. It is remembered for each of a router's routes, so that all requests can be counted. */
   name(): string | null {
-    const clues = this.#last?.clues ?? cluesOf(this);
+    const clues = this.#clues();
     const { method, expressBaseUrl: base } = clues;
-    clues.operation ??= operationInUrl(this.url);
     const hasOneName = !clues.operation && !clues.koaPattern && !Array.isArray(clues.expressPattern);
     const route = hasOneName ? (clues.pattern ?? clues.expressRoute ?? clues.fastifyPattern) : undefined;
     const known = this.paths.names.get(route);
@@ -126,7 +125,7 @@ export class RequestStore implements Work {
 
   /** Has requests like this one followed from now on. */
   suspect(now: number): void {
-    const clues = this.#last?.clues ?? cluesOf(this);
+    const clues = this.#clues();
     const pattern = hasPattern(clues) ? this.#contextFrom(clues)?.route : undefined;
     policy.suspects.addRequest(pathOf(this.url), pattern, now);
   }
@@ -145,10 +144,15 @@ export class RequestStore implements Work {
     this.#letGo(clues);
   }
 
+  #clues(): Clues {
+    const clues = this.#last?.clues ?? cluesOf(this);
+    clues.operation ??= operationInUrl(this.url);
+    return clues;
+  }
+
   #contextFrom(clues: Clues): RequestContext | undefined {
     const place = { app: clues.expressApp, route: clues.expressRoute } as ExpressPlace;
     try {
-      clues.operation ??= operationInUrl(clues.url ?? '');
       return contextFrom(clues, (prefix) => this.paths.nameMounts(prefix, place));
     } catch {
       // The program has put something else where a router would.
