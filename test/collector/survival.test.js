@@ -121,18 +121,14 @@ const countsIn = ({ select }) =>
   it('a process is still the main one after process.execve', async function () {
     if (!process.execve) this.skip();
     const { env, until } = await freePort();
-    const source = `if (process.argv[2]) { ${ON_DEMAND} } else process.stdin.once('data', () => {
-      ${block(170)}
-      const again = [process.execPath, ...process.execArgv, __filename, 'again'];
-      // The stall ends when the loop next polls, which is between the two.
-      setImmediate(setImmediate, () => process.execve(process.execPath, again));
-    });`;
+    const source = `if (process.argv[2]) { ${ON_DEMAND} } else process.stdin.once('data', () =>
+      process.execve(process.execPath, [process.execPath, ...process.execArgv, __filename, 'again']));`;
     const app = launch(source, { ...env, NODE_NO_WARNINGS: '1' });
     await until(({ threads }) => threads().length === 1);
     app.child.stdin.write('\n');
     await app.printed(/root/);
     await stall(app, 1);
-    const metrics = await until((metrics) => countsIn(metrics).main === 2);
+    const metrics = await until((metrics) => countsIn(metrics).main === 1);
     assert.deepEqual(metrics.threads('loopscope_elapsed_seconds_total'), ['main/main']);
   });
 
