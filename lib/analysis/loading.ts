@@ -1,15 +1,20 @@
 // Tells loading modules at start-up from other work, by the stack.
-import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
+import { type Frame, isApplicationFrame, isBundlerFrame, isOwnFrame } from '../model/frame.js';
 
 const LOADER = /^node:internal\/(modules\/|main\/|bootstrap\/realm$|process\/esm_loader$)/;
 const EVENT_SOURCE = /^node:(_http_|net$|internal\/(timers$|http2\/|stream_base_commons$))/;
 
-export function isModuleLoader({ file }: Frame): boolean {
-  return LOADER.test(file);
+export function isModuleLoader(frame: Frame): boolean {
+  return LOADER.test(frame.file) || isBundlerFrame(frame);
 }
+
+/** Nothing then tells the user's modules from the dependencies that are bundled with them. */
+const isLoaderWithoutMap = (frame: Frame): boolean =>
+  isBundlerFrame(frame) && frame.file.endsWith('runtime.js');
 
 /** The loader, or a dependency that it is evaluating. The user's own code is never just loading. */
 function isLoading(stack: readonly Frame[]): boolean {
+  if (stack.some(isLoaderWithoutMap)) return true;
   const at = stack.findIndex((frame) => isModuleLoader(frame) || isOwnFrame(frame));
   if (at < 0 || !isModuleLoader(stack[at])) return false;
   // An entry point in node_modules is the program, and nobody has required or imported it.

@@ -24,9 +24,15 @@ export function isApplicationFrame(frame: Pick<Frame, 'file'>): boolean {
   return frame.file !== '' && !/^(node|wasm):/.test(frame.file) && !isLoopscopeFrame(frame);
 }
 
-/** Whether the frame is the user's own code: outside Node, loopscope and `node_modules`. */
+/** The module loader that Turbopack or webpack adds to a build, by its own file or its source map's name for it. */
+export const isBundlerFrame = ({ file }: Pick<Frame, 'file'>): boolean =>
+  /\[turbopack\]|webpack(-api)?-runtime\.js$|^webpack:.*\/webpack\/(bootstrap|runtime\/)/.test(file);
+
+/** Whether the frame is the user's own code: outside Node, loopscope, `node_modules` and a bundler's loader. */
 export function isOwnFrame(frame: Pick<Frame, 'file'>): boolean {
-  return isApplicationFrame(frame) && !/(^|[\\/])node_modules[\\/]/.test(frame.file);
+  return (
+    isApplicationFrame(frame) && !/(^|[\\/])node_modules[\\/]/.test(frame.file) && !isBundlerFrame(frame)
+  );
 }
 
 /** V8 names an ES module by its URL. */
