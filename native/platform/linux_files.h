@@ -4,7 +4,8 @@
 
 #include "platform/platform.h"
 
-#if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__))
+#if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__)) && \
+    !defined(LOOPSCOPE_PORTABLE)
 #define LOOPSCOPE_LINUX
 
 #include <fcntl.h>

@@ -3,8 +3,7 @@ const assert = require('node:assert/strict');
 const { inChild } = require('../support/child.js');
 const { logLines, startRegistered } = require('../support/metrics.js');
 const { exchange, get, head, support, traceparent } = require('../support/requests.js');
-
-const onLinux = process.platform === 'linux' ? it : it.skip;
+const { onLinux } = require('../support/systems.js');
 
 function server({ sleep }) {
   const { label } = require('loopscope');
@@ -93,15 +92,21 @@ describe('under register, a block', () => {
     ['asleep', afterFlood],
     ['allocating', get],
   ]) {
-    onLinux(`has it in a hang that is ${kind}, on a ${send === get ? 'quiet' : 'busy'} server`, async () => {
-      const { port, printed, child, ended } = await serve({ LOOPSCOPE_HANG_AFTER: '400' });
-      send(port, `/${kind}/42?token=secret`, traceparent(2)).catch(() => {});
-      const [line] = await printed(new RegExp(`^.*"type":"hang".*"function":"${kind}".*(?=\n)`, 'm'));
-      child.kill('SIGKILL');
-      child.stdin.end();
-      await ended;
-      assert.deepEqual(JSON.parse(line).context, { ...route(`/${kind}/:id`), traceId: `${'a'.repeat(31)}2` });
-    });
+    onLinux(it)(
+      `has it in a hang that is ${kind}, on a ${send === get ? 'quiet' : 'busy'} server`,
+      async () => {
+        const { port, printed, child, ended } = await serve({ LOOPSCOPE_HANG_AFTER: '400' });
+        send(port, `/${kind}/42?token=secret`, traceparent(2)).catch(() => {});
+        const [line] = await printed(new RegExp(`^.*"type":"hang".*"function":"${kind}".*(?=\n)`, 'm'));
+        child.kill('SIGKILL');
+        child.stdin.end();
+        await ended;
+        assert.deepEqual(JSON.parse(line).context, {
+          ...route(`/${kind}/:id`),
+          traceId: `${'a'.repeat(31)}2`,
+        });
+      },
+    );
   }
 });
 

@@ -1,9 +1,8 @@
 const assert = require('node:assert/strict');
 const { inChild } = require('../support/child.js');
+const { onLinux } = require('../support/systems.js');
 
-const onLinux = process.platform === 'linux' ? describe : describe.skip;
-
-onLinux("a stall's activity", () => {
+onLinux(describe)("a stall's activity", () => {
   it('names what the calling code had Node do, and leaves its frames as they are', async () => {
     const stalls = await inChild(async ({ dependency }) => {
       const { stallOf } = dependency('./stall-kit.js');

@@ -3,6 +3,7 @@ const { analyseStall } = require('../../build-lib/analysis/stall.js');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { inChild } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
+const { isLinux } = require('../support/systems.js');
 
 const sum = (times) => Object.values(times).reduce((total, time) => total + time, 0);
 
@@ -40,7 +41,7 @@ withStacks("a stall's blocks", () => {
   let run;
   const blockOf = (route) => run.stall.blocks.find(({ context }) => context?.route === route);
   before(async function () {
-    if (process.platform !== 'linux') this.skip();
+    if (!isLinux) this.skip();
     run = await inChild(threeBlockers);
   });
 

@@ -6,8 +6,8 @@ const { divideByCause } = require('../../build-lib/analysis/causes.js');
 const { assertBetween } = require('../support/bounds.js');
 const { inChild, start, startProgram } = require('../support/child.js');
 const { stallsAt } = require('../support/stall-kit.js');
+const { onLinux } = require('../support/systems.js');
 
-const onLinux = process.platform === 'linux' ? describe : describe.skip;
 const GAP = 700;
 
 /** `used` includes the collector's share, and is counted in the kernel's ticks. */
@@ -15,7 +15,7 @@ function assertCpu({ causes }, used) {
   assertBetween(causes.cpu, used - causes.gc - 25, used + 25, 'time on the CPU');
 }
 
-onLinux('the cause of a stall', () => {
+onLinux(describe)('the cause of a stall', () => {
   it('is cpu for a spin, and sync-wait for Atomics.wait', async () => {
     const { spun, used, waited } = await inChild(async ({ dependency, doze }) => {
       const { stallOf, burn } = dependency('./stall-kit.js');
@@ -111,7 +111,7 @@ describe("time that is on none of the kernel's clocks", () => {
   });
 });
 
-onLinux('a process that is stopped and continued', () => {
+onLinux(describe)('a process that is stopped and continued', () => {
   async function suspend(state) {
     const running = startProgram(
       async ({ monitor, inPoll, input }) => {

@@ -6,6 +6,7 @@ const net = require('node:net');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { cli, folderWith, start, startCli, startNode } = require('../support/child.js');
+const { isLinux } = require('../support/systems.js');
 
 const YAMA = '/proc/sys/kernel/yama/ptrace_scope';
 // Such a system lets the command read no memory but its children's.
@@ -36,7 +37,7 @@ function socketsOf(pid) {
 }
 
 describe('loopscope attach', () => {
-  if (process.platform !== 'linux') return;
+  if (!isLinux) return;
   const started = [];
   after(() => {
     for (const { child } of started) child.kill('SIGKILL');

@@ -3,6 +3,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { cli, folderWith } = require('../support/child.js');
 const { record } = require('../support/recorded.js');
+const { isLinux } = require('../support/systems.js');
 
 const APP = "console.log('started');";
 
@@ -16,9 +17,7 @@ describe('the folder of --out', () => {
       ['mine', /"mine.report\.html" was not written by loopscope/],
       ['linked', /"linked.trace\.json" was not written by loopscope/],
       // Nobody can create a file or a folder here, not even root.
-      ...(process.platform === 'linux'
-        ? ['/proc', '/proc/out'].map((each) => [each, /cannot write to "\/proc/])
-        : []),
+      ...(isLinux ? ['/proc', '/proc/out'].map((each) => [each, /cannot write to "\/proc/]) : []),
     ]) {
       const { code, stdout, stderr } = await cli(['run', '--out', out, 'app.js'], { cwd });
       assert.deepEqual([code, stdout, stderr.split('\n').length], [2, '', 2], stderr);

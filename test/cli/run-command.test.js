@@ -2,6 +2,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { cli, cliPath, folderWith, root, startCli, startNode } = require('../support/child.js');
 const { computeFor } = require('../support/compute.js');
+const { isLinux } = require('../support/systems.js');
 
 const BLOCKER = `function slowPart() {
   ${computeFor(200)}
@@ -174,7 +175,7 @@ describe('loopscope run', () => {
   });
 
   it("keeps the program's exit code when stderr is full", async function () {
-    if (process.platform !== 'linux') this.skip();
+    if (!isLinux) this.skip();
     const full = fs.openSync('/dev/full', 'w');
     const { code } = await run({ 'app.js': 'process.exitCode = 7;' }, ['app.js'], {
       stdio: ['pipe', 'pipe', full],

@@ -16,6 +16,7 @@ const {
   request,
   startRegistered,
 } = require('../support/metrics.js');
+const { isLinux } = require('../support/systems.js');
 
 describe('one endpoint for workers and cluster', () => {
   let app;
@@ -167,7 +168,7 @@ describe('one endpoint for workers and cluster', () => {
   });
 
   it('serves a scraper among silent connections and one that never reads, at no cost to the application', async function () {
-    if (process.platform !== 'linux') this.skip();
+    if (!isLinux) this.skip();
     launch('process.stdin.resume();');
     await app.scrapeUntil(({ threads }) => threads().length === 1);
     const descriptors = () => fs.readdirSync(`/proc/${app.child.pid}/fd`).length;

@@ -13,6 +13,7 @@ const {
   startRegistered,
 } = require('../support/metrics.js');
 const { childrenOf, collectorsOf } = require('../support/processes.js');
+const { onLinux } = require('../support/systems.js');
 
 const block = (ms) => `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${ms});`;
 // Well above what a busy machine does to a trivial program.
@@ -52,7 +53,7 @@ const countsIn = ({ select }) =>
     ]),
   );
 
-(process.platform === 'linux' ? describe : describe.skip)('under loopscope/register', () => {
+onLinux(describe)('under loopscope/register', () => {
   const running = [];
   const launch = (source, env, options) => {
     const app = startRegistered({ 'app.js': source }, { env: { ...THRESHOLD, ...env }, ...options });

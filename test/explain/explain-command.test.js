@@ -4,8 +4,7 @@ const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 const fc = require('fast-check');
 const { cli, folderWith, root, startCli, startNode } = require('../support/child.js');
-
-const itOnPosix = process.platform === 'win32' ? it.skip : it;
+const { onPosix } = require('../support/systems.js');
 
 const explain = (files, args, options) => cli(['explain', ...args], { cwd: folderWith(files), ...options });
 
@@ -197,7 +196,7 @@ describe('loopscope explain', () => {
     assert.deepEqual([cut.reason, kind, unfinished, output], ['timeout', 'immediate', true, ['in']]);
   });
 
-  itOnPosix('shows what a server has done when it is interrupted, and leaves nothing behind', async () => {
+  onPosix(it)('shows what a server has done when it is interrupted, and leaves nothing behind', async () => {
     const cwd = folderWith({
       'tmp/.keep': '',
       'app.js': `const http = require('http');

@@ -3,9 +3,9 @@ const assert = require('node:assert/strict');
 const path = require('node:path');
 const { assertBetween } = require('../support/bounds.js');
 const { cli, root, startNode } = require('../support/child.js');
+const { onPosix } = require('../support/systems.js');
 
 const cwd = path.join(root, 'examples/scheduling');
-const itOnPosix = process.platform === 'win32' ? it.skip : it;
 
 async function explain(...args) {
   const { code, stdout, stderr } = await cli(['explain', '--json', ...args], { cwd });
@@ -158,7 +158,7 @@ describe('what runs when', () => {
     assert.match(printing[1].source, /^process\.on\('exit'/);
   });
 
-  itOnPosix('a deferred connection error runs in pending', async () => {
+  onPosix(it)('a deferred connection error runs in pending', async () => {
     const { steps, printing } = await explain('pending.js');
     assert.deepEqual(told(printing), ['pending nextTick: ENOENT']);
     const { phase, resource } = steps.find(({ id }) => id === printing[0].parent);

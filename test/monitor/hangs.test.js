@@ -3,9 +3,9 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { folderWith, inChild, startProgram } = require('../support/child.js');
+const { onPosix } = require('../support/systems.js');
 
 const AFTER = 200;
-const onPosix = process.platform === 'win32' ? describe.skip : describe;
 
 /** The first notice of a program that never ends. */
 async function noticeOf(program, options) {
@@ -21,7 +21,7 @@ async function noticeOf(program, options) {
 
 const names = ({ stack }) => stack.map((frame) => frame.function);
 
-onPosix('a hang notice', () => {
+onPosix(describe)('a hang notice', () => {
   it('names an endless loop while it lasts', async () => {
     const before = Date.now();
     const notice = await noticeOf(({ monitor, input }) => {
@@ -169,7 +169,7 @@ onPosix('a hang notice', () => {
   });
 });
 
-onPosix('a hang notice that nobody reads', () => {
+onPosix(describe)('a hang notice that nobody reads', () => {
   const hangThrice = async ({ monitor, doze, inPoll }) => {
     const loop = monitor({ hang: { after: 20, fd: 3 } });
     for (let hang = 0; hang < 3; hang++) await inPoll(() => doze(60));

@@ -7,10 +7,9 @@ const { inChild, startProgram } = require('../support/child.js');
 
 const { buildForeignAddon } = require('../support/foreign/index.js');
 const { stallsAt } = require('../support/stall-kit.js');
+const { onLinux } = require('../support/systems.js');
 
-const onLinux = process.platform === 'linux' ? describe : describe.skip;
-
-onLinux('snapshot.threadPool', () => {
+onLinux(describe)('snapshot.threadPool', () => {
   /** Holds the pool's threads in reads of a pipe, which takes no CPU, until the result is called. */
   const HOLD = `const fs = require('node:fs');
     require('node:child_process').execSync('mkfifo pipe');

@@ -4,10 +4,9 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { copyOfPackage, folderWith, inChild, start, startNode } = require('../support/child.js');
 
-const onLinux = process.platform === 'linux' ? describe : describe.skip;
-
 const blocking = (setUp, entry = 'loopscope') => `const fs = require('node:fs');
 const loop = require(${JSON.stringify(entry)}).monitor({ hang: { after: 40 } });
+const { onLinux } = require('../support/systems.js');
 loop.on('stall', (stall) => stall.duration >= 80 && fs.writeSync(1, \`\${stall.culprit?.function}\\n\`));
 setTimeout(function work() {
   ${setUp};
@@ -15,7 +14,7 @@ setTimeout(function work() {
 }, 5);
 `;
 
-onLinux('a stall is still reported, and the program runs on,', () => {
+onLinux(describe)('a stall is still reported, and the program runs on,', () => {
   const cases = {
     'once descriptors have run out': () => blocking("try { for (;;) fs.openSync('/dev/null'); } catch {}"),
     'once its descriptors have been closed': () =>

@@ -3,8 +3,7 @@ const fs = require('node:fs');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { assertBetween } = require('../support/bounds.js');
 const { startProgram } = require('../support/child.js');
-
-const onLinux = process.platform === 'linux' ? describe : describe.skip;
+const { onLinux } = require('../support/systems.js');
 
 /** How often any thread of the process has gone to sleep. */
 const sleepsOf = (pid) =>
@@ -13,7 +12,7 @@ const sleepsOf = (pid) =>
     .map((thread) => fs.readFileSync(`/proc/${pid}/task/${thread}/status`, 'utf8'))
     .reduce((total, status) => total + Number(/^voluntary_ctxt_switches:\s*(\d+)/m.exec(status)[1]), 0);
 
-onLinux('an idle program that has used the pool and listens for stalls', () => {
+onLinux(describe)('an idle program that has used the pool and listens for stalls', () => {
   /** Resolves 250 ms or more into a time in which none of its threads has woken. */
   async function startAndRest() {
     const running = startProgram(async ({ monitor, doze, sleep }) => {

@@ -1,8 +1,7 @@
 const assert = require('node:assert/strict');
 const { assertBetween } = require('../support/bounds.js');
 const { copyOfPackage, inChild, startProgram } = require('../support/child.js');
-
-const onLinux = process.platform === 'linux' ? it : it.skip;
+const { onLinux } = require('../support/systems.js');
 
 describe('a monitored program', () => {
   it('ends without stop(), with its own exit code and no further iteration', async () => {
@@ -101,7 +100,7 @@ describe('a monitored program', () => {
     assert.ok(timers >= took - 0.01 && mainWait > took / 2);
   });
 
-  onLinux('has no handle, thread, descriptor or memory left after 1,000 starts and stops', async () => {
+  onLinux(it)('has no handle, thread, descriptor or memory left after 1,000 starts and stops', async () => {
     const [before, after] = await inChild(
       async ({ monitor, sleep, turn }) => {
         const { existsSync, readdirSync, readlinkSync } = require('node:fs');
@@ -159,7 +158,7 @@ describe('a monitored program', () => {
     assert.ok(grew < 200_000, `it grew by ${grew} bytes`);
   });
 
-  onLinux('has a watchdog thread only while a stall listener or `hang` needs one', async () => {
+  onLinux(it)('has a watchdog thread only while a stall listener or `hang` needs one', async () => {
     const added = await inChild(({ monitor }) => {
       const threads = () => require('node:fs').readdirSync('/proc/self/task').length;
       const before = threads();

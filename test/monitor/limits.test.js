@@ -4,8 +4,7 @@ const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { copyOfPackage, folderWith, start } = require('../support/child.js');
-
-const onLinux = process.platform === 'linux' ? describe : describe.skip;
+const { onLinux } = require('../support/systems.js');
 
 /** It stalls, and then queues more work than the pool has threads. Without an argument it runs bare. */
 const PROGRAM = `const fs = require('node:fs');
@@ -45,7 +44,7 @@ async function withCgroup(test, controller, use) {
   await use(group).finally(() => fs.rmdirSync(group));
 }
 
-onLinux('under a seccomp filter that kills', () => {
+onLinux(describe)('under a seccomp filter that kills', () => {
   function denying(...calls) {
     const program = path.join(folderWith(), 'deny-calls');
     const list = calls.map((name) => `SYS_${name}`).join();
@@ -65,7 +64,7 @@ onLinux('under a seccomp filter that kills', () => {
   });
 });
 
-onLinux('a monitor starts no thread, and still reports stalls, where the program needs', () => {
+onLinux(describe)('a monitor starts no thread, and still reports stalls, where the program needs', () => {
   // How many arenas glibc reserves is otherwise a matter of chance.
   const env = { MALLOC_ARENA_MAX: '1' };
   let bare;
@@ -101,7 +100,7 @@ onLinux('a monitor starts no thread, and still reports stalls, where the program
   });
 });
 
-onLinux('a CPU limit', () => {
+onLinux(describe)('a CPU limit', () => {
   it('is seen when it comes after the start, in a cgroup listed under `cpuacct,cpu`', async function () {
     if (spawnSync('unshare', ['--mount', 'true']).status !== 0) return this.skip();
     await withCgroup(this, 'cpu', async (group) => {

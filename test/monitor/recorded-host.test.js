@@ -2,11 +2,10 @@
 const assert = require('node:assert/strict');
 const { record, busyFor } = require('../support/recorded.js');
 const { support } = require('../support/requests.js');
-
-const onLinux = process.platform === 'linux' ? it : it.skip;
+const { onLinux } = require('../support/systems.js');
 
 describe('loopscope run', () => {
-  onLinux(
+  onLinux(it)(
     'blames the pool on the work that holds its threads, from its very first, and not on what queues',
     async () => {
       const { summary } = await record(

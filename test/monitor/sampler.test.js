@@ -4,8 +4,8 @@ const path = require('node:path');
 const { gunzipSync } = require('node:zlib');
 const { assertBetween } = require('../support/bounds.js');
 const { cli, copyOfPackage, folderWith, inChild, startNode, startProgram } = require('../support/child.js');
+const { onLinux } = require('../support/systems.js');
 
-const onLinux = process.platform === 'linux' ? describe : describe.skip;
 const kit = JSON.stringify(require.resolve('../support/stall-kit.js'));
 
 const PARSER = `const { stallOf, largeJson } = require(${kit});
@@ -32,7 +32,7 @@ async function printedBy(files, args, options) {
 
 const placesOf = (stack) => stack.map((frame) => `${frame.function}:${frame.line}:${frame.column}`);
 
-onLinux('the sampler', () => {
+onLinux(describe)('the sampler', () => {
   const tiers = {
     interpreted: ['--no-sparkplug', 'parser.js', '0'],
     baseline: ['--sparkplug', '--always-sparkplug', '--no-opt', '--no-maglev', 'parser.js', '0'],

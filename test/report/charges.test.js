@@ -5,6 +5,7 @@ const { assertBetween, assertNear } = require('../support/bounds.js');
 const { computeFor } = require('../support/compute.js');
 const { assertNested, pageData, record } = require('../support/recorded.js');
 const { withStacks } = require('../support/stall-kit.js');
+const { isLinux } = require('../support/systems.js');
 
 const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 
@@ -127,7 +128,7 @@ describe('the count of requests', () => {
 
 withStacks('time without a frame of the user', () => {
   it("is named after its activity, with advice that fits, when a worker's large message arrives", async function () {
-    if (process.platform !== 'linux') this.skip();
+    if (!isLinux) this.skip();
     const { summary } = await record(`const { Worker, isMainThread, parentPort } = require('worker_threads');
       if (isMainThread) new Worker(__filename).on('message', () => {});
       else parentPort.postMessage(Array.from({ length: 300_000 }, (_, id) => ({ id, place: { name: 'n' + id } })));`);

@@ -11,6 +11,7 @@ const fc = require('fast-check');
 const { originalFrame, originalFrameLater } = require('../support/source-maps.js');
 const { folderWith, inChild, root, startNode } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
+const { onLinux } = require('../support/systems.js');
 
 const SOURCE = `interface Lock {
   cell: Int32Array;
@@ -99,7 +100,7 @@ withStacks('a stall in compiled TypeScript names the original function, file and
   });
 });
 
-(process.platform === 'linux' ? describe : describe.skip)('an inline map', () => {
+onLinux(describe)('an inline map', () => {
   it('comes with a later stall if the first has over 4 MB of others', async () => {
     const mapped = await inChild(async ({ dependency, monitor }) => {
       const cell = new Int32Array(new SharedArrayBuffer(4));
