@@ -5,6 +5,7 @@
       "target_name": "loopscope",
       "sources": [
         "native/addon.cpp",
+        "native/census.cpp",
         "native/hooks/arrivals.cpp",
         "native/hooks/clock.cpp",
         "native/hooks/gc_timer.cpp",

@@ -1,10 +1,11 @@
 export type { Activity } from './model/activity.js';
 export type { GcKind } from './model/counters.js';
 export type { Bucket, Distribution } from './model/distribution.js';
-export type { PhaseEvent, TimerEvent } from './model/events.js';
+export type { NamedTimerEvent as TimerEvent, PhaseEvent } from './model/events.js';
 export type { Frame } from './model/frame.js';
 export type { Phase } from './model/phases.js';
 export { PHASES } from './model/phases.js';
+export type { Resource, ResourceType } from './model/resources.js';
 export type { ThreadPool } from './model/snapshot.js';
 export { Snapshot } from './model/snapshot.js';
 export type { SnapshotJSON } from './model/snapshot-json.js';

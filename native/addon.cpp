@@ -152,6 +152,9 @@ Napi::Value CreateProbe(Call creation) {
   add_while_running("endStretch", [&](Call call) {
     probe.EndStretch(static_cast<Phase>(NumberAt(call, 0)), call[1].ToBoolean());
   });
+  add_while_running("planCensus", [&](Call call) {
+    probe.census().Plan(call[0].As<Napi::Function>(), NumberAt(call, 1), NumberAt(call, 2) != 0);
+  });
   add_while_running("noteExit", [&](Call) { probe.NoteExit(); });
   add_while_running("park", [&](Call) { hooks.Park(hooks.Sync()); });
   add_while_running("unpark", [&](Call) { hooks.Unpark(); });
@@ -225,6 +228,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   };
   add("createProbe", CreateProbe);
   ExportRecording(env, exports);
+  ExportCensus(env, exports);
 
   uv_loop_t* loop = nullptr;
   napi_get_uv_event_loop(env, &loop);

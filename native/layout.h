@@ -155,7 +155,7 @@ struct Counters {
   Histogram pool_dns_delay;
 };
 
-// A row's kind is a Phase, or one of these.
+// A row's kind is a Phase, or one of these plus twice the number of the timer's callback.
 enum TimerKind : int { kTimeout = kPhaseCount, kInterval };
 
 // One event in the ring. For a timer, `start` is when it was due, `duration` its lateness and

@@ -123,6 +123,7 @@ void Probe::FlushStream() {
 
 // A stall that is still going on is cut short here, as when a worker is terminated.
 void Probe::CloseStream() {
+  census_.Cancel();
   if (!recorder_) return;
   double now = hooks_.Sync(), start = hooks_.writer().stretch_start();
   if (!exited_at_ && start >= 0 && now - start >= stream_threshold_) {
@@ -175,7 +176,18 @@ double Probe::OnUpkeep(double now) {
     if (!hooks_.running()) return now;
   }
   Upkeep(now);
-  return now;
+  return LOOPSCOPE_UNLIKELY(!census_.IsIdleAt(now)) ? TakeCensus(now) : now;
+}
+
+double Probe::TakeCensus(double now) {
+  Napi::HandleScope scope(env_);
+  napi_value take = census_.TakeIfDue(now);
+  if (take == nullptr) return now;
+  if (hooks_.writer().phase() != kPrepare) hooks_.writer().Enter(kPrepare, now);
+  Call(take);
+  // It must hear of the very next turn, which may be the last for long.
+  if (census_.wakes()) hooks_.RequestUpkeep();
+  return hooks_.clock().Now();
 }
 
 bool Probe::HasStall(double now) {

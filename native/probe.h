@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "census.h"
 #include "hooks/gc_timer.h"
 #include "hooks/hooks.h"
 #include "hooks/usage.h"
@@ -31,6 +32,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
 
   Napi::Env env() const { return env_; }
   Hooks& hooks() { return hooks_; }
+  Census& census() { return census_; }
   Watchdog* watchdog() { return watchdog_.get(); }
   Recorder* recorder() { return recorder_.get(); }
 
@@ -68,6 +70,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
   bool HasStall(double now);
   bool RowsAreDue(double now);
   double Deliver();
+  double TakeCensus(double now);
   bool Call(napi_value function);
   void NoteStalls(double now);
   void NoteSuspendedWait();
@@ -79,6 +82,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
 
   Napi::Env env_;
   Hooks hooks_;
+  Census census_{hooks_};
   std::optional<GcTimer> gc_;
   std::optional<HeapGauge> heap_;  // While there is a stream.
   std::unique_ptr<Watchdog> watchdog_;

@@ -1,3 +1,4 @@
+import type { Frame } from './frame.js';
 import type { Phase } from './phases.js';
 
 export interface PhaseEvent {
@@ -18,4 +19,12 @@ export interface TimerEvent {
   /** Negative when the timer ran early, which it can by up to 1 ms. */
   lateness: number;
   iteration: number;
+}
+
+/** As a monitor's listener gets it. */
+export interface NamedTimerEvent extends TimerEvent {
+  /** Of its callback. Empty if that has none. */
+  name: string;
+  /** Where its callback is. Null for one of Node's own, and for a built-in such as a promise's `resolve`. */
+  place: Frame | null;
 }

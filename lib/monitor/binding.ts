@@ -106,6 +106,8 @@ export interface NativeProbe {
   sync(): number;
 
   endStretch(nextPhase: number, mayStall: boolean): void;
+  /** Has `take` called once, before a poll. native/census.h explains the rest. */
+  planCensus(take: () => void, at: number, wakes: 0 | 1): void;
   /** The exit listeners have run. It writes out what the stream still has. */
   noteExit(): void;
   park(): void;
@@ -185,6 +187,13 @@ export interface Binding {
   writeLog(log: Handle<'log'>, line: string): boolean;
   /** Waits at most `ms` for the lines so far. */
   flushLog(log: Handle<'log'>, ms: number): void;
+
+  /** Of what keeps this loop alive: the paths of its watchers, oldest first, and two counts. */
+  loopContents(): [watched: string[], polled: string[], asyncHandles: number, requests: number];
+  /** Equal for all closures of one piece of source text. 0 for a built-in, and without V8's functions. */
+  codeIdOf(callback: unknown): number;
+  /** For a function that has an id. */
+  describeCode(callback: unknown): [name: string, script: unknown, line: number, column: number];
 
   /** A text that all threads of the process can read. Empty until it is set. */
   setMainThreadNote(text: string): void;

@@ -56,7 +56,12 @@ export class Delivery {
     throw errors[0];
   }
 
-  sendUnread(memory: SharedMemory, ring: Float64Array): void {
+  /** `named` adds to a timer's event what is known of the callback with that number. */
+  sendUnread(
+    memory: SharedMemory,
+    ring: Float64Array,
+    named: (event: TimerEvent, callback: number) => TimerEvent,
+  ): void {
     const end = memory.rowsWritten;
     const firstKept = end - memory.rowsIn(ring);
     if (memory.rowsRead < firstKept) {
@@ -65,7 +70,11 @@ export class Delivery {
     }
     while (memory.rowsRead < end) {
       const serial = memory.rowsRead++;
-      for (const each of this.subscribers) this.sendEvent(each, memory.event(ring, serial), serial);
+      for (const each of this.subscribers) {
+        const event = memory.event(ring, serial);
+        const isWanted = 'kind' in event && each.listensTo('timer');
+        this.sendEvent(each, isWanted ? named(event, memory.callbackOf(ring, serial)) : event, serial);
+      }
     }
   }
 

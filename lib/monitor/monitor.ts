@@ -1,19 +1,20 @@
 import { EventEmitter } from 'node:events';
 import { type Counters, emptyCounters, subtractCounters } from '../model/counters.js';
 import { invalidArgument } from '../model/errors.js';
-import type { PhaseEvent, TimerEvent } from '../model/events.js';
+import type { NamedTimerEvent, PhaseEvent } from '../model/events.js';
 import { finish } from '../model/histogram.js';
 import type { RawStall } from '../model/record.js';
+import type { Resource } from '../model/resources.js';
 import { Snapshot } from '../model/snapshot.js';
 import type { RequestContext, Stall } from '../model/stall.js';
 import type { Subscriber } from './delivery.js';
 import { type MonitorOptions, readOptions, type Settings } from './options.js';
-import { Probe, runExpected } from './probe.js';
+import { Probe, resources, runExpected } from './probe.js';
 import { whyNoTimers } from './timers.js';
 
 export interface MonitorEvents<Context = unknown> {
   phase: [event: PhaseEvent];
-  timer: [event: TimerEvent];
+  timer: [event: NamedTimerEvent];
   stall: [stall: Stall<Context>];
 }
 
@@ -67,6 +68,11 @@ export class Monitor<Context = unknown> extends EventEmitter<MonitorEvents<Conte
     counters.stalls = this.#stalls;
     counters.dropped = this.#dropped;
     return new Snapshot(counters);
+  }
+
+  /** What keeps this thread's loop alive or turning now, in groups. It also works after `stop()`. */
+  resources(): Resource[] {
+    return resources().currentResources();
   }
 
   /** Runs `fn` and returns its result. A stall that it causes is `expected`, for every monitor of the thread. */

@@ -1,6 +1,7 @@
 // The one set of hooks that all the monitors of a thread share.
 import process from 'node:process';
 import type { Counters } from '../model/counters.js';
+import type { TimerEvent } from '../model/events.js';
 import { PHASES, type Phase } from '../model/phases.js';
 import type { RawStall } from '../model/record.js';
 import type { RequestContext, Stall } from '../model/stall.js';
@@ -16,10 +17,11 @@ import { type StallMaker, stallMaker } from './stalls.js';
 import { startingPhase } from './starting-phase.js';
 import { currentThreadId } from './thread-id.js';
 import { measureOrigin } from './timeline.js';
-import { timerRecorder } from './timer-recorder.js';
+import { type TimerHooks, timerRecorder } from './timer-recorder.js';
 import { observeTimers } from './timers.js';
 import { watchdogFor, watchesStalls } from './watchdog-settings.js';
 import { onWaitForWork } from './worker-wait.js';
+import { noteWorkers } from './workers.js';
 
 const RING_ROWS = 16_384;
 const WITHOUT_MAPS = -1;
@@ -30,6 +32,10 @@ const { parse, stringify } = JSON;
 
 /** Loaded only when needed, because most programs with a monitor of their own never follow requests. */
 export const requests = (): typeof import('./requests/requests.js') => require('./requests/requests.js');
+
+export const resources = (): typeof import('./resources/resources.js') => require('./resources/resources.js');
+
+const named = (event: TimerEvent, callback: number): TimerEvent => resources().withCallback(event, callback);
 
 /** Memory that a collector reads too. With a ring, every event is written, listener or not. */
 export interface Storage {
@@ -48,6 +54,7 @@ function createNative(): NativeProbe {
   const native = binding().createProbe();
   origin ??= measureOrigin(native);
   native.setOrigin(origin);
+  noteWorkers();
   return native;
 }
 
@@ -59,6 +66,7 @@ export class Probe {
   readonly #contexts: Contexts;
   readonly #delivery = new Delivery();
   readonly #undo: (() => void)[];
+  readonly #timerHooks: TimerHooks = { numberOf: undefined, onLate: undefined };
   #ring: Float64Array | null = null;
   #isRunning = true;
   #deliversEvents = false;
@@ -151,12 +159,15 @@ export class Probe {
 
     if (subscribers.some(({ settings }) => settings.timers)) {
       this.#stopObservingTimers ??= observeTimers(
-        timerRecorder(this.native, binding().layout, this.memory.cells),
+        timerRecorder(this.native, binding().layout, this.memory.cells, this.#timerHooks),
       );
     } else {
       this.#stopObservingTimers?.();
       this.#stopObservingTimers = undefined;
     }
+
+    this.#timerHooks.numberOf = anyListensTo('timer') ? resources().numberOfCallback : undefined;
+    this.#timerHooks.onLate = subscribers.find(({ settings }) => settings.onLateTimer)?.settings.onLateTimer;
 
     if (hasLabels) this.#nameLabels();
     const deliverRows = anyListensTo('phase') || anyListensTo('timer');
@@ -260,7 +271,7 @@ export class Probe {
     const waiting: NativeStall[] = [];
     this.#collectContexts();
     for (let stall = this.native.takeStall(); stall; stall = this.native.takeStall()) waiting.push(stall);
-    if (this.#ring && this.#deliversEvents) this.#delivery.sendUnread(this.memory, this.#ring);
+    if (this.#ring && this.#deliversEvents) this.#delivery.sendUnread(this.memory, this.#ring, named);
     for (const stall of waiting) this.#report(stall, this.#delivery.subscribers);
     return waiting.length > 0;
   }

@@ -147,6 +147,12 @@ export class SharedMemory {
     return ring.length / this.#layout.rowLength;
   }
 
+  /** The number that the timer recorder gave the callback of a timer's event. */
+  callbackOf(ring: Float64Array, serial: number): number {
+    const { rowLength, rowKind, timeout } = this.#layout;
+    return (ring[((serial * rowLength) % ring.length) + rowKind] - timeout) >> 1;
+  }
+
   /** The event with this serial number, which the ring must still hold. */
   event(ring: Float64Array, serial: number): PhaseEvent | TimerEvent {
     const layout = this.#layout;
@@ -156,9 +162,9 @@ export class SharedMemory {
     const start = ring[row + layout.rowStart];
     const duration = ring[row + layout.rowDuration];
     const detail = ring[row + layout.rowDetail];
-    if (kind === layout.timeout || kind === layout.interval) {
+    if (kind >= layout.timeout) {
       return {
-        kind: kind === layout.timeout ? 'timeout' : 'interval',
+        kind: (kind - layout.timeout) % 2 === 0 ? 'timeout' : 'interval',
         delay: detail,
         due: start,
         lateness: duration,

@@ -1,12 +1,12 @@
-// The only file that leans on Node's Timeout internals. Node writes `_idleStart` each time it arms
+// Leans on Node's Timeout internals, as resources/timer-lists.ts does. Node writes `_idleStart` each time it arms
 // a timer, and reads `_timerArgs` just before it calls one. Accessors for the two on the prototype
 // see every timer, with no wrapper around its callback and no async hook.
 import timers from 'node:timers';
 
-/** Both return the time. */
 export interface TimerObserver {
   now(): number;
-  recordTimer(armed: number, delay: number, repeats: boolean): number;
+  /** A timer is about to run. Returns the time. The accessors of an older copy pass no `timer`. */
+  recordTimer(armed: number, delay: number, repeats: boolean, timer?: Timeout): number;
 }
 
 const kArgs = Symbol('timerArgs');
@@ -14,6 +14,7 @@ const kStart = Symbol('idleStart');
 const kArmedAt = Symbol('armedAt');
 // Every copy of the package joins the one pair of accessors through this list.
 const kObservers = Symbol.for('loopscope.timerObservers.1');
+const kOnNewTimer = Symbol.for('loopscope.onNewTimer.1');
 const LONGEST_DELAY = 2 ** 31 - 1;
 const LONG_DELAY_MS = 1000;
 const READINGS_FOR_OFFSET = 100;
@@ -21,7 +22,8 @@ const AT_IDLE_START = true;
 // The accessors run inside the program's own calls, whatever it has done to the built-ins.
 const { min, trunc } = Math;
 
-interface Timeout extends NodeJS.Timeout {
+export interface Timeout extends Omit<NodeJS.Timeout, '_onTimeout'> {
+  _onTimeout: unknown;
   _idleTimeout: number;
   _idleNext: unknown;
   _repeat: number | null;
@@ -32,7 +34,11 @@ interface Timeout extends NodeJS.Timeout {
   [kArmedAt]: number | typeof AT_IDLE_START | null;
 }
 
+/** Called while the code that made the timer is on the stack. It must not throw. */
+type OnNewTimer = (timer: Timeout) => void;
+
 interface TimeoutPrototype {
+  refresh(): void;
   constructor: new (
     callback: () => void,
     after: number,
@@ -41,6 +47,7 @@ interface TimeoutPrototype {
     refed: boolean,
   ) => Timeout;
   [kObservers]?: TimerObserver[];
+  [kOnNewTimer]?: OnNewTimer[];
 }
 
 let found: TimeoutPrototype | string | undefined;
@@ -56,10 +63,11 @@ function makeRealTimeout(): Timeout | undefined {
 
   // Fake timers are installed, but a socket's timeout is still a real one.
   const socket = new (require('node:net') as typeof import('node:net')).Socket().setTimeout(LONGEST_DELAY);
-  return Object.getOwnPropertySymbols(socket)
+  const real = Object.getOwnPropertySymbols(socket)
     .map((key): unknown => Reflect.get(socket, key))
-    .find(isTimeout)
-    ?.close();
+    .find(isTimeout);
+  real?.close();
+  return real;
 }
 
 /** Proves on a throwaway subclass that accessors would see what they need to. */
@@ -98,6 +106,7 @@ function findPrototype(): TimeoutPrototype | string {
 // They stay for good, idle when nobody observes: timers made under them keep their state in them.
 function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
   const observers: TimerObserver[] = [];
+  const onNewTimer: OnNewTimer[] = [];
   // From the zero of `_idleStart` to that of performance.now(): the least difference seen.
   let offset = Infinity;
   let readings = 0;
@@ -121,18 +130,24 @@ function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
     const delay = trunc(timer._idleTimeout);
     let now = 0;
     for (let index = 0; index < observers.length; index++)
-      now = armedAt === null ? observers[index].now() : observers[index].recordTimer(armedAt, delay, repeats);
+      now =
+        armedAt === null
+          ? observers[index].now()
+          : observers[index].recordTimer(armedAt, delay, repeats, timer);
     timer[kArmedAt] = repeats && observers.length > 0 ? now : null;
   }
 
   Object.defineProperties(prototype, {
     [kObservers]: { value: observers },
+    [kOnNewTimer]: { value: onNewTimer },
     _idleStart: {
       configurable: true,
       get(this: Timeout) {
         return this[kStart];
       },
       set(this: Timeout, start: number | null) {
+        if (start !== null && onNewTimer.length > 0 && this[kStart] === null)
+          for (let index = 0; index < onNewTimer.length; index++) onNewTimer[index](this);
         if (start === null || observers.length === 0) {
           this[kStart] = start;
           this[kArmedAt] = null;
@@ -166,10 +181,25 @@ export function whyNoTimers(): string | undefined {
   return typeof found === 'string' ? found : undefined;
 }
 
+/** Of Node's own timers, whatever fakes are installed. Undefined if they cannot be observed. */
+export const timeoutPrototype = (): TimeoutPrototype | undefined =>
+  whyNoTimers() === undefined ? (found as TimeoutPrototype) : undefined;
+
 /** Reports each timer armed from now on, until the result is called. Ask `whyNoTimers` first. */
 export function observeTimers(observer: TimerObserver): () => void {
   const prototype = found as TimeoutPrototype;
-  const observers = prototype[kObservers] ?? installAccessors(prototype);
-  observers.push(observer);
-  return () => void observers.splice(observers.indexOf(observer), 1);
+  return join(prototype[kObservers] ?? installAccessors(prototype), observer);
+}
+
+/** Until the result is called. Ask `whyNoTimers` first. */
+export function observeNewTimers(onNewTimer: OnNewTimer): () => void {
+  const prototype = found as TimeoutPrototype;
+  if (!prototype[kObservers]) installAccessors(prototype);
+  // The accessors of an older copy have no such list.
+  return join(prototype[kOnNewTimer] ?? [], onNewTimer);
+}
+
+function join<Member>(list: Member[], member: Member): () => void {
+  list.push(member);
+  return () => void list.splice(list.indexOf(member), 1);
 }

@@ -24,6 +24,11 @@ struct HeapStatistics {
   size_t others[56];
 };
 
+// Room for a v8::ScriptOrigin. It begins with the script's name, in Node 20 after the isolate.
+struct ReturnedInMemory {
+  Local words[16];
+};
+
 // Member functions take their object as the first argument.
 struct Api {
   const char* missing = nullptr;
@@ -89,6 +94,13 @@ struct Api {
       "9CFunctionEttt");
   Local (*function_of)(Local, Local) =
       Find<Local(Local, Local)>("_ZN2v816FunctionTemplate11GetFunctionENS_5LocalINS_7ContextEEE");
+  NameOf* bound_function = Find<NameOf>("_ZNK2v88Function16GetBoundFunctionEv");
+  NameOf* debug_name = Find<NameOf>("_ZNK2v88Function12GetDebugNameEv");
+  int (*script_id)(Local) = Find<int(Local)>("_ZNK2v88Function8ScriptIdEv");
+  int (*start_line)(Local) = Find<int(Local)>("_ZNK2v88Function19GetScriptLineNumberEv");
+  int (*start_column)(Local) = Find<int(Local)>("_ZNK2v88Function21GetScriptColumnNumberEv");
+  ReturnedInMemory (*origin)(Local) =
+      Find<ReturnedInMemory(Local)>("_ZNK2v88Function15GetScriptOriginEv");
   const char* (*version)() = Find<const char*()>("_ZN2v82V810GetVersionEv");
   Local (*continuation_data)(Isolate*) = reinterpret_cast<Local (*)(Isolate*)>(
       platform::FindSymbol("_ZN2v87Isolate36GetContinuationPreservedEmbedderDataEv"));
@@ -104,6 +116,16 @@ std::string Quoted(napi_env env, Local string) {
   size_t length = 0;
   if (string != nullptr) napi_get_value_string_utf16(env, string, text, kLongestName, &length);
   return json::Quote({text, length});
+}
+
+Local Unbound(napi_env env, Local function) {
+  for (;;) {
+    Local target = V8().bound_function(function);
+    napi_valuetype type = napi_undefined;
+    napi_typeof(env, target, &type);
+    if (type != napi_function) return function;
+    function = target;
+  }
 }
 
 Range RangeFrom(Api::RangeOf* function, Isolate* isolate) {
@@ -196,6 +218,27 @@ double ExecutionAsyncId(Isolate* isolate) { return V8().async_id(isolate); }
 
 void EnqueueMicrotask(Isolate* isolate, void (*callback)(void*)) {
   V8().enqueue(isolate, callback, nullptr);
+}
+
+double CodeId(napi_env env, napi_value function) {
+  constexpr uint32_t kLineStep = 1000003;
+  const Api& api = V8();
+  function = Unbound(env, function);
+  int script = api.script_id(function);
+  if (script <= 0) return 0;
+  uint32_t place = static_cast<uint32_t>(api.start_line(function)) * kLineStep +
+                   static_cast<uint32_t>(api.start_column(function));
+  return script * 0x1p32 + place;
+}
+
+Code DescribeCode(napi_env env, napi_value function) {
+  const Api& api = V8();
+  function = Unbound(env, function);
+  ReturnedInMemory origin = api.origin(function);
+  bool has_isolate = origin.words[0] == reinterpret_cast<Local>(api.current());
+  return {api.debug_name(function),
+          origin.words[has_isolate],
+          {api.start_line(function) + 1, api.start_column(function) + 1}};
 }
 
 napi_value ContinuationData(Isolate* isolate) {

@@ -62,6 +62,18 @@ std::string InnermostFunction(Isolate*, napi_env);
 double ExecutionAsyncId(Isolate*);
 void EnqueueMicrotask(Isolate*, void (*callback)(void*));
 
+// Equal for all closures of one piece of source text, bound or not. 0 for a built-in function.
+double CodeId(napi_env, napi_value function);
+
+struct Code {
+  napi_value name;
+  napi_value script;
+  Position start;
+};
+
+// For a function that has a CodeId.
+Code DescribeCode(napi_env, napi_value function);
+
 // Where AsyncLocalStorage keeps its stores from Node 24; null before Node 22.
 napi_value ContinuationData(Isolate*);
 

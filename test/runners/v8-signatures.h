@@ -45,6 +45,15 @@ struct PassedAlike<OurResult (*)(Ours...), TheirResult (*)(Theirs...)> {
 template <typename Ours, typename Theirs>
 struct PassedAlike<Ours*, Theirs&> : PassedAlike<Ours*, Theirs*> {};
 
+// A result of more than two words is written to the caller's memory, where we leave room to spare.
+template <typename Theirs>
+struct PassedAlike<loopscope::v8::ReturnedInMemory, Theirs> {
+  static constexpr bool Compare() {
+    return sizeof(Theirs) > 4 * sizeof(void*) &&
+           sizeof(Theirs) <= sizeof(loopscope::v8::ReturnedInMemory);
+  }
+};
+
 // The comparison itself must be able to fail.
 static_assert(!PassedAlike<int (*)(), long (*)()>::Compare());
 static_assert(!PassedAlike<void (*)(void (*)(double)), void (*)(void (*)(long))>::Compare());
