@@ -41,6 +41,8 @@ Napi::Object Layout(Napi::Env env) {
   cells("runQueueTime", offsetof(Counters, run_queue_time));
   cells("flushes", offsetof(Counters, flushes));
   cells("isCollected", offsetof(Counters, is_collected));
+  cells("stallsTaken", offsetof(Counters, stalls_taken));
+  cells("exitCode", offsetof(Counters, exit_code));
   cells("gcIsMeasured", offsetof(Counters, gc_is_measured));
   cells("poolSize", offsetof(Counters, pool_size));
   cells("poolWaitingSince", offsetof(Counters, pool_waiting_since));

@@ -135,6 +135,8 @@ struct Counters {
   Published flushes;    // How often the process has asked for the lines that are held back.
   Published run_queue_time;  // Ready to run but without a CPU, as of the watchdog's last look.
   double is_collected;       // A collector has dealt with the thread's end.
+  double stalls_taken;       // The stall records that collectors have read.
+  double exit_code;          // Set by JavaScript, in a main thread under `register`.
   double gc_is_measured;
   double pool_size;           // 0 where the pool is not measured.
   double pool_waiting_since;  // 0 unless work has been queued for a while.

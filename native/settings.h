@@ -32,7 +32,9 @@ class SettingsReader {
   std::optional<std::optional<GroupSettings>> ReadGroup(Napi::Value from) {
     if (!from.IsObject()) return IfRead(std::optional<GroupSettings>());
     GroupSettings group{Text(At(from, "stateFile")), Texts(from, "folders"),
-                        Flag(from, "alwaysCollects"), std::nullopt};
+                        Flag(from, "alwaysCollects"), std::nullopt, std::nullopt};
+    if (Napi::Value part = At(from, "history"); part.IsObject())
+      group.history = {Text(At(part, "folder")), Flag(part, "isKept"), Number(part, "afterBusy")};
     if (Napi::Value part = At(from, "supervisor"); part.IsObject()) {
       group.supervisor = {Unwrap<LogSink>(env_, At(part, "log")),
                           Text(At(part, "rootFile")),

@@ -13,7 +13,7 @@ export interface Inherited {
   root?: {
     pid: number;
     uid?: number;
-    /** The host and port that it asked for. */
+    /** The host, port and history folder that it asked for. */
     address: string;
     group: string;
     /** Its thread file. */

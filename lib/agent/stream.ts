@@ -34,8 +34,10 @@ export interface StreamOptions<Store> {
   isPreloaded: boolean;
   /** Under `register`. */
   group?: GroupSettings;
-  /** No collector may be able to find the file any more, or the program is ending. It must not throw. */
+  /** No collector may be able to find the file any more. It must not throw. */
   onCheck?(): void;
+  /** The program is ending. It must not throw. */
+  onExit?(): void;
 }
 
 export interface Stream {
@@ -58,7 +60,7 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
     profile,
     context: context as ContextSource | undefined,
     wantsStall: options.wantsStall,
-    stream: { hangAfter, allBusyTime, sampleEvery: options.sampleEvery, onExit: onCheck },
+    stream: { hangAfter, allBusyTime, sampleEvery: options.sampleEvery, onExit: options.onExit },
   });
   try {
     file.publish({

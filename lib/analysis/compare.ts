@@ -358,6 +358,7 @@ export function compareRuns(before: Summary, after: Summary, tolerance: number):
     after: late,
     lengthRatio: late.elapsed / early.elapsed,
     allCode: tallies[1].allCode.busyTime,
+    sampleMs: Math.max(...[before, after].map(({ history }) => history?.thinned?.sampleMs ?? 0)),
   };
   const routes = rowsOf(
     tallies.map((each) => each.routes),

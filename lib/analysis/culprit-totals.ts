@@ -3,7 +3,7 @@ import type { Frame } from '../model/frame.js';
 import { routeOf } from '../model/names.js';
 import { largest } from '../model/numbers.js';
 import { type CulpritTotal, LIMITS } from '../model/run.js';
-import type { Culprit, Diagnosis, SourceLine, StallRecord, ThreadId } from '../model/summary.js';
+import type { Culprit, Diagnosis, SourceLine, StallRecord, StallTotals, ThreadId } from '../model/summary.js';
 import type { HeldUp } from '../model/wait.js';
 import { adviceFor } from './advice.js';
 import { blamedFrame, blamesCode, isProgramsFault } from './diagnosis.js';
@@ -26,8 +26,17 @@ function keyOf(part: StallRecord, locate: Locate): string {
   return [threadId === 0, unfinished, blamesCode(part) ? `${kind} ${code}` : nameless].join();
 }
 
-export function addTimes<Key extends string>(totals: Record<Key, number>, times: Record<Key, number>): void {
-  for (const key in times) totals[key] = (totals[key] ?? 0) + times[key];
+export function addTimes<Key extends string>(
+  totals: Record<Key, number>,
+  times: Record<Key, number>,
+  scale = 1,
+): void {
+  for (const key in times) totals[key] = (totals[key] ?? 0) + times[key] * scale;
+}
+
+/** How many times a stall counts, and how many times its time does. */
+export function weightOf({ alike, duration }: Pick<StallRecord, 'alike' | 'duration'>): StallTotals {
+  return { count: 1 + (alike?.count ?? 0), time: 1 + (alike?.time ?? 0) / duration };
 }
 
 const mostTimeFirst = <Item extends { time: number }>(items: Iterable<Item>): Item[] =>
@@ -45,19 +54,28 @@ class Group {
   #latest: StallRecord | undefined;
   #longestStall = 0;
 
-  add(part: StallRecord, whole: StallRecord, pid: number): void {
-    const { duration, diagnosis, throttled, threadId } = part;
-    addTimes(this.sums, { count: Number(whole !== this.#latest), blocks: 1, total: duration, throttled });
+  add(part: StallRecord, whole: StallRecord, pid: number, isOnlyPart: boolean): void {
+    const { diagnosis, threadId } = part;
+    const weight = weightOf(whole);
+    const [duration, throttled] = [part.duration * weight.time, part.throttled * weight.time];
+    // Shorter stalls of several parts have fewer of them.
+    const blocks = isOnlyPart ? weight.count : Math.round(weight.time);
+    addTimes(this.sums, {
+      count: whole === this.#latest ? 0 : weight.count,
+      blocks,
+      total: duration,
+      throttled,
+    });
     this.#latest = whole;
     this.#longestStall = Math.max(this.#longestStall, whole.duration - whole.causes.suspended);
-    addTimes(this.#causes, part.causes);
-    addTimes(this.#phases, part.phases);
+    addTimes(this.#causes, part.causes, weight.time);
+    addTimes(this.#phases, part.phases, weight.time);
     this.#exact ||= part.exact;
 
     const { time, longest } = this.#diagnoses.get(diagnosis) ?? { time: 0, longest: part };
     this.#diagnoses.set(diagnosis, {
       time: time + duration,
-      longest: duration > longest.duration ? part : longest,
+      longest: part.duration > longest.duration ? part : longest,
     });
     const thread = `${pid} ${threadId}`;
     this.#threads.set(thread, { pid, threadId, time: duration + (this.#threads.get(thread)?.time ?? 0) });
@@ -65,9 +83,9 @@ class Group {
     const route = routeOf(part.context);
     if (route === null) return;
     const known = this.#routes.get(route);
-    if (known) addTimes<'count' | 'time'>(known, { count: 1, time: duration });
+    if (known) addTimes<'count' | 'time'>(known, { count: blocks, time: duration });
     else if (this.#routes.size < LIMITS.routesPerCulprit)
-      this.#routes.set(route, { route, count: 1, time: duration });
+      this.#routes.set(route, { route, count: blocks, time: duration });
   }
 
   /** The longest part of the diagnosis with the most time gives the name and the advice. */
@@ -124,7 +142,7 @@ export class Culprits {
     const groups = parts.map((part) => {
       const key = keyOf(part, locate);
       const group = this.#groups.get(key) ?? new Group();
-      group.add(part, stall, pid);
+      group.add(part, stall, pid, parts.length === 1);
       this.#groups.set(key, group);
       return group;
     });

@@ -21,6 +21,8 @@ export interface Noise {
   tolerance: number;
   /** The length of the later run over that of the earlier. */
   lengthRatio: number;
+  /** What one sample stands for, where a history has been thinned. */
+  sampleMs?: number;
 }
 
 export const exactly = <Value>(value: Value): Measure<Value> => [value, value];
@@ -68,7 +70,7 @@ export function sampledTrend(
   floor: number,
   noise: Noise,
 ): Trend {
-  const deviation = Math.sqrt(SAMPLE_MS * scale * (before + after));
+  const deviation = Math.sqrt(Math.max(SAMPLE_MS, noise.sampleMs ?? 0) * scale * (before + after));
   const least = Math.max(floor, LEAST_SAMPLED_DEVIATIONS * deviation);
   return trendOf(exactly(before * scale), exactly(after), least, noise);
 }

@@ -3,6 +3,7 @@ import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Values } from '../exporters/metrics/catalogue.js';
 import type { SnapshotJSON } from '../model/snapshot-json.js';
+import type { Handover } from './history/writer.js';
 
 const FILE = 'ledger.json';
 
@@ -34,6 +35,7 @@ export interface Ledger {
   rows: Row[];
   /** By thread file. */
   threads: Record<string, NamedThread>;
+  history?: Handover;
 }
 
 export function readLedger(folder: string): Ledger {

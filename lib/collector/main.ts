@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { reasonOf } from '../model/errors.js';
-import { COLLECTOR_VARIABLE, type CollectorOptions } from '../model/register.js';
+import { COLLECTOR_LOCK, COLLECTOR_VARIABLE, type CollectorOptions } from '../model/register.js';
 import { useAddon } from '../monitor/addon.js';
 import { Service } from './service.js';
 
@@ -12,6 +12,10 @@ import { Service } from './service.js';
 const POLL_EVERY_MS = 1000;
 /** Without a port, it ends after this long with nothing to do. */
 const LINGER_MS = 10_000;
+/** A history that is kept calls for a collector at little work, and starting one takes more than staying. */
+const LINGER_FOR_HISTORY_MS = 60_000;
+/** The supervisor waits 2 s for the collector to end. */
+const HISTORY_TIMEOUT_MS = 1000;
 const LOCK_EVERY_MS = 10;
 const LOG_FD = 3;
 const LOG_TIMEOUT_MS = 1000;
@@ -42,10 +46,15 @@ async function takeTurn(): Promise<() => void> {
 function serve(endTurn: () => void): void {
   const state = new Int32Array(addon.mapFile(options.stateFile, 4 * FIELDS) as ArrayBuffer);
   const service = new Service(options, (line) => log !== undefined && addon.writeLog(log, `${line}\n`));
+  const linger = options.history?.isKept ? LINGER_FOR_HISTORY_MS : LINGER_MS;
   let lastRequestAt = performance.now();
+  let isEnding = false;
 
-  function exit(code: number): void {
+  async function exit(code: number): Promise<void> {
+    if (isEnding) return;
+    isEnding = true;
     try {
+      await Promise.race([service.closeHistory(), sleep(HISTORY_TIMEOUT_MS)]).catch(() => {});
       service.stop();
       Atomics.store(state, HOLDS_COUNTS, 0);
       endTurn();
@@ -57,11 +66,12 @@ function serve(endTurn: () => void): void {
   }
 
   wake = () => {
+    if (isEnding) return;
     const requests = Atomics.load(state, REQUESTS);
     service.poll();
     Atomics.store(state, HOLDS_COUNTS, Number(service.holdsCounts));
     if (Atomics.exchange(state, SERVED, requests) !== requests) lastRequestAt = performance.now();
-    const isDone = service.isIdle && performance.now() - lastRequestAt > LINGER_MS;
+    const isDone = service.isIdle && performance.now() - lastRequestAt > linger;
     if (service.cannotReadLeader) exit(EXPLAINED_EXIT_CODE);
     if (isDone || !service.hasLeader || !existsSync(options.stateFile)) exit(0);
   };
@@ -69,14 +79,16 @@ function serve(endTurn: () => void): void {
     service.warn('The collector failed, and is started again', reasonOf(error));
     exit(EXPLAINED_EXIT_CODE);
   });
-  setInterval(() => {
+  function tick(): void {
     wake();
+    service.addToHistory();
     service.save();
-  }, POLL_EVERY_MS);
-  setImmediate(wake);
+  }
+  setInterval(tick, POLL_EVERY_MS);
+  setImmediate(tick);
 }
 
-const lockFile = join(dirname(options.stateFile), 'collector.lock');
+const lockFile = join(dirname(options.stateFile), COLLECTOR_LOCK);
 process.title = 'loopscope';
 for (const signal of SIGNALS) process.on(signal, () => wake());
 takeTurn().then(serve);

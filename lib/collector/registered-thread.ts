@@ -1,5 +1,6 @@
 import { analyseStall } from '../analysis/stall.js';
 import type { Log } from '../exporters/log-line.js';
+import type { HangRecord } from '../model/record.js';
 import type { LiveRecord } from '../model/recording.js';
 import type { RegisteredStart } from '../model/register.js';
 import type { RequestContext } from '../model/stall.js';
@@ -14,6 +15,14 @@ import type { ThreadReader } from './thread-reader.js';
 export interface Served {
   series: ThreadSeries;
   profile: RecentProfile;
+}
+
+/** Earlier records of a stall are for the history. The watchdog's sum is made apart, so it can differ a little. */
+function isLoggedHang(
+  { duration, times }: HangRecord,
+  { hangAfter, logLimit }: RegisteredStart['settings'],
+): boolean {
+  return hangAfter !== null && logLimit > 0 && duration - (times?.suspended ?? 0) >= 0.99 * hangAfter;
 }
 
 /** Passes the records of a thread under `register` to the log, the metrics and the profile. */
@@ -68,6 +77,7 @@ export class RegisteredThread {
       if (series) profile?.add({ process: series.labels.process, thread_id: String(threadId) }, samples);
       return;
     }
+    if (record.type === 'hang' && !isLoggedHang(record, settings)) return;
     const source = { threadId, threshold, hasContexts: settings.context !== false, samples: () => samples };
     const stall = analyseStall<RequestContext>(record, source);
     this.#isInHang = record.type === 'hang';

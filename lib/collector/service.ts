@@ -2,6 +2,7 @@
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isPrivate } from '../agent/register/folders.js';
 import { type Log, logLine, warningLine } from '../exporters/log-line.js';
 import { reasonOf } from '../model/errors.js';
@@ -9,13 +10,16 @@ import type { CollectorOptions, RegisteredStart } from '../model/register.js';
 import { Collector, type ThreadConsumer } from './collector.js';
 import { Metrics } from './endpoint/metrics.js';
 import { RecentProfile } from './endpoint/recent-profile.js';
+import { type Answer, reportPage } from './endpoint/report-page.js';
 import { createEndpoint } from './endpoint/server.js';
+import { HistoryWriter } from './history/writer.js';
 import { type Ledger, readLedger, saveLedger } from './ledger.js';
 import { SHORTEST_HOLD_MS } from './log/held-stalls.js';
 import { RegisteredThread } from './registered-thread.js';
 import type { ThreadReader } from './thread-reader.js';
 
 const LISTEN_AGAIN_AFTER_MS = 1000;
+const WRITE_TIMEOUT_MS = 1000;
 
 export class Service {
   readonly #options: CollectorOptions;
@@ -24,6 +28,7 @@ export class Service {
   readonly #collector: Collector<RegisteredStart>;
   readonly #threads = new Set<RegisteredThread>();
   readonly #endpoint: { metrics: Metrics; profile: RecentProfile; server: Server } | undefined;
+  readonly #history: HistoryWriter | undefined;
   /** The count of each thread's `flushes` that has been acted on. */
   readonly #flushed = new WeakMap<ThreadReader, number>();
   /** The thread files of the processes that are about to end. */
@@ -38,6 +43,13 @@ export class Service {
     this.#ledger = readLedger(dirname(options.stateFile));
     if (this.#ledger.warnings.leader !== options.leader)
       this.#ledger.warnings = { leader: options.leader, problems: [] };
+    this.#history =
+      options.history &&
+      new HistoryWriter(options.history, this.#ledger.history, (problem) => {
+        // Nobody has asked for the default one, and many containers have no folder for it.
+        if (options.history?.isKept) this.warn('The history has a gap', problem);
+      });
+    this.#ledger.history = undefined;
     this.#collector = new Collector<RegisteredStart>({
       folders: () => options.folders.filter(isPrivate),
       thread: (reader) => this.#follow(reader),
@@ -45,10 +57,12 @@ export class Service {
     });
     if (options.settings.port === null) return;
     const [metrics, profile] = [new Metrics(this.#ledger), new RecentProfile(() => performance.now())];
+    const { history } = options;
     const pages = {
       metrics: () => this.#scrape(metrics),
       profile,
       catchUp: () => this.poll(),
+      report: history && ((query: URLSearchParams) => this.#report(history.folder, query)),
     };
     this.#endpoint = { metrics, profile, server: createEndpoint(pages, options.settings.profile) };
     this.#listen(this.#endpoint.server, options.settings.port);
@@ -66,7 +80,9 @@ export class Service {
 
   /** Whether it could end now, and the next collector would log just the same. */
   get isIdle(): boolean {
-    return !this.#endpoint && ![...this.#threads].some((thread) => thread.remembersLines);
+    return (
+      !this.#endpoint && !this.#history?.isBusy && ![...this.#threads].some((thread) => thread.remembersLines)
+    );
   }
 
   get holdsCounts(): boolean {
@@ -91,10 +107,22 @@ export class Service {
     this.#isSaved = true;
   }
 
+  /** After a poll. It does not wait for the disk. */
+  addToHistory(): void {
+    void this.#history?.write();
+  }
+
+  /** Before `stop`. It takes as long as the disk does. */
+  async closeHistory(): Promise<void> {
+    await this.#history?.close();
+  }
+
   /** The threads that live on are left to the next collector. */
   stop(): void {
     this.#endpoint?.server.close();
     for (const thread of this.#threads) thread.flush();
+    this.#ledger.history = this.#history?.handover();
+    this.#isSaved &&= !this.#history;
     this.save();
   }
 
@@ -125,6 +153,7 @@ export class Service {
     const log = this.#logFor(reader.start.logs);
     const served = this.#endpoint && { ...this.#endpoint, series: this.#endpoint.metrics.add(reader) };
     const thread = new RegisteredThread(reader, log, served);
+    const history = this.#history?.follow(reader);
     this.#threads.add(thread);
     this.#noteFlush(reader);
     this.#isSaved &&= !served;
@@ -138,6 +167,7 @@ export class Service {
         this.#isSaved &&= !(served && record.type === 'stall');
         try {
           thread.add(record);
+          history?.add(record);
         } catch (error) {
           this.warn('A record could not be read, and is left out', reasonOf(error));
         }
@@ -147,6 +177,8 @@ export class Service {
         this.#threads.delete(thread);
         this.#isSaved &&= !served;
         served?.metrics.remove(reader);
+        history?.end();
+        setImmediate(() => this.addToHistory());
         for (const line of reader.unsentLines()) log(line);
         thread.flush();
         checkLosses();
@@ -161,6 +193,12 @@ export class Service {
     this.#isSaved = false;
     this.save();
     return text;
+  }
+
+  async #report(folder: string, query: URLSearchParams): Promise<Answer> {
+    this.poll();
+    await Promise.race([this.#history?.write(), sleep(WRITE_TIMEOUT_MS)]);
+    return reportPage(folder, query);
   }
 
   #listen(server: Server, wanted: number): void {

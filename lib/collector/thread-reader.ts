@@ -79,6 +79,8 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
       | 'runQueueTime'
       | 'flushes'
       | 'isCollected'
+      | 'stallsTaken'
+      | 'exitCode'
       | 'hasServer',
   ): number {
     return this.memory.cells[binding().layout[name]];
@@ -86,13 +88,24 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
 
   /** Those since the last call, by this collector or an earlier one. */
   takeRecords(): LiveRecord[] {
+    const records = this.#records(binding().takeRecords);
+    for (const { type } of records) if (type === 'stall') this.#bump('stallsTaken');
+    return records;
+  }
+
+  /** Those that no collector has taken yet. They stay for it. */
+  peekRecords(): LiveRecord[] {
+    return this.#records(binding().peekRecords);
+  }
+
+  #records(read: (file: Handle<'thread'>) => string): LiveRecord[] {
     // First, so that nothing can be written after the last look at a dead thread.
     this.isAlive = binding().isAlive(this.#file);
     const { cells, stretchStart, phaseStart } = this.memory;
     this.takenAt = hrtime() - this.start.origin;
     const isAsleep = stretchStart === undefined && this.takenAt - phaseStart > SURELY_ASLEEP_MS;
     this.sleptAt = isAsleep ? this.takenAt : cells[binding().layout.wokeAt];
-    const lines = binding().takeRecords(this.#file).split('\n').slice(0, -1);
+    const lines = read(this.#file).split('\n').slice(0, -1);
     const records = lines.map((line): LiveRecord => JSON.parse(line));
     for (const record of records) {
       if ('contexts' in record) record.contexts = record.contexts.map(named);
@@ -162,11 +175,16 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
   /** For a thread that has ended. No later collector reads it, even if its file cannot be removed. */
   close(): void {
     this.#bump('isCollected');
-    binding().close(this.#file);
+    this.release();
     removeQuietly(this.path);
   }
 
-  #bump(name: 'mapsForgotten' | 'isCollected'): void {
+  /** Leaves the file as it is. */
+  release(): void {
+    binding().close(this.#file);
+  }
+
+  #bump(name: 'mapsForgotten' | 'isCollected' | 'stallsTaken'): void {
     this.memory.cells[binding().layout[name]]++;
   }
 }

@@ -15,7 +15,7 @@ import type {
   StartRecord,
 } from './record.js';
 import type { Run, SourceLine } from './run.js';
-import type { Crash } from './summary.js';
+import type { Alike, Crash, Gap } from './summary.js';
 import type { Usage } from './usage.js';
 import type { AcceptQueue, HeldUp, RequestTimes } from './wait.js';
 
@@ -130,6 +130,10 @@ export interface CountersEntry {
   usage?: Usage;
   /** Records that the thread could not write, so far, and how many of them were stalls. */
   lost?: { records: number; stalls: number };
+  /** In a history: how many stalls the thread had recorded by then, whether they were saved or not. */
+  stallCount?: number;
+  /** In a history: the file has what happened after these counters. Without them it has the thread from its start. */
+  isBaseline?: true;
 }
 
 /** A thread that runs but cannot be measured. */
@@ -142,6 +146,10 @@ export interface MissingEntry {
 export interface StartEntry extends StartRecord {
   /** When measuring began. */
   start: number;
+  /** In a history: the zero of its timeline, in milliseconds since 1970. */
+  wallOrigin?: number;
+  /** False if it writes no `profile` records. */
+  hasProfile?: boolean;
 }
 
 export type ThreadEntry =
@@ -151,11 +159,23 @@ export type ThreadEntry =
   | HeldUpRecord
   | AcceptQueueRecord
   | CrashRecord
-  | (SampledRecord & Originals)
+  | (SampledRecord & Originals & { alike?: Alike })
   | EndRecord
   | CountersEntry
   | ({ type: 'events' /** The start of the stall that they surround. */; stall?: number } & EventRun)
-  | { type: 'gone' /** When the thread was found to have ended. */; time: number };
+  | GoneEntry;
+
+export interface GoneEntry {
+  type: 'gone';
+  /** When the thread was found to have ended. In a history, when it was last seen alive. */
+  time: number;
+  /** In a history, of a main thread that stopped by itself. */
+  exitCode?: number;
+}
+
+export interface GapEntry extends Gap {
+  type: 'gap';
+}
 
 export interface ExitEntry extends Pick<Run, 'duration' | 'ending'> {
   type: 'exit';
@@ -166,5 +186,6 @@ export interface ExitEntry extends Pick<Run, 'duration' | 'ending'> {
 export type Entry =
   | (ThreadEntry & { /** Numbers the threads of all processes. */ thread: number })
   | MissingEntry
+  | GapEntry
   | { type: 'source'; frame: Frame; lines: SourceLine[] }
   | ExitEntry;

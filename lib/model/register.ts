@@ -5,6 +5,8 @@ import type { ThreadStart } from './recording.js';
 export const COLLECTOR_VARIABLE = 'LOOPSCOPE_COLLECTOR';
 /** The file that an application's processes share, in one of its folders. */
 export const STATE_FILE = 'state';
+/** Locked while a collector runs. It lies beside STATE_FILE. */
+export const COLLECTOR_LOCK = 'collector.lock';
 
 export interface Settings {
   stallThreshold: number;
@@ -20,6 +22,14 @@ export interface Settings {
   /** Who may fetch the profile. */
   profile: 'loopback' | 'public' | 'off';
   lagGauges: boolean;
+  /** The full path of LOOPSCOPE_DIR. Null if it is not set, and false if it is `off`. */
+  directory: string | null | false;
+}
+
+export interface HistoryPlace {
+  folder: string;
+  /** False for the default folder, which goes at a clean exit. */
+  isKept: boolean;
 }
 
 export interface ProcessIdentity {
@@ -33,7 +43,14 @@ export interface ProcessIdentity {
 export interface RegisteredStart extends ThreadStart {
   /** A Worker's `name`, or else empty. */
   name: string;
-  settings: Settings;
+  /** Empty for a Worker, and where Node was given no file. */
+  script: string;
+  directory: string;
+  settings: Omit<Settings, 'directory'>;
+  /** The folder of its history, if it has one. */
+  history?: string;
+  /** Whether it writes `profile` records. */
+  hasProfile: boolean;
   identity: ProcessIdentity;
   /** Thread files. The first whose thread is alive takes this thread's log lines. */
   logs: string[];
@@ -46,6 +63,7 @@ export interface CollectorOptions {
   leader: string;
   leaderPid: number;
   settings: Settings;
+  history: HistoryPlace | undefined;
   /** The folder of the package's code, whose frames are not the application's. */
   codeDirectory: string;
   addonFile: string;

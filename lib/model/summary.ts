@@ -1,6 +1,7 @@
 // The one account of a run. The terminal, the page and `compare` read it, and summary.json stores it.
 import type { GcKind, PoolLane } from './counters.js';
 import type { Frame } from './frame.js';
+import type { HistoryFacts } from './history.js';
 import type { Phase } from './phases.js';
 import type { PoolWork } from './record.js';
 import type { Snapshot } from './snapshot.js';
@@ -16,11 +17,15 @@ export interface BlockRecord extends Charge<RequestContext> {
   name: string;
 }
 
+/** The other stalls of the same culprits that one stands for, where a history has been thinned. */
+export type Alike = StallTotals;
+
 /** A stall as it is stored. */
 export interface StallRecord extends StallFacts<RequestContext>, BlockRecord {
   blocks: (Block<RequestContext> & BlockRecord)[];
   /** Absent if no request queued behind it. */
   heldUp?: HeldUp;
+  alike?: Alike;
 }
 
 export interface ThreadId {
@@ -142,6 +147,13 @@ export interface Culprit
   source: string | null;
 }
 
+/** A time for which nothing was saved. In milliseconds since 1970. */
+export interface Gap {
+  from: number;
+  to: number;
+  reason: string;
+}
+
 /** What happened in the run but is not in its figures. */
 export interface Missing {
   /** Records that could not be written, and how many of them were stalls. */
@@ -151,6 +163,7 @@ export interface Missing {
   threads: { pid: number; reason: string }[];
   /** The recording breaks off before the end of the run. */
   end: boolean;
+  gaps?: Gap[];
 }
 
 export interface Crash {
@@ -198,4 +211,6 @@ export interface Summary {
   /** Most time first. */
   culprits: Culprit[];
   threads: ThreadSummary[];
+  /** Only for a history, or a window of a recording. */
+  history?: HistoryFacts;
 }

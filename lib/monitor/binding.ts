@@ -26,6 +26,7 @@ export type Layout = Readonly<
       )
     | ('previousPoll' | 'latestPoll' | 'wokeAt' | 'hasServer' | 'longGaps' | 'gaps' | 'gapsKept')
     | 'usage'
+    | ('stallsTaken' | 'exitCode')
     | 'waitTable'
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
@@ -92,6 +93,8 @@ export interface GroupSettings {
   folders: string[];
   alwaysCollects: boolean;
   supervisor: SupervisorSettings | undefined;
+  /** native/recording/recorder.h explains the fields. */
+  history: { folder: string; isKept: boolean; afterBusy: number } | undefined;
 }
 
 /** All but `setOrigin`, `now` and `start` may be called only after `start`. */
@@ -167,6 +170,8 @@ export interface Binding {
   isAlive(file: Handle<'thread'>): boolean;
   /** Whole lines of JSON. No later call gets them again. */
   takeRecords(file: Handle<'thread'>): string;
+  /** The same, but they stay for a collector. */
+  peekRecords(file: Handle<'thread'>): string;
   /** For the thread's process to log. False if too many are waiting. */
   sendLine(file: Handle<'thread'>, line: string): boolean;
   /** Takes back a line that a process did not live to log. Empty if there is none. */

@@ -8,6 +8,7 @@ import { byFunction, type CallNode, placeholder } from '../model/call-tree.js';
 import { byName, POOL_LANES } from '../model/counters.js';
 import { formatCount, MEGABYTE } from '../model/format.js';
 import { isLoopscopeFrame } from '../model/frame.js';
+import { DAY_MS, describeThinning, formatDate, MINUTE_MS } from '../model/history.js';
 import { isSameThread, scriptName, threadIds } from '../model/names.js';
 import { rounded, sum } from '../model/numbers.js';
 import { byPhase } from '../model/phases.js';
@@ -95,6 +96,7 @@ function describeFolding(run: Run, page: Pick<PageData, 'threads' | 'culprits'>)
   const first = formatCount(LIMITS.eventsPerThread, 'event');
   return [
     folded > 0 &&
+      !run.history &&
       `Of ${iterations}, ${folded.toLocaleString('en-US')} were folded into totals. Every figure and chart here includes them, but trace.json has single phases only for up to ${first} at the start of a thread, leading up to its stalls and at its end.`,
     unlisted > 0 &&
       `The table leaves out ${formatCount(unlisted, 'shorter stall')}. The timeline's marks, the culprits and the flame graphs include them.`,
@@ -105,6 +107,19 @@ function describeFolding(run: Run, page: Pick<PageData, 'threads' | 'culprits'>)
 
 /** `detail` scales every limit: 1 is the most that a page gets. */
 export function pageDataOf(run: Run, detail: number): PageData {
+  const { history, startedAt } = run;
+  if (!history) return chosenData(run, detail, () => '');
+  const sinceMidnight = (startedAt + history.utcOffset * MINUTE_MS) % DAY_MS;
+  const midnight = startedAt - sinceMidnight;
+  const threads = run.threads.map((thread) => ({ ...thread, origin: thread.origin + sinceMidnight }));
+  // In a container, every process of the history has the same id.
+  const since = ({ origin, snapshot }: ThreadResult): string =>
+    `, from ${formatDate(midnight + origin + snapshot.start, history.utcOffset).slice(5)}`;
+  const data = chosenData({ ...run, threads }, detail, since);
+  return { ...data, midnight, folded: [...describeThinning(history), ...data.folded] };
+}
+
+function chosenData(run: Run, detail: number, afterLabel: (thread: ThreadResult) => string): PageData {
   const most = (kind: keyof typeof MOST): number => Math.ceil(MOST[kind] * detail);
   // The page opens on the first.
   const leads = (thread: ThreadResult): number => Number(isSameThread(thread, run.verdict.thread));
@@ -126,7 +141,7 @@ export function pageDataOf(run: Run, detail: number): PageData {
     const listed = thread.stalls.filter((stall) => longest.has(stall));
     return {
       ...threadSummaryOf(thread),
-      label: `${scriptName(thread, run.directory)} (${threadIds(thread)})`,
+      label: `${scriptName(thread, run.directory)} (${threadIds(thread)}${afterLabel(thread)})`,
       snapshot: { elapsed, iterations, utilization, stalls },
       stalls: listed.map((stall) => ({ ...shown(stall), blocks: stall.blocks.map(shown) })),
       topFunctions: shownRows(thread.topFunctions, MOST.functions),

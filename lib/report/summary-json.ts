@@ -25,6 +25,7 @@ export function summaryJsonOf(run: Run, profileFiles: ReadonlyMap<ThreadResult, 
     threshold,
     crashes,
     missing,
+    history: run.history,
     verdict,
     culprits: run.culprits.map(culpritOf),
     threads: run.threads.map((thread) => ({

@@ -20,6 +20,7 @@ import {
   type ThreadSummary,
 } from '../model/summary.js';
 import { describeAcceptQueue, describeHeldUp, latencyOf } from '../model/wait.js';
+import { describeHistory } from './history-text.js';
 import type { Paint } from './paint.js';
 
 const BAR_WIDTH = 30;
@@ -186,7 +187,9 @@ function describeThreads({ threads, directory, verdict }: Summary, paint: Paint)
 
 export function describeRun(run: Summary, paint: Paint): string {
   const measured = run.threads.length > 0 ? [describeStalls(run, paint), ...describeThreads(run, paint)] : [];
-  return [describeVerdict(run, paint), ...measured].map((lines) => `\n${lines.join('\n')}\n`).join('');
+  return [describeVerdict(run, paint), ...describeHistory(run, paint), ...measured]
+    .map((lines) => `\n${lines.join('\n')}\n`)
+    .join('');
 }
 
 export function describeBreaches(breaches: readonly Breach[], paint: Paint): string {

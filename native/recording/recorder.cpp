@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kCheckEveryMs = 250;
 constexpr double kLongPoolWaitMs = 1000;
+constexpr double kHistoryRequestEveryMs = 1000;
 constexpr size_t kStateFileBytes = 64;
 
 }  // namespace
@@ -26,12 +27,18 @@ std::shared_ptr<Recorder> Recorder::Create(std::shared_ptr<ThreadFile> thread,
   if (!recorder->state_) return nullptr;
   recorder->last_request_ = recorder->state_->served.load();
   if (group->supervisor) {
+    recorder->is_root_ = group->supervisor->root_file.empty();
     bool flushes = group->supervisor->flushes_at_termination;
     recorder->supervisor_ = std::make_shared<Supervisor>(
         thread, file, recorder->state_, *std::exchange(group->supervisor, std::nullopt));
     if (flushes) Supervisor::FlushAtTermination(recorder->supervisor_);
   }
   recorder->state_file_ = std::move(file);
+  if (recorder->is_root_) recorder->state_->root_ending = GroupState::kUnsaved;
+  // A collector that was killed with an earlier process can have left its flag, which only another
+  // collector clears.
+  if (recorder->state_->holds_counts || (group->history && group->history->is_kept))
+    recorder->Request();
   recorder->group_ = std::move(group);
   return recorder;
 }
@@ -55,12 +62,22 @@ bool Recorder::Tend(double now) {
   bool is_due = now >= next_check_;
   if (is_due) next_check_ = now + kCheckEveryMs;
   if (is_due) thread_pool::CountRest();
+  if (is_due && group_ && group_->history && !group_->always_collects) NoteBusyTime(now);
   if (supervisor_) {
     // All threads share the pool, so the first speaks for it.
     if (is_due) NotePoolWaits();
     supervisor_->Tend();
   }
   return !is_due || IsReachable();
+}
+
+void Recorder::NoteBusyTime(double now) {
+  auto busy = platform::Read<double>(reinterpret_cast<uintptr_t>(&thread_->counters().busy.sum));
+  if (busy - history_request_.busy_time < group_->history->after_busy ||
+      now - history_request_.time < kHistoryRequestEveryMs)
+    return;
+  history_request_ = {now, busy};
+  Request();
 }
 
 // The record has the work that was seen since nothing last waited.
@@ -89,11 +106,30 @@ void Recorder::Flush() {
 // A collector that has the file open can still read it.
 void Recorder::Close(bool lingers) {
   if (!group_) return lingers ? void() : thread_->file().Unlock();
+  if (group_->history && group_->history->is_kept) Request();
   if (supervisor_) supervisor_->Close();
-  bool is_wanted = group_->always_collects || last_request_ - state_->served > 0;
-  if (!is_wanted || !IsReachable()) platform::Remove(thread_->file().path());
+  bool is_reachable = IsReachable();
+  bool has_failed = thread_->counters().exit_code != 0;
+  // Until a collector has read it, the file is all that a history has of the failure.
+  bool is_unsaved = group_->history && has_failed && thread_->HasRecords();
+  if (is_root_ && is_reachable && !is_unsaved)
+    state_->root_ending = has_failed ? GroupState::kFailed : GroupState::kClean;
+  bool is_wanted = is_unsaved || group_->always_collects || last_request_ - state_->served > 0;
+  if (!is_wanted || !is_reachable) platform::Remove(thread_->file().path());
   thread_->file().Unlock();
+  ClearUp(is_reachable);
+}
+
+// The last thread of an application removes its folders.
+void Recorder::ClearUp(bool was_reachable) {
+  const std::optional<HistorySettings>& history = group_->history;
+  GroupState::Ending ending = state_->root_ending;
+  bool has_unsaved_root = history && ending == GroupState::kUnsaved && !group_->always_collects;
+  if (has_unsaved_root && was_reachable) return;
   for (const std::string& folder : group_->folders) platform::RemoveIfUnused(folder);
+  bool was_last = was_reachable && !state_file_->IsReachable();
+  if (was_last && history && !history->is_kept && ending == GroupState::kClean)
+    platform::RemoveIfUnused(history->folder);
 }
 
 }  // namespace loopscope

@@ -7,6 +7,14 @@
 
 namespace loopscope {
 
+// A collector writes the history, so one is called for when there is something to add to it.
+struct HistorySettings {
+  std::string folder;
+  // It has every start and end of a thread. One that is not kept goes at a clean exit.
+  bool is_kept;
+  double after_busy;  // This much busy time is worth a collector.
+};
+
 // Only under `register`, where a collector runs on demand and the threads clear up after
 // themselves.
 struct GroupSettings {
@@ -15,6 +23,7 @@ struct GroupSettings {
   bool always_collects;
   // Only for the first thread of a process.
   std::optional<SupervisorSettings> supervisor;
+  std::optional<HistorySettings> history;
 };
 
 // Writes a thread's records to its file, and lets a collector know when they call for a log line.
@@ -47,6 +56,8 @@ class Recorder {
  private:
   void Request();
   void NotePoolWaits();
+  void NoteBusyTime(double now);
+  void ClearUp(bool was_reachable);
 
   const std::shared_ptr<ThreadFile> thread_;
   std::optional<GroupSettings> group_;
@@ -54,9 +65,13 @@ class Recorder {
   std::shared_ptr<GroupState> state_;
   std::shared_ptr<Supervisor> supervisor_;
   std::atomic<int32_t> last_request_{0};
+  bool is_root_ = false;
 
   // The watchdog's thread only.
   double next_check_ = 0;
+  struct {
+    double time, busy_time;
+  } history_request_{};
   double pool_work_before_[kPoolWorkCount] = {};
 };
 

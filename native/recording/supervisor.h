@@ -15,6 +15,9 @@ struct GroupState {
   std::atomic<int32_t> requests;      // A thread adds one when it has something to be logged.
   std::atomic<int32_t> served;        // The collector has dealt with this many.
   std::atomic<int32_t> holds_counts;  // It has counted stalls that no line has told of yet.
+  // Of the application's first process. One that is killed stays kUnsaved.
+  enum Ending : int32_t { kUnsaved, kFailed, kClean };
+  std::atomic<Ending> root_ending;
 };
 
 struct SupervisorSettings {

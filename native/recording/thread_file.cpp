@@ -61,14 +61,26 @@ void ThreadFile::CountLost(bool is_stall) const {
   counters().maps_forgotten.Increment();
 }
 
+std::string ThreadFile::ReadRecords(uint64_t from, uint64_t to) const {
+  if (to <= from) return {};
+  return file_->ReadAt(mapped_bytes_ + from - head().records_start,
+                       std::min(to - from, 2 * kMostUnreadBytes));
+}
+
 std::string ThreadFile::TakeRecords() {
   uint64_t read = head().records_read, written = head().records_written;
-  if (written <= read) return {};
-  std::string records = file_->ReadAt(mapped_bytes_ + read - head().records_start,
-                                      std::min(written - read, 2 * kMostUnreadBytes));
-  head().records_read = written;
+  std::string records = ReadRecords(read, written);
+  if (written > read) head().records_read = written;
   return records;
 }
+
+std::string ThreadFile::PeekRecords() const {
+  uint64_t read = head().records_read;
+  std::string records = ReadRecords(read, head().records_written);
+  return head().records_read == read ? records : std::string();
+}
+
+bool ThreadFile::HasRecords() const { return head().records_read < head().records_written; }
 
 bool ThreadFile::SendLine(std::string_view line) {
   uint64_t written = head().lines_written;

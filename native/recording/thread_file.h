@@ -36,6 +36,9 @@ class ThreadFile {
   void Write(std::string record, bool is_stall = false);
   void CountLost(bool is_stall) const;
   std::string TakeRecords();
+  // For a reader that is not the collector. Empty if a collector takes them meanwhile.
+  std::string PeekRecords() const;
+  bool HasRecords() const;
 
   // Log lines go the other way, since only the process knows when its log is between two lines.
   bool SendLine(std::string_view line);
@@ -47,6 +50,7 @@ class ThreadFile {
  private:
   struct Head;
 
+  std::string ReadRecords(uint64_t from, uint64_t to) const;
   Head& head() const { return *static_cast<Head*>(memory_.get()); }
 
   std::shared_ptr<platform::SharedFile> file_;

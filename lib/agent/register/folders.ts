@@ -1,10 +1,10 @@
 // Where the processes of an application keep their recording.
 import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, sep } from 'node:path';
+import { basename, dirname, sep } from 'node:path';
 import process from 'node:process';
 import { THREAD_SUFFIX } from '../../model/recording.js';
-import { STATE_FILE } from '../../model/register.js';
+import { type HistoryPlace, type Settings, STATE_FILE } from '../../model/register.js';
 import { binding } from '../../monitor/addon.js';
 import { quietly } from '../start.js';
 
@@ -12,8 +12,12 @@ const GROUP_AND_OTHERS = 0o077n;
 /** A younger folder may belong to a process that has yet to lock its file. */
 const STALE_AFTER_MS = 10_000;
 const MOST_FOLDERS_SWEPT = 16;
+/** The folders of applications that were killed have the last seconds of their histories. */
+const DEAD_GROUPS_KEPT = 4;
+export const HISTORY_STALE_AFTER_MS = 7 * 24 * 3_600_000;
 /** A collector may still want to read these. */
 const DEAD_THREADS_KEPT = 32;
+const LONGEST_COMMAND = 1000;
 // A plain stat leaves its result in an array that `realpathSync` reads later.
 const BIGINT = { bigint: true } as const;
 
@@ -32,10 +36,49 @@ function networkNamespace(): string {
 /** No other process has it, even one that gets the same id later. */
 export const uniqueKey = (): string => `${process.pid}-${process.hrtime.bigint()}`;
 
+const asName = (text: string): string => text.replace(/[^\w.-]/g, '_').slice(-40);
+
+/** Empty if it has been removed. */
+export function workingDirectory(): string {
+  try {
+    return process.cwd();
+  } catch {
+    return '';
+  }
+}
+
+/** node:crypto takes a millisecond to load. */
+function hashOf(text: string): string {
+  let hash = 0;
+  for (let at = 0; at < text.length; at++) hash = (Math.imul(hash, 16_777_619) + text.charCodeAt(at)) >>> 0;
+  return hash.toString(36);
+}
+
+export function threadFilesIn(folder: string): string[] {
+  try {
+    const names = existsSync(folder) ? readdirSync(folder) : [];
+    return names.filter((name) => name.endsWith(THREAD_SUFFIX)).map((name) => inFolder(folder, name));
+  } catch {
+    return [];
+  }
+}
+
+export const isInUse = (folder: string): boolean =>
+  threadFilesIn(folder).some((file) => binding().isLocked(file));
+
+/** The same for each start of one command, so that it goes on with the history of the one before. */
+function groupOfCommand(script: string): string {
+  const hash = hashOf([workingDirectory(), ...process.argv].join('\0').slice(0, LONGEST_COMMAND));
+  for (let copy = 1; ; copy++) {
+    const group = `${asName(basename(script))}-${hash}-${copy}`;
+    if (!foldersOf(group).some(isInUse)) return group;
+  }
+}
+
 /** All processes of a user that ask for one port are one application. Otherwise it is a process and its descendants. */
 export function groupFor(host: string, port: number | null): string {
-  if (!port) return uniqueKey();
-  return `${host.replace(/[^\w.-]/g, '_').slice(-40)}-${port}-${networkNamespace()}`;
+  if (port) return `${asName(host)}-${port}-${networkNamespace()}`;
+  return port === null && process.argv[1] ? groupOfCommand(process.argv[1]) : uniqueKey();
 }
 
 /** Best first. Writing through a mapping can wait for a disk, and a read-only container still has /dev/shm. */
@@ -43,6 +86,15 @@ export function foldersOf(group: string): string[] {
   const parents = process.platform === 'linux' ? ['/dev/shm', tmpdir(), '/tmp'] : [tmpdir()];
   const user = `loopscope-user-${process.geteuid?.() ?? ''}`;
   return Array.from(new Set(parents), (parent) => inFolder(inFolder(parent, user), group));
+}
+
+/** It holds a folder for each application. Unlike /dev/shm, the temporary folder is mostly not in memory. */
+export const defaultHistories = (): string =>
+  inFolder(tmpdir(), `loopscope-history-${process.geteuid?.() ?? ''}`);
+
+export function historyOf(group: string, { directory }: Settings): HistoryPlace | undefined {
+  if (directory === false) return undefined;
+  return { folder: directory ?? inFolder(defaultHistories(), group), isKept: directory !== null };
 }
 
 /** Whether only this user can reach it. Another may have made its parent first, to look in. */
@@ -71,9 +123,9 @@ export function stateFileIn(folders: readonly string[], threadFile: string): str
 
 /** Removes the files of killed threads, which pile up while no collector runs. */
 export function sweepThreads(folder: string): void {
-  const files = readdirSync(folder).filter((name) => name.endsWith(THREAD_SUFFIX));
+  const files = threadFilesIn(folder);
   if (files.length <= DEAD_THREADS_KEPT) return;
-  const dead = files.map((name) => inFolder(folder, name)).filter((file) => !binding().isLocked(file));
+  const dead = files.filter((file) => !binding().isLocked(file));
   for (const file of dead.sort().slice(0, -DEAD_THREADS_KEPT)) quietly(() => rmSync(file));
 }
 
@@ -81,11 +133,16 @@ export function sweepThreads(folder: string): void {
 export function sweepGroups(parent: string): void {
   const names = readdirSync(parent);
   const first = process.pid % names.length;
+  const dead: { folder: string; age: number }[] = [];
   for (const name of [...names.slice(first), ...names.slice(0, first)].slice(0, MOST_FOLDERS_SWEPT)) {
     const folder = inFolder(parent, name);
     quietly(() => {
       const age = Date.now() - Number(lstatSync(folder, BIGINT).mtimeMs);
-      if (age > STALE_AFTER_MS) binding().removeIfUnused(folder);
+      if (age < STALE_AFTER_MS || isInUse(folder)) return;
+      if (age < HISTORY_STALE_AFTER_MS && threadFilesIn(folder).length > 0) dead.push({ folder, age });
+      else binding().removeIfUnused(folder);
     });
   }
+  for (const { folder } of dead.sort((a, b) => a.age - b.age).slice(DEAD_GROUPS_KEPT))
+    binding().removeIfUnused(folder);
 }

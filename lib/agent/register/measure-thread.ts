@@ -10,18 +10,33 @@ import type { ContextSource } from '../../monitor/contexts.js';
 import { Monitor } from '../../monitor/monitor.js';
 import { Probe, requests } from '../../monitor/probe.js';
 import type { RequestSource } from '../../monitor/requests/requests.js';
+import { currentThreadId } from '../../monitor/thread-id.js';
 import { whyNoTimers } from '../../monitor/timers.js';
 import { waits } from '../../monitor/wait-of.js';
 import { recordHeldUp } from '../held-up.js';
 import { quietly } from '../start.js';
-import { openStream, type Stream } from '../stream.js';
+import { openStream, type Stream, type StreamOptions } from '../stream.js';
 import { createThreadFile, markMissing, type ThreadFile } from '../thread-file.js';
 import { workerName } from '../worker-name.js';
 import { collectorCommand } from './collector-command.js';
-import { foldersOf, makePrivate, stateFileIn, sweepGroups, sweepThreads } from './folders.js';
+import {
+  foldersOf,
+  historyOf,
+  makePrivate,
+  stateFileIn,
+  sweepGroups,
+  sweepThreads,
+  workingDirectory,
+} from './folders.js';
 import { type FirstThread, type ProcessSetup, setUpProcess } from './process-setup.js';
 
 const LONGEST_NAME = 200;
+const LONGEST_PATH = 250;
+/** The busy time that is worth a collector. It costs about 0.1 s to start one. */
+const HISTORY_AFTER_BUSY_MS = { kept: 100, temporary: 30_000 };
+/** A process that is killed in a stall of this length leaves its stack. */
+const FIRST_HANG_RECORD_MS = 250;
+const USUAL_HANG_MS = 2000;
 
 interface Thread {
   setup: ProcessSetup;
@@ -33,26 +48,52 @@ interface Thread {
 function groupSettings({ setup, first }: Thread, folders: string[], file: ThreadFile): GroupSettings {
   const { settings } = setup;
   const stateFile = stateFileIn(folders, file.path);
+  const history = historyOf(setup.group, settings);
   const supervisor = first && {
-    ...collectorCommand({ folders, stateFile, leader: file.path, leaderPid: process.pid, settings }),
+    ...collectorCommand({ folders, stateFile, leader: file.path, leaderPid: process.pid, settings, history }),
     log: first.log,
     rootFile: first.rootFile,
     flushesAtTermination: binding().hasDefaultLoop,
   };
-  return { stateFile, folders, alwaysCollects: settings.port !== null, supervisor };
+  const afterBusy = HISTORY_AFTER_BUSY_MS[history?.isKept ? 'kept' : 'temporary'];
+  const alwaysCollects = settings.port !== null;
+  return { stateFile, folders, alwaysCollects, supervisor, history: history && { ...history, afterBusy } };
+}
+
+/** The ages of the records double, and one of them must be `hangAfter`, for the log. */
+function hangRecords({
+  hangAfter,
+  logLimit,
+  stallThreshold,
+  directory,
+}: Settings): StreamOptions<unknown>['hang'] {
+  if (directory === false && (hangAfter === null || logLimit === 0)) return null;
+  // A record at less than four times the threshold would make the watchdog look more often.
+  const least = Math.max(FIRST_HANG_RECORD_MS, 4 * stallThreshold);
+  const logged = hangAfter ?? Math.max(least, USUAL_HANG_MS);
+  let after = logged;
+  while (directory !== false && after / 2 >= least) after /= 2;
+  return { after, every: 2 * logged };
 }
 
 /** Records into a new file, and into yet another if no collector can find that one any more. */
 function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream {
   const { setup, first, context } = thread;
-  const { stallThreshold, hangAfter, logLimit, port, profile } = setup.settings;
-  const settings = { ...setup.settings, timers: setup.settings.timers && whyNoTimers() === undefined };
+  const { directory, ...shared } = setup.settings;
+  const { stallThreshold, logLimit, port, profile } = shared;
+  const settings = { ...shared, timers: shared.timers && whyNoTimers() === undefined };
+  const hasProfile = (port !== null || Boolean(directory)) && profile !== 'off';
+  const isMainThread = currentThreadId() === 0;
   const group = groupSettings(thread, folders, file);
   first?.setFile(file.path);
   const { identity, logs } = setup;
   const about: Partial<RegisteredStart> = {
     name: workerName().slice(0, LONGEST_NAME),
+    script: isMainThread ? (process.argv[1] ?? '').slice(-LONGEST_PATH) : '',
+    directory: workingDirectory().slice(0, LONGEST_PATH),
     settings,
+    history: group.history?.folder,
+    hasProfile,
     identity,
     logs,
   };
@@ -75,11 +116,16 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
     stallThreshold,
     timers: settings.timers,
     profile: false,
-    allBusyTime: port !== null && profile !== 'off',
-    hang: hangAfter === null || logLimit === 0 ? null : { after: hangAfter, every: 2 * hangAfter },
+    allBusyTime: hasProfile,
+    hang: hangRecords(setup.settings),
     isPreloaded: true,
     wantsStall: hasStallSubscribers,
     onCheck: () => quietly(moveIfCutOff),
+    onExit: () =>
+      quietly(() => {
+        if (isMainThread) file.cells[binding().layout.exitCode] = +(process.exitCode ?? 0);
+        moveIfCutOff();
+      }),
   });
   watchStalls(stream.monitor, () => {});
   if (context && logLimit > 0) recordHeldUp(context, stallThreshold, stream.write);
@@ -107,7 +153,7 @@ function start(thread: Thread): Stream | undefined {
     // The addon could start a process all the same.
     if (Reflect.get(process, 'permission')?.has('child') === false)
       throw new Error('the collector is a process, which needs --allow-child-process');
-    if (setup.settings.port !== null || setup.settings.logLimit > 0)
+    if (setup.settings.port !== null || setup.settings.logLimit > 0 || setup.settings.directory)
       return recordInto(createThreadFile(folders, 0, makePrivate), folders, thread);
   } catch (error) {
     if (setup.settings.port !== null) markMissing(folders, error, makePrivate);

@@ -5,7 +5,7 @@ import { warningLine } from '../../exporters/log-line.js';
 import type { ProcessIdentity, Settings } from '../../model/register.js';
 import { tryBinding } from '../../monitor/addon.js';
 import type { Handle } from '../../monitor/binding.js';
-import { type Inherited, passOn, readInherited } from '../child-env.js';
+import { type Inherited, passOn, readInherited, setChildEnv } from '../child-env.js';
 import { printAtStartUp, STDERR } from '../start.js';
 import { groupFor, uniqueKey } from './folders.js';
 import { applicationEnv, openPm2Log, pm2Instance } from './pm2.js';
@@ -73,7 +73,9 @@ export function setUpProcess(): FirstThread | undefined {
     return undefined;
   }
   const settings = readSettings(env, warn);
-  const address = `${settings.host}:${settings.port}`;
+  // A child may start in another folder.
+  if (settings.directory) setChildEnv('LOOPSCOPE_DIR', settings.directory);
+  const address = `${settings.host}:${settings.port} ${settings.directory}`;
   if (root?.address !== address || root.uid !== own.uid) root = undefined;
   const group = root?.group ?? groupFor(settings.host, settings.port);
   const setup: ProcessSetup = { settings, group, identity: identify(env, root !== undefined), logs: [] };

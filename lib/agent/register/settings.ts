@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { mustBe } from '../../model/errors.js';
 import type { Settings } from '../../model/register.js';
 
@@ -38,6 +39,16 @@ const PROFILE_ACCESS: Kind<Settings['profile']> = {
       : (['loopback', 'public'] as const).find((each) => each === text.toLowerCase()),
 };
 
+/** The path goes into the start of each thread's file, which has little room. */
+const LONGEST_PATH_BYTES = 500;
+const FOLDER: Kind<string | false> = {
+  expected: `a path of up to ${LONGEST_PATH_BYTES} bytes, or off`,
+  parse(text) {
+    if (SWITCH.parse(text) === false) return false;
+    return Buffer.byteLength(resolve(text)) <= LONGEST_PATH_BYTES ? resolve(text) : undefined;
+  },
+};
+
 /** A bad value is complained of and then treated as not set. */
 export function readSettings(env: NodeJS.ProcessEnv, complain: (problem: string) => void): Settings {
   function read<Value, Fallback>(name: string, kind: Kind<Value>, fallback: Fallback): Value | Fallback {
@@ -61,5 +72,6 @@ export function readSettings(env: NodeJS.ProcessEnv, complain: (problem: string)
     context: read('LOOPSCOPE_CONTEXT', FOLLOWING, 'budget' as const),
     profile: read('LOOPSCOPE_PROFILE', PROFILE_ACCESS, 'loopback' as const),
     lagGauges: read('LOOPSCOPE_LAG_GAUGES', SWITCH, false),
+    directory: read('LOOPSCOPE_DIR', FOLDER, null),
   };
 }

@@ -1,7 +1,9 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { CONTENT_TYPE } from '../../exporters/metrics/exposition.js';
+import { reasonOf } from '../../model/errors.js';
 import type { Settings } from '../../model/register.js';
 import type { RecentProfile } from './recent-profile.js';
+import type { Answer } from './report-page.js';
 
 const LOOPBACK = /^(localhost|(::ffff:)?127(\.\d+){3}|::1|\[::1\])$/i;
 const MOST_CONNECTIONS = 512;
@@ -21,6 +23,8 @@ export interface Pages {
   profile: RecentProfile;
   /** Reads what the threads have written since the last look. */
   catchUp(): void;
+  /** Undefined where no history is kept. */
+  report: ((query: URLSearchParams) => Promise<Answer>) | undefined;
 }
 
 /** A proxy on this machine, or a web page whose name was pointed at it, asks for another host. */
@@ -41,6 +45,15 @@ function send(
 
 export function createEndpoint(pages: Pages, access: Settings['profile']): Server {
   let profilesUnderWay = 0;
+  let isReporting = false;
+
+  async function sendReport(answer: () => Promise<Answer>, response: ServerResponse): Promise<void> {
+    if (isReporting) return send(response, 429, 'A report is being made already\n');
+    isReporting = true;
+    const { status, text } = await answer().catch((error) => ({ status: 500, text: `${reasonOf(error)}\n` }));
+    isReporting = false;
+    send(response, status, text, status === 200 ? 'text/html; charset=utf-8' : undefined);
+  }
 
   function profileFor(seconds: number, response: ServerResponse): void {
     const window = pages.profile.openWindow();
@@ -68,11 +81,15 @@ export function createEndpoint(pages: Pages, access: Settings['profile']): Serve
 
   function respond({ method, url = '', socket, headers }: IncomingMessage, response: ServerResponse): void {
     const [, path, query] = /^(?:https?:\/\/[^/]+)?([^?]*)(.*)/.exec(url) as string[];
+    const report = path === '/report' && access !== 'off' ? pages.report : undefined;
+    const isFromHere = isLocal(socket.remoteAddress, headers.host);
     response.shouldKeepAlive = false;
     if (method !== 'GET' && method !== 'HEAD') send(response, 405, '');
     else if (path === '/metrics') send(response, 200, pages.metrics(), CONTENT_TYPE);
+    else if (report && isFromHere) void sendReport(() => report(new URLSearchParams(query)), response);
+    else if (report) send(response, 403, 'Ask on loopback\n');
     else if (!PROFILES.has(path) || access === 'off') send(response, 404, 'The metrics are at /metrics\n');
-    else if (access === 'public' || isLocal(socket.remoteAddress, headers.host))
+    else if (access === 'public' || isFromHere)
       sendProfile(new URLSearchParams(query).get('seconds') ?? PROFILES.get(path), response);
     else send(response, 403, 'Ask on loopback, or set LOOPSCOPE_PROFILE=public\n');
   }

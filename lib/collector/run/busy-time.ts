@@ -1,5 +1,6 @@
 import { activityOf } from '../../analysis/activity.js';
 import { holds } from '../../analysis/blocks.js';
+import { weightOf } from '../../analysis/culprit-totals.js';
 import { ownTimeOf } from '../../analysis/diagnosis.js';
 import type { CodeFrame, CodeSample } from '../../analysis/samples.js';
 import { type Share, shareOf, sharesOfStall } from '../../analysis/share-out.js';
@@ -58,8 +59,14 @@ export class BusyTime {
     return nodes;
   }
 
-  /** `wasBusy` is false for a pause of the process while its loop waited. */
-  addStall(stall: StallRecord, samples: readonly CodeSample[], threshold: number, wasBusy: boolean): void {
+  /** `wasBusy` is false for a pause of the process while its loop waited. Its busy time counts `busyScale` times. */
+  addStall(
+    stall: StallRecord,
+    samples: readonly CodeSample[],
+    threshold: number,
+    wasBusy: boolean,
+    busyScale = 1,
+  ): void {
     // A shorter block may have met no sample. Only a count of the samples is fair to all such time.
     const blocks = stall.blocks.filter((block) => ownTimeOf(block) >= threshold / 2);
     const { ofBlocks, ofRest } = sharesOfStall(stall, blocks, samples);
@@ -68,11 +75,11 @@ export class BusyTime {
     const measured = new Set(ofBlocks);
     for (const share of [...ofBlocks, ...ofRest]) {
       const stack = stackOf(share);
-      this.#stalls.add(stack, share.time);
+      this.#stalls.add(stack, share.time * weightOf(stall).time);
       const isCpuWait = share.pause === WAITING_FOR_CPU;
       if (isCpuWait) this.#cpuWait[measured.has(share) ? 'inBlocks' : 'inRest'] += share.time;
       const counts = share.pause === PAUSED || (measured.has(share) && (isNew || isCpuWait));
-      if (wasBusy && counts) this.#add(share, stack, 'measured');
+      if (wasBusy && counts) this.#add({ ...share, time: share.time * busyScale }, stack, 'measured');
       for (const frame of stack.filter(isOwnFrame)) this.#located.set(keyOfPlace(frame), frame);
     }
   }

@@ -6,7 +6,7 @@ import { highest, sum } from '../../model/numbers.js';
 import type { Entry, Header } from '../../model/recording.js';
 import type { Progress, Run, SourceLine, StallRecord } from '../../model/run.js';
 import type { HangNotice } from '../../model/stall.js';
-import type { Crash, Missing } from '../../model/summary.js';
+import type { Crash, Gap, Missing } from '../../model/summary.js';
 import { RunStalls } from './run-stalls.js';
 import { RecordedThread } from './thread.js';
 
@@ -28,6 +28,7 @@ export class RunBuilder {
   readonly #unmeasured: Missing['threads'] = [];
   /** Entries of a thread whose start is not in the recording. */
   readonly #strays = { records: 0, stalls: 0 };
+  readonly #gaps: Gap[] = [];
   readonly #crashes: Crash[] = [];
   #exit: Pick<Run, 'duration' | 'ending'> | undefined;
   #stolenShare = 0;
@@ -63,6 +64,8 @@ export class RunBuilder {
       );
     } else if (entry.type === 'crash') {
       this.#crashes.push({ pid: entry.pid, reason: entry.reason });
+    } else if (entry.type === 'gap') {
+      this.#gaps.push({ from: entry.from, to: entry.to, reason: entry.reason });
     } else if (entry.type === 'missing') {
       this.#unmeasured.push({ pid: entry.pid, reason: entry.reason });
     } else if (this.#threads.has(entry.thread)) {
@@ -106,6 +109,7 @@ export class RunBuilder {
         stalls: sum(losses, ({ stalls }) => stalls),
         threads: [...this.#unmeasured, ...neverRead],
         end: !this.isComplete,
+        ...(this.#gaps.length > 0 && { gaps: this.#gaps }),
       },
       threads,
       culprits: this.#stalls.culprits.worstFirst((frame) => this.#sources.get(placeOf(frame)) ?? []),

@@ -1,4 +1,4 @@
-import { addTimes } from '../../analysis/culprit-totals.js';
+import { addTimes, weightOf } from '../../analysis/culprit-totals.js';
 import { gcTimeOf } from '../../analysis/figures.js';
 import { hangNoticeOf } from '../../analysis/hang.js';
 import { HeldUpMatcher } from '../../analysis/held-up.js';
@@ -18,7 +18,7 @@ import type { CountersEntry, Header, StartEntry, ThreadEntry } from '../../model
 import type { Progress, StallRecord, ThreadName, ThreadResult } from '../../model/run.js';
 import { Snapshot } from '../../model/snapshot.js';
 import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
-import type { PoolSummary } from '../../model/summary.js';
+import type { Alike, PoolSummary } from '../../model/summary.js';
 import type { AcceptQueue } from '../../model/wait.js';
 import { BusyTime } from './busy-time.js';
 import { KeptEvents } from './kept-events.js';
@@ -141,6 +141,7 @@ export class RecordedThread {
         this.#addStall(
           { ...entry, unfinished: entry.unfinished && this.#info.threadId !== 0 },
           samplesOf(entry),
+          entry.alike,
         );
         break;
       case 'hang':
@@ -271,17 +272,22 @@ export class RecordedThread {
     return analyseStall(raw, { threadId, threshold, hasContexts: true, samples: () => samples });
   }
 
-  #addStall(raw: RawStall, samples: CodeSample[]): StallRecord {
+  #addStall(raw: RawStall, samples: CodeSample[], alike?: Alike): StallRecord {
     const analysed = this.#analyse(raw, samples);
     const { threshold } = this.#info;
     const stall = stallRecordOf(factsOf(analysed), { threshold, directory: this.#header.directory });
-    this.#busyTime.addStall(stall, samples, threshold, !isSuspendedWait(raw));
+    if (alike) stall.alike = alike;
+    const weight = weightOf(stall);
+    // A profile has the samples of the stalls that this one stands for.
+    const busyScale = this.#info.hasProfile === false ? weight.time : 1;
+    this.#busyTime.addStall(stall, samples, threshold, !isSuspendedWait(raw), busyScale);
     this.#latencies.addStall(stall);
-    this.#stalls++;
-    addTimes(this.#faults, faultsAmong([stall], threshold));
-    if (!isSuspendedWait(raw)) this.#blocked += raw.duration;
+    this.#stalls += weight.count;
+    const faults = faultsAmong([stall], threshold);
+    addTimes(this.#faults, { count: faults.count * weight.count, time: faults.time * weight.time });
+    if (!isSuspendedWait(raw)) this.#blocked += raw.duration * weight.time;
     this.#lastStallEnd = endOf(raw);
-    this.#timeline.addStall(raw.start, endOf(raw));
+    this.#timeline.addStall(raw.start, endOf(raw), weight.count);
     this.#listeners.onStall(this, stall);
     return stall;
   }

@@ -20,8 +20,8 @@ export class Timeline {
   #gcTotal = 0;
   #usage: Usage | undefined;
   #cpuRate = 0;
-  /** The starts of stalls that began after the newest window. */
-  #stallsAhead: number[] = [];
+  /** The stalls that began after the newest window. */
+  #stallsAhead: { start: number; count: number }[] = [];
 
   constructor(threshold: number) {
     this.#threshold = threshold;
@@ -32,7 +32,7 @@ export class Timeline {
     const start = this.windows.at(-1)?.end ?? counters.start;
     const end = counters.start + counters.elapsed;
     if (end <= start) return;
-    const totals = counters.phases.map(({ sum, open }) => sum + (open[0] ?? 0));
+    const totals = counters.phases.map(({ sum, open, carried }) => sum + (open[0] ?? 0) - (carried[0] ?? 0));
     const busy = subtract(counters.busy, this.#busy);
     const delay = new DelayDistribution(cutBins(busy), end - start);
     this.windows.push({
@@ -42,7 +42,7 @@ export class Timeline {
       // A stretch that is no stall has no known start, so it counts whole where it ends.
       longestDelay: Math.max(delay.max, busy.max < this.#threshold ? busy.max : 0),
       meanDelay: delay.mean,
-      stalls: this.#stallsAhead.filter((stallStart) => stallStart < end).length,
+      stalls: sum(this.#stallsAhead, (stall) => (stall.start < end ? stall.count : 0)),
       gcTime: 0,
       pool: byName(POOL_LANES, () => 0),
       usage: usage && { ...byName(SIZES, (name) => usage[name]), cpuTime: this.#cpuRate * (end - start) },
@@ -50,7 +50,7 @@ export class Timeline {
     if (usage?.at) this.#addCpuTime(usage);
     this.#busy = subtract(counters.busy, EMPTY);
     this.#phaseTotals = totals;
-    this.#stallsAhead = this.#stallsAhead.filter((stallStart) => stallStart >= end);
+    this.#stallsAhead = this.#stallsAhead.filter((stall) => stall.start >= end);
     if (counters.gc)
       this.#addGcTime(
         sum(Object.values(counters.gc), (pauses) => pauses.sum),
@@ -66,10 +66,10 @@ export class Timeline {
   }
 
   /** Counts it, and tells the windows that were cut during it how long their events went on to wait. */
-  addStall(start: number, end: number): void {
+  addStall(start: number, end: number, count = 1): void {
     const windows = this.#since(start);
-    if (windows.length > 0) windows[0].stalls++;
-    else this.#stallsAhead.push(start);
+    if (windows.length > 0) windows[0].stalls += count;
+    else this.#stallsAhead.push({ start, count });
     for (const window of windows) {
       if (window.end >= end) return;
       const from = Math.max(start, window.start);

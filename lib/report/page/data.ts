@@ -58,6 +58,8 @@ export interface PageData extends Omit<Summary, 'threads' | 'culprits'> {
   threads: PageThread[];
   /** What was folded or left out, in sentences. */
   folded: string[];
+  /** For a history, instants count from here, so that round numbers are round times of day. */
+  midnight?: number;
 }
 
 export function unpack(lines: string): PageData {

@@ -1,16 +1,19 @@
 import 'uplot/dist/uPlot.min.css';
 import { formatDuration } from '../../model/format.js';
+import { formatPeriod } from '../../model/history.js';
 import { describeMissing } from '../../model/missing.js';
 import { type PageData, unpack } from './data.js';
 import { distributions } from './distributions.js';
 import { div, element, section, span } from './dom.js';
 import { latencyTable } from './latencies.js';
+import { processesSection } from './processes.js';
 import { Profile } from './profile.js';
 import { StallTable } from './stalls.js';
 import { themeSwitch } from './theme.js';
 import { threadChooser, threadFigures } from './threads.js';
 import { Timeline } from './timeline.js';
 import { verdictSection } from './verdict.js';
+import { useWallClock } from './wording.js';
 import './style.css';
 
 /** All that is under the verdict. It shows one thread at a time. */
@@ -44,6 +47,13 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
   }
 
   const several = threads.length > 1;
+  if (data.history) {
+    const choose = (index: number): void => {
+      chooser.selectedIndex = index;
+      showThread();
+    };
+    main.append(processesSection(data, data.history, choose));
+  }
   main.append(
     div(
       'measurements',
@@ -66,17 +76,21 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
   showThread();
 }
 
-function factsOf({ startedAt, duration, threads, ending: { code, signal } }: PageData): string[] {
+function factsOf({ startedAt, duration, threads, history, ending: { code, signal } }: PageData): string[] {
   const ending = signal ? `ended by ${signal}` : `exit code ${code}`;
+  const nodes = new Set(threads.map(({ node }) => `Node ${node.slice(1)}`));
+  if (history)
+    return [formatPeriod({ from: startedAt, to: startedAt + duration }, history.utcOffset), ...nodes];
   return [
     `${new Date(startedAt).toISOString().slice(0, 16).replace('T', ' ')} UTC`,
     formatDuration(duration),
-    ...new Set(threads.map(({ node }) => `Node ${node.slice(1)}`)),
+    ...nodes,
     code === null && signal === null ? 'not seen to end' : ending,
   ];
 }
 
 const data = unpack(document.getElementById('data')?.textContent as string);
+if (data.history) useWallClock(data.midnight as number, data.history.utcOffset);
 const main = element('main', {}, verdictSection(data));
 const command = data.command.join(' ');
 const leftOut = [...describeMissing(data.missing), ...data.folded];

@@ -9,13 +9,27 @@ import { type CountersChange, HISTOGRAM_NAMES } from './counters.js';
 
 export const RECORDING_FILE = 'recording.jsonl.gz';
 export const RECORDING_FORMAT = 'loopscope.recording';
-export const RECORDING_VERSION = 1;
+export const HISTORY_FORMAT = 'loopscope.history';
+export const VERSIONS = { [RECORDING_FORMAT]: 1, [HISTORY_FORMAT]: 1 };
+
+/** What an hour's file of a history says of itself. */
+export interface Thinning {
+  /** The names of the parts that it was made from. */
+  parts: string[];
+  /** It has counters at most this often. */
+  slotMs: number;
+  /** The least time that one sample of a profile stands for. */
+  sampleMs: number;
+  /** Threads that ended, and of which it has nothing. */
+  droppedThreads: number;
+}
 
 export interface SavedHeader extends Header {
-  format: typeof RECORDING_FORMAT;
+  format: keyof typeof VERSIONS;
   version: number;
   /** Where the loopscope that made it had its code, so that another can tell those frames from the program's. */
   codeDirectory: string;
+  thinning?: Thinning;
 }
 
 export type SavedEntry =
@@ -87,6 +101,7 @@ const STALL: Shape = {
   phases: [TIME],
   'times?': TIMES,
   'blocks?': [BLOCK],
+  'alike?': all(AMOUNT, 'count', 'time'),
 };
 
 export const HEADER: Shape = {
@@ -95,6 +110,7 @@ export const HEADER: Shape = {
   ...all(AMOUNT, 'startedAt', 'origin'),
   threshold: POSITIVE,
   profiled: FLAG,
+  'thinning?': { parts: ['string'], slotMs: POSITIVE, ...all(AMOUNT, 'sampleMs', 'droppedThreads') },
 };
 
 const ENTRIES: Record<SavedEntry['type'], Shape> = {
@@ -103,6 +119,8 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     ...all(TIME, 'origin', 'start'),
     threshold: POSITIVE,
     node: 'string',
+    'wallOrigin?': AMOUNT,
+    'hasProfile?': FLAG,
   },
   name: all('string', 'script', 'name'),
   requests: {
@@ -125,7 +143,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     phase: PHASE,
     ...all(TIME, 'iteration', 'phaseStart', 'stretchStart?'),
     poolWork: all(AMOUNT, ...POOL_WORK),
-    'runQueueTime?': AMOUNT,
+    ...all(AMOUNT, 'runQueueTime?', 'stallCount?'),
     'usage?': all(AMOUNT, ...USAGE_FIELDS),
     'lost?': all(AMOUNT, 'records', 'stalls'),
     change: {
@@ -137,7 +155,8 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
   },
   events: { first: AMOUNT, 'stall?': TIME, events: [{}] },
   missing: { pid: AMOUNT, reason: 'string' },
-  gone: { time: TIME },
+  gap: { ...all(AMOUNT, 'from', 'to'), reason: 'string' },
+  gone: { time: TIME, 'exitCode?': 'number' },
   source: { frame: FRAME, lines: [{ line: AMOUNT, text: 'string' }] },
   exit: { duration: AMOUNT, 'stolenShare?': AMOUNT, ending: { 'code?': 'number', 'signal?': 'string' } },
 };
@@ -176,7 +195,7 @@ export function checkedEntry(line: object): SavedEntry | undefined {
   const entry = line as SavedEntry;
   if (!Object.hasOwn(ENTRIES, entry.type)) return undefined;
   check(entry, ENTRIES[entry.type], '');
-  if (entry.type !== 'source' && entry.type !== 'exit' && entry.type !== 'missing')
+  if (entry.type !== 'source' && entry.type !== 'exit' && entry.type !== 'missing' && entry.type !== 'gap')
     check(entry.thread, AMOUNT, 'thread');
   if (entry.type === 'stall' || entry.type === 'hang')
     check(entry.phases, lengthOf(PHASES.length, PHASES.length), 'phases');

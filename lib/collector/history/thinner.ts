@@ -1,0 +1,247 @@
+// Makes an hour's file of its parts. The counters are totals, so leaving some out loses only when things
+// happened. The longest stall of each culprit stands for the others, and a few samples for the profile.
+import { holds } from '../../analysis/blocks.js';
+import { analyseStall, factsOf } from '../../analysis/stall.js';
+import { chargesOf, stallRecordOf } from '../../analysis/stall-record.js';
+import { MINUTE_MS } from '../../model/history.js';
+import { routeOf } from '../../model/names.js';
+import { sum } from '../../model/numbers.js';
+import type { EndedStallRecord } from '../../model/record.js';
+import type {
+  CountersEntry,
+  Entry,
+  Header,
+  HeldUpRecord,
+  Originals,
+  StartEntry,
+  ThreadEntry,
+} from '../../model/recording.js';
+import type { RequestContext } from '../../model/stall.js';
+import type { Alike } from '../../model/summary.js';
+import { addHeldUp, type HeldUp } from '../../model/wait.js';
+import { samplesOf } from '../run/originals.js';
+import type { SavedHeader, Thinning } from '../run/saved/format.js';
+import { type LooseSample, loosen, Picker, pack } from './few-samples.js';
+import { ThreadTrack, Tracks, timeOf } from './thread-track.js';
+
+/** Each divides the next, so a file can be thinned again. */
+const SLOTS_MS = [1, 5, 15, 30, 60].map((minutes) => minutes * MINUTE_MS);
+/** These bound the time that it takes to open a day. An item is a stall or a thread's counters. */
+const MOST = { items: 200, stalls: 200, samples: 1000, endedThreads: 50, gaps: 50 };
+/** Reading a stall takes twice as long with this many samples. */
+const SAMPLES_OF_AN_ITEM = 100;
+const RECENT_STALLS = 64;
+
+type StallEntry = EndedStallRecord & Originals & { alike?: Alike };
+
+interface StallGroup {
+  longest: StallEntry;
+  count: number;
+  time: number;
+  heldUp?: HeldUp;
+}
+
+/** What happened in a thread up to `counters`, since the span before. The last span has none. */
+class Span {
+  counters: CountersEntry | undefined;
+  readonly stalls = new Map<string, StallGroup>();
+  samples: LooseSample[] = [];
+
+  addStalls(key: string, more: StallGroup): StallGroup {
+    const group = this.stalls.get(key);
+    if (!group) return this.stalls.set(key, more).get(key) as StallGroup;
+    if (more.longest.duration > group.longest.duration) group.longest = more.longest;
+    if (more.heldUp) group.heldUp = addHeldUp(group.heldUp, more.heldUp);
+    group.count += more.count;
+    group.time += more.time;
+    return group;
+  }
+
+  /** Takes in the span after it. */
+  absorb({ counters, stalls, samples }: Span): void {
+    this.counters = counters;
+    for (const [key, group] of stalls) this.addStalls(key, group);
+    for (const sample of samples) this.samples.push(sample);
+  }
+
+  /** Stalls come before the profile, so that their blocks count by the clock. */
+  entries(): ThreadEntry[] {
+    const groups = [...this.stalls.values()].sort((a, b) => a.longest.start - b.longest.start);
+    return [
+      ...groups.flatMap(({ longest, count, time, heldUp }): ThreadEntry[] => [
+        {
+          ...longest,
+          alike: count > 1 ? { count: count - 1, time: Math.max(0, time - longest.duration) } : undefined,
+        },
+        ...(heldUp
+          ? [{ ...heldUp, type: 'heldUp' as const, during: longest.start + longest.duration / 2 }]
+          : []),
+      ]),
+      ...(this.samples.length > 0 ? [{ type: 'profile' as const, ...pack(this.samples) }] : []),
+      ...(this.counters ? [this.counters] : []),
+    ];
+  }
+}
+
+class ThinnedThread extends ThreadTrack {
+  spans: Span[] = [];
+  /** After its latest counters. */
+  #open = new Span();
+  #baseline: CountersEntry | undefined;
+  /** The latest entry of each type that is not added up. */
+  readonly #latest = new Map<string, ThreadEntry>();
+  readonly #recent: { start: number; duration: number; key: string }[] = [];
+  #earlyHeldUp: HeldUpRecord[] = [];
+  readonly #picker = new Picker();
+  readonly #directory: string;
+  readonly #sampleMs: () => number;
+
+  constructor(start: StartEntry, header: Header, sampleMs: () => number) {
+    super(start, header);
+    this.#directory = header.directory;
+    this.#sampleMs = sampleMs;
+  }
+
+  get allSpans(): Span[] {
+    return [...this.spans, this.#open];
+  }
+
+  /** How much its loss would matter: a long life, or time in stalls. */
+  get worth(): number {
+    const stalled = sum(this.allSpans, ({ stalls }) => sum([...stalls.values()], ({ time }) => time));
+    return this.seenUntil - this.start.start + stalled;
+  }
+
+  coarsen(slotMs: number): void {
+    for (const span of this.spans.splice(0)) this.#append(span, slotMs);
+  }
+
+  thinSamples(): void {
+    for (const span of this.allSpans) span.samples = this.#picker.pick(span.samples, this.#sampleMs());
+  }
+
+  entries(): ThreadEntry[] {
+    const { name, hang, end, gone, ...others } = Object.fromEntries(this.#latest);
+    const start = { ...this.start, wallOrigin: this.origin };
+    const spans = this.allSpans.flatMap((span) => span.entries());
+    return [start, name, this.#baseline, ...spans, ...Object.values(others), hang, end, gone].filter(
+      (entry) => entry !== undefined,
+    );
+  }
+
+  protected addCounters(entry: CountersEntry, isBaseline: boolean): void {
+    if (isBaseline) {
+      this.#baseline = entry;
+      return;
+    }
+    this.#open.counters = { ...entry, isBaseline: undefined };
+    this.#append(this.#open, SLOTS_MS[0]);
+    this.#open = new Span();
+  }
+
+  protected addOther(entry: Exclude<ThreadEntry, CountersEntry>): void {
+    if (entry.type === 'stall') this.#addStall(entry);
+    else if (entry.type === 'heldUp') this.#addHeldUp(entry);
+    else if (entry.type !== 'profile') this.#latest.set(entry.type, entry);
+    else
+      for (const sample of this.#picker.pick(entry.samples, this.#sampleMs()))
+        this.#open.samples.push(loosen(entry, sample));
+  }
+
+  #append(span: Span, slotMs: number): void {
+    const slotOf = ({ counters }: Span): number =>
+      Math.floor((this.origin + timeOf(counters as CountersEntry)) / slotMs);
+    const last = this.spans.at(-1);
+    if (last && slotOf(last) === slotOf(span)) last.absorb(span);
+    else this.spans.push(span);
+  }
+
+  #addStall(entry: StallEntry): void {
+    const { start, duration, alike } = entry;
+    const key = this.#keyOf(entry);
+    this.#open.addStalls(key, {
+      longest: entry,
+      count: 1 + (alike?.count ?? 0),
+      time: duration + (alike?.time ?? 0),
+    });
+    this.#latest.delete('hang');
+    if (this.#recent.push({ start, duration, key }) > RECENT_STALLS) this.#recent.shift();
+    for (const record of this.#earlyHeldUp.splice(0)) if (record.during >= start) this.#addHeldUp(record);
+  }
+
+  #addHeldUp(record: HeldUpRecord): void {
+    const key = this.#recent.findLast((stall) => holds(stall, record.during))?.key;
+    const group =
+      key === undefined ? undefined : (this.#open.stalls.get(key) ?? this.spans.at(-1)?.stalls.get(key));
+    if (group) group.heldUp = addHeldUp(group.heldUp, record);
+    else this.#earlyHeldUp = [...this.#earlyHeldUp.slice(1 - RECENT_STALLS), record];
+  }
+
+  /** Equal for stalls that a report charges to the same culprits and routes. */
+  #keyOf(entry: StallEntry): string {
+    const { threadId, threshold } = this.start;
+    const setting = { threshold, directory: this.#directory };
+    const stall = analyseStall<RequestContext>(entry, {
+      threadId,
+      threshold,
+      hasContexts: true,
+      samples: () => samplesOf(entry),
+    });
+    const parts = chargesOf(stallRecordOf(factsOf(stall), setting), setting);
+    const names = parts.map(({ name, diagnosis, context }) => `${name} ${diagnosis} ${routeOf(context)}`);
+    return [entry.unfinished, parts.length > 1, ...new Set(names.sort())].join('\n');
+  }
+}
+
+export class Thinner {
+  readonly #thinning = { slotMs: SLOTS_MS[0], sampleMs: 0, droppedThreads: 0 };
+  readonly #tracks = new Tracks(
+    (start, header) => new ThinnedThread(start, header, () => this.#thinning.sampleMs),
+  );
+  readonly #others: Entry[] = [];
+
+  /** What takes the entries of the next file. The hour's earlier file, if it has one, comes first. */
+  open(header: SavedHeader): (entry: Entry) => void {
+    const { slotMs, sampleMs, droppedThreads } = header.thinning ?? this.#thinning;
+    Object.assign(this.#thinning, { slotMs, sampleMs, droppedThreads });
+    return this.#tracks.open(header, (entry) => this.#others.push(entry));
+  }
+
+  finish(): Omit<Thinning, 'parts'> & { entries: Entry[] } {
+    const threads = this.#keptThreads();
+    const spans = (): Span[] => threads.flatMap(({ allSpans }) => allSpans);
+    const itemsIn = ({ counters, stalls }: Span): number =>
+      Number(counters !== undefined) +
+      sum([...stalls.values()], ({ longest }) => 1 + longest.samples.length / SAMPLES_OF_AN_ITEM);
+    for (const slotMs of SLOTS_MS.filter((each) => each >= this.#thinning.slotMs)) {
+      this.#thinning.slotMs = slotMs;
+      for (const thread of threads) thread.coarsen(slotMs);
+      if (sum(spans(), itemsIn) <= MOST.items) break;
+    }
+    dropLesserStalls(spans());
+
+    const samples = spans().flatMap((span) => span.samples);
+    if (samples.length > MOST.samples) {
+      // With room for more, so that it is seldom done again: each time adds to the error.
+      this.#thinning.sampleMs = Math.ceil((1.5 * sum(samples, ({ weight }) => weight)) / MOST.samples);
+      for (const thread of threads) thread.thinSamples();
+    }
+    const entries = threads.flatMap((each, thread) => each.entries().map((entry) => ({ ...entry, thread })));
+    return { ...this.#thinning, entries: [...this.#others.slice(-MOST.gaps), ...entries] };
+  }
+
+  /** The last to end always stays. */
+  #keptThreads(): ThinnedThread[] {
+    const { all } = this.#tracks;
+    const ended = all.filter(({ isGone }) => isGone).slice(0, -1);
+    const dropped = new Set(ended.sort((a, b) => b.worth - a.worth).slice(MOST.endedThreads - 1));
+    this.#thinning.droppedThreads += dropped.size;
+    return all.filter((thread) => !dropped.has(thread));
+  }
+}
+
+/** A report counts them as lost, since the counters say how many there were. */
+function dropLesserStalls(spans: readonly Span[]): void {
+  const all = spans.flatMap(({ stalls }) => Array.from(stalls, ([key, { time }]) => ({ stalls, key, time })));
+  for (const { stalls, key } of all.sort((a, b) => b.time - a.time).slice(MOST.stalls)) stalls.delete(key);
+}
