@@ -66,6 +66,11 @@ void Probe::Configure(ProbeSettings settings) {
   deliver_rows_ = settings.deliver_rows;
   tracks_contexts_ = settings.watchdog && settings.watchdog->sampler.tracks_contexts;
   SetRing(settings.ring, settings.phase_rows, settings.timer_rows);
+  if (settings.watchdog && settings.reads_memory && hooks_.isolate() != nullptr &&
+      !std::exchange(stacks_tried_, true)) {
+    readable_ = ProveStacks(hooks_.isolate(), env_);
+    if (readable_) hooks_.callbacks().SetExitFrameField(readable_->map.exit_frame_field);
+  }
   hooks_.SetTimesCallbacks(settings.watchdog.has_value());
   hooks_.RequestUpkeep();
   if (!settings.watchdog) {
@@ -74,10 +79,6 @@ void Probe::Configure(ProbeSettings settings) {
   }
 
   if (watchdog_) return watchdog_->Configure(std::move(*settings.watchdog));
-  if (settings.reads_memory && hooks_.isolate() != nullptr && !std::exchange(stacks_tried_, true)) {
-    readable_ = ProveStacks(hooks_.isolate(), env_);
-    if (readable_) hooks_.callbacks().SetExitFrameField(readable_->map.exit_frame_field);
-  }
   watchdog_ = std::make_unique<Watchdog>(env_, hooks_, readable_, std::move(*settings.watchdog));
   if (gc_) gc_->Watch(&watchdog_->causes(), watchdog_->sampler());
   if (gc_) watchdog_->blocks().SetGcTimer(&*gc_);

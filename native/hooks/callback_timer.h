@@ -28,7 +28,8 @@ class CallbackTimer {
  public:
   CallbackTimer(const CounterWriter& writer, Clock& clock) : writer_(writer), clock_(clock) {}
 
-  // V8's field that is null while no JavaScript is on the stack, if it is known.
+  // V8's field that is null while no JavaScript is on the stack. Without it, calls are counted as
+  // they return.
   void SetExitFrameField(uintptr_t field) {
     exit_frame_ = reinterpret_cast<const uintptr_t*>(field);
   }
@@ -37,6 +38,8 @@ class CallbackTimer {
   bool counts_calls() const { return counts_calls_; }
   // Native code is about to call JavaScript.
   void NoteCall() { calls_ += *exit_frame_ == 0; }
+  bool counts_returns() const { return exit_frame_ == &kUnknownFrame; }
+  void NoteReturn() { calls_ += counts_returns(); }
 
   // `observer` hears of each callback that lasts longer than `above`.
   void Observe(CallbackObserver* observer, double above) {
@@ -45,16 +48,18 @@ class CallbackTimer {
     notable_above_ = std::min(longest_.Get(), above);
   }
 
-  // Timers or immediates are about to run.
-  void BatchBegins() { calls_ = calls_at_last_end_ = 0; }
+  // Timers or immediates are about to run, in one call that returns only after the last.
+  void BatchBegins() {
+    calls_ = counts_returns();
+    calls_at_last_end_ = 0;
+  }
 
   // A chain of nextTick and promise callbacks drains the microtasks again and again within one call
   // from native code. Only the calls that run timers and immediates hold several callbacks.
   void MicrotasksEnd() {
     bool called = std::exchange(calls_at_last_end_, calls_) != calls_;
     bool runs_batch = calls_ == 1 && (writer_.phase() == kTimers || writer_.phase() == kCheck);
-    if (!called && !runs_batch && exit_frame_ != &kUnknownFrame) return;
-    EndCallback();
+    if (called || runs_batch) EndCallback();
   }
 
   // An ES module runs in microtasks that follow no call, so its end has not been noticed.

@@ -211,6 +211,10 @@ void Hooks::OnCallIntoJavaScript(v8::Isolate*) {
   });
 }
 
+void Hooks::OnReturnFromJavaScript(v8::Isolate*) {
+  ForEachOnThread([](Hooks& hooks) { hooks.callbacks_.NoteReturn(); });
+}
+
 void Hooks::OnMicrotasksDone(v8::Isolate*, void* hooks) {
   auto& self = *static_cast<Hooks*>(hooks);
   // V8 resolves some promises itself (Atomics.waitAsync), and their reactions run with no call.
@@ -375,6 +379,12 @@ void Hooks::SetTimesCallbacks(bool times) {
   if (times) ListenForCalls();
   (times ? v8::AddMicrotasksListener : v8::RemoveMicrotasksListener)(isolate_, OnMicrotasksDone,
                                                                      this);
+  bool wants_returns = false;
+  ForEachOnThread([&](Hooks& hooks) {
+    wants_returns |= hooks.callbacks_.counts_calls() && hooks.callbacks_.counts_returns();
+  });
+  (wants_returns ? v8::AddReturnListener : v8::RemoveReturnListener)(isolate_,
+                                                                     OnReturnFromJavaScript);
 }
 
 // V8 keeps a listener once, however often it is added.

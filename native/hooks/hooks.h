@@ -98,6 +98,7 @@ class Hooks : public PerThread<Hooks> {
 
   static void RunNodeTimers(uv_timer_t* timer);
   static void OnCallIntoJavaScript(v8::Isolate*);
+  static void OnReturnFromJavaScript(v8::Isolate*);
   static void OnMicrotasksDone(v8::Isolate*, void* hooks);
 
   template <void (Hooks::*Mark)(), typename Handle>

@@ -51,6 +51,8 @@ struct Api {
   CallHook* add_call = Find<CallHook>("_ZN2v87Isolate28AddBeforeCallEnteredCallbackEPFvPS0_E");
   CallHook* remove_call =
       Find<CallHook>("_ZN2v87Isolate31RemoveBeforeCallEnteredCallbackEPFvPS0_E");
+  CallHook* add_return = Find<CallHook>("_ZN2v87Isolate24AddCallCompletedCallbackEPFvPS0_E");
+  CallHook* remove_return = Find<CallHook>("_ZN2v87Isolate27RemoveCallCompletedCallbackEPFvPS0_E");
   DataHook* add_microtasks =
       Find<DataHook>("_ZN2v87Isolate30AddMicrotasksCompletedCallbackEPFvPS0_PvES2_");
   DataHook* remove_microtasks =
@@ -145,6 +147,14 @@ void AddCallListener(Isolate* isolate, CallCallback callback) { V8().add_call(is
 
 void RemoveCallListener(Isolate* isolate, CallCallback callback) {
   V8().remove_call(isolate, callback);
+}
+
+void AddReturnListener(Isolate* isolate, CallCallback callback) {
+  V8().add_return(isolate, callback);
+}
+
+void RemoveReturnListener(Isolate* isolate, CallCallback callback) {
+  V8().remove_return(isolate, callback);
 }
 
 void AddMicrotasksListener(Isolate* isolate, DataCallback callback, void* data) {

@@ -30,6 +30,10 @@ inline constexpr int kScavenge = 1, kMinorMarkSweep = 2, kMarkSweepCompact = 4,
 void AddCallListener(Isolate*, CallCallback);
 void RemoveCallListener(Isolate*, CallCallback);
 
+// Runs when such a call returns with no other under it. V8 allocates to announce each.
+void AddReturnListener(Isolate*, CallCallback);
+void RemoveReturnListener(Isolate*, CallCallback);
+
 // Runs after each draining of the microtask queue, even an empty one.
 void AddMicrotasksListener(Isolate*, DataCallback, void* data);
 void RemoveMicrotasksListener(Isolate*, DataCallback, void* data);
