@@ -1,25 +1,28 @@
-// `npm run test:portable [mocha arguments]`: the main suite on Linux, with only what macOS has. The addon is built without its
-// Linux code, so stacks come from V8's interrupts, and /proc is hidden in a mount namespace.
+// `npm run test:portable [mocha arguments]`: the main suite on Linux, with only what macOS has. The addon is built
+// without its Linux code, so stacks come from V8's interrupts, and /proc is hidden in a mount namespace.
 const { execFileSync, spawnSync } = require('node:child_process');
-const path = require('node:path');
-const { root } = require('../support/child.js');
+const { folderWith, root } = require('../support/child.js');
 
-const folder = path.join(root, 'build-portable');
-const settings = ['--out', path.join(folder, 'build'), '--CDCMAKE_CXX_FLAGS=-DLOOPSCOPE_PORTABLE'];
+// Node itself reads its resident size from /proc/self/stat.
+const SET_UP = `mount --bind build-portable/build/Release/loopscope.node build/Release/loopscope.node &&
+  mount --rbind /proc "$0" && mount -t tmpfs none /proc &&
+  mkdir /proc/self && ln -s "$0/self/stat" /proc/self/stat && exec "$@"`;
+// The TypeScript compiler does not start without /proc, nor does a Node that is called by name know its own path.
+const NEED_PROC = 'from tsc|type-checks|under npm start';
+
+const settings = ['--out', 'build-portable/build', '--CDCMAKE_CXX_FLAGS=-DLOOPSCOPE_PORTABLE'];
 execFileSync(process.execPath, ['scripts/cmake.js', 'build', '--log-level=error', ...settings], {
   cwd: root,
 });
 
 const tests = process.argv.length > 2 ? process.argv.slice(2) : ['test/{,!(extended)/}*.test.js'];
-const mocha = [process.execPath, require.resolve('mocha/bin/mocha.js'), '--reporter=dot', ...tests];
-const withoutProc = [
-  '--map-root-user',
-  '--mount',
-  'sh',
-  '-c',
-  'mount -t tmpfs none /proc && exec "$@"',
-  'sh',
+const mocha = [
+  require.resolve('mocha/bin/mocha.js'),
+  '--reporter=dot',
+  '--invert',
+  '--grep',
+  NEED_PROC,
+  ...tests,
 ];
-const env = { ...process.env, LOOPSCOPE_PREBUILD: folder };
-process.exitCode =
-  spawnSync('unshare', [...withoutProc, ...mocha], { cwd: root, env, stdio: 'inherit' }).status ?? 1;
+const unshare = ['--map-root-user', '--mount', 'sh', '-c', SET_UP, folderWith(), process.execPath];
+process.exitCode = spawnSync('unshare', [...unshare, ...mocha], { cwd: root, stdio: 'inherit' }).status ?? 1;
