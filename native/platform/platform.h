@@ -114,6 +114,15 @@ Value Read(uintptr_t address) {
   return ReadMemory(address, &value, sizeof value) ? value : Value{};
 }
 
+// For a number that another thread writes with no lock, where an old value will do.
+#ifdef __SANITIZE_THREAD__
+__attribute__((no_sanitize_thread, noinline))
+#endif
+inline double
+Peek(const volatile double& number) {
+  return number;
+}
+
 // What the kernel knows of the thread that constructs it. Any thread may ask.
 class ThreadState {
  public:

@@ -72,7 +72,7 @@ bool Recorder::Tend(double now) {
 }
 
 void Recorder::NoteBusyTime(double now) {
-  auto busy = platform::Read<double>(reinterpret_cast<uintptr_t>(&thread_->counters().busy.sum));
+  double busy = platform::Peek(thread_->counters().busy.sum);
   if (busy - history_request_.busy_time < group_->history->after_busy ||
       now - history_request_.time < kHistoryRequestEveryMs)
     return;

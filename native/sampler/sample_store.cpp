@@ -45,10 +45,9 @@ std::string RowsAround(double serial, const StreamSettings& settings) {
   double end = std::min(written.Get(), serial + kSurroundingRows);
   json::List cells;
   for (double next = first; next < end; next++) {
-    const Row* row = settings.ring + static_cast<size_t>(next) % settings.ring_rows;
-    auto [kind, iteration, start, duration, detail] =
-        platform::Read<Row>(reinterpret_cast<uintptr_t>(row));
-    for (double cell : {kind, iteration, start, duration, detail}) cells.Add(json::Number(cell));
+    const Row& row = settings.ring[static_cast<size_t>(next) % settings.ring_rows];
+    for (const double* cell : {&row.kind, &row.iteration, &row.start, &row.duration, &row.detail})
+      cells.Add(json::Number(platform::Peek(*cell)));
   }
   bool intact = written.Get() - first < static_cast<double>(settings.ring_rows);
   return json::Object().Set("first", first).Set("cells", intact ? cells.End() : "[]").End();

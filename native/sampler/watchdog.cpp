@@ -262,7 +262,7 @@ RawStall Watchdog::Unfinished(double start, double now) {
   facts.duration = now - start;
   facts.iteration = counters_.iterations.Get();
   facts.phases[static_cast<int>(counters_.phase.Get())] = facts.duration;
-  facts.earlier_wait = platform::Read<double>(reinterpret_cast<uintptr_t>(&counters_.wait_time));
+  facts.earlier_wait = platform::Peek(counters_.wait_time);
   facts.times = causes_.Estimate(now, facts.watched_from);
   facts.callbacks = hooks_.callbacks().Times(start, now);
   facts.starvation = interrupts_ && interrupts_->IsStarved(start);
