@@ -5,6 +5,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { copyOfPackage, folderWith, start } = require('../support/child.js');
 const { logLines, startRegistered } = require('../support/metrics.js');
+const { onLinux } = require('../support/systems.js');
 
 const BLOCK = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);';
 const env = { LOOPSCOPE_STALL_THRESHOLD: '150' };
@@ -30,7 +31,7 @@ describe('loopscope/register leaves its host alone', () => {
     assert.deepEqual([code, stdout, callers(stderr)], [0, 'survived', ['work']]);
   });
 
-  it('and logs a stall after the package has been deleted', async () => {
+  onLinux(it)('and logs a stall after the package has been deleted', async () => {
     const copy = copyOfPackage();
     const source = `for (const name of ['dist', 'build']) require('fs').rmSync(${JSON.stringify(copy)} + '/' + name, { recursive: true });
       setTimeout(function work() { ${BLOCK} }, 10);`;

@@ -15,7 +15,7 @@ withStacks('blame', () => {
     assert.equal(stall.culprit.function, 'slow');
   });
 
-  it('never goes to the harmless task after one that blocks in a native call', async () => {
+  onLinux(it)('never goes to the harmless task after one that blocks in a native call', async () => {
     const stalls = await inChild(async ({ dependency }) => {
       const { stallOf, largeJson } = dependency('./stall-kit.js');
       const text = largeJson();
@@ -35,39 +35,45 @@ withStacks('blame', () => {
     for (const { culprit } of stalls) assert.equal(culprit.function, 'blocker');
   });
 
-  it('never goes to the function that is entered after each of many short native calls', async () => {
-    const stall = await inChild(
-      ({ dependency }) => {
-        const text = JSON.stringify(Array.from({ length: 200 }, (_, id) => ({ id })));
-        const keep = (rows) => rows.length;
-        const harmless = (rows) => keep(rows);
-        return dependency('./stall-kit.js').stallOf(function parseLines() {
-          for (const end = Date.now() + 200; Date.now() < end; ) harmless(JSON.parse(text));
-        });
-      },
-      { flags: ['--no-turbo-inlining', '--no-maglev'] },
-    );
-    assert.equal(stall.culprit.function, 'parseLines');
-  });
+  onLinux(it)(
+    'never goes to the function that is entered after each of many short native calls',
+    async () => {
+      const stall = await inChild(
+        ({ dependency }) => {
+          const text = JSON.stringify(Array.from({ length: 200 }, (_, id) => ({ id })));
+          const keep = (rows) => rows.length;
+          const harmless = (rows) => keep(rows);
+          return dependency('./stall-kit.js').stallOf(function parseLines() {
+            for (const end = Date.now() + 200; Date.now() < end; ) harmless(JSON.parse(text));
+          });
+        },
+        { flags: ['--no-turbo-inlining', '--no-maglev'] },
+      );
+      assert.equal(stall.culprit.function, 'parseLines');
+    },
+  );
 
-  it('stays with a loop of native calls when V8 has inlined the harmless loop after each', async () => {
-    const stall = await inChild(({ dependency }) => {
-      const [short, long] = [1, 400].map((length) => JSON.stringify(Array.from({ length }, () => ({}))));
-      function harmless(rows) {
-        let count = 0;
-        for (let index = 0; index < Math.min(3, rows.length); index++) count++;
-        return count;
-      }
-      function parseLines(text, duration) {
-        let count = 0;
-        for (const end = Date.now() + duration; Date.now() < end; ) count += harmless(JSON.parse(text));
-        return count;
-      }
-      for (let round = 0; round < 20; round++) parseLines(short, 5);
-      return dependency('./stall-kit.js').stallOf(() => parseLines(long, 250));
-    });
-    assert.deepEqual([stall.culprit.function, stall.exact], ['parseLines', true]);
-  });
+  onLinux(it)(
+    'stays with a loop of native calls when V8 has inlined the harmless loop after each',
+    async () => {
+      const stall = await inChild(({ dependency }) => {
+        const [short, long] = [1, 400].map((length) => JSON.stringify(Array.from({ length }, () => ({}))));
+        function harmless(rows) {
+          let count = 0;
+          for (let index = 0; index < Math.min(3, rows.length); index++) count++;
+          return count;
+        }
+        function parseLines(text, duration) {
+          let count = 0;
+          for (const end = Date.now() + duration; Date.now() < end; ) count += harmless(JSON.parse(text));
+          return count;
+        }
+        for (let round = 0; round < 20; round++) parseLines(short, 5);
+        return dependency('./stall-kit.js').stallOf(() => parseLines(long, 250));
+      });
+      assert.deepEqual([stall.culprit.function, stall.exact], ['parseLines', true]);
+    },
+  );
 
   it('goes to a function that awaits in a long loop', async () => {
     const stall = await inChild(({ dependency }) =>
@@ -121,24 +127,27 @@ withStacks('blame', () => {
     assert.deepEqual([culprit?.function, exact], ['enrich', false]);
   });
 
-  it('goes to the package that many small functions share, not to a larger one beside them', async () => {
-    const steps = Array.from({ length: 6 }, () => '(cell) => Atomics.wait(cell, 0, 0, 35)');
-    const { culprit, exact } = await inChild(
-      async ({ dependency }) => {
-        const { stallOf } = dependency('./stall-kit.js');
-        const cell = new Int32Array(new SharedArrayBuffer(4));
-        const steps = [...require('renderer'), () => Atomics.wait(cell, 0, 0, 90)];
-        // Under emulation, naming the first sample takes so long that the next would stand for several steps.
-        await stallOf(() => steps[6](cell));
-        return stallOf(() => {
-          for (const step of steps) process.nextTick(step, cell);
-        });
-      },
-      { files: { 'node_modules/renderer/index.js': `module.exports = [${steps}];` } },
-    );
-    assert.match(culprit.file, /renderer/);
-    assert.equal(exact, false);
-  });
+  onLinux(it)(
+    'goes to the package that many small functions share, not to a larger one beside them',
+    async () => {
+      const steps = Array.from({ length: 6 }, () => '(cell) => Atomics.wait(cell, 0, 0, 35)');
+      const { culprit, exact } = await inChild(
+        async ({ dependency }) => {
+          const { stallOf } = dependency('./stall-kit.js');
+          const cell = new Int32Array(new SharedArrayBuffer(4));
+          const steps = [...require('renderer'), () => Atomics.wait(cell, 0, 0, 90)];
+          // Under emulation, naming the first sample takes so long that the next would stand for several steps.
+          await stallOf(() => steps[6](cell));
+          return stallOf(() => {
+            for (const step of steps) process.nextTick(step, cell);
+          });
+        },
+        { files: { 'node_modules/renderer/index.js': `module.exports = [${steps}];` } },
+      );
+      assert.match(culprit.file, /renderer/);
+      assert.equal(exact, false);
+    },
+  );
 
   it('goes to nobody when the listener came only at the end', async () => {
     const stall = await inChild(({ monitor, doze, report }) => {

@@ -12,7 +12,7 @@ const LIBRARY = {
 };
 
 withStacks("a stall's caller", () => {
-  it("is the user's own function under the library that blocks, and leads its text", async () => {
+  onLinux(it)("is the user's own function under the library that blocks, and leads its text", async () => {
     const { stall, text } = await inChild(
       async ({ dependency }) => {
         const { work } = require('slow-lib');

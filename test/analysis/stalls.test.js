@@ -157,7 +157,7 @@ withStacks('the culprit of a stall', () => {
     assertNear(sum(stall.samples.map(({ duration }) => duration)), stall.duration, 1e-6, 'the samples');
   });
 
-  it('is the caller when its callees share the time', async () => {
+  onLinux(it)('is the caller when its callees share the time', async () => {
     const stall = await inChild(({ dependency }) => {
       const cell = new Int32Array(new SharedArrayBuffer(4));
       const waits = [

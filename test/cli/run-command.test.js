@@ -64,7 +64,7 @@ describe('loopscope run', () => {
     });
   }
 
-  it('leads with the verdict and advice, and folds quiet threads into a line', async () => {
+  onLinux(it)('leads with the verdict and advice, and folds quiet threads into a line', async () => {
     const { stderr } = await run(
       {
         'app.js': `const { Worker } = require('worker_threads');

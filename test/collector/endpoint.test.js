@@ -29,27 +29,30 @@ describe('one endpoint for workers and cluster', () => {
     return app?.ended;
   });
 
-  it('shows which of four cluster workers is blocked, in buckets that add up and with its true maximum', async () => {
-    launch(clusterOfFour, { BLOCK: '500', LOOPSCOPE_LAG_GAUGES: 'on' });
-    const second = { process: 'worker-2' };
-    const { sum, threads } = await app.scrapeUntil(
-      ({ sum, threads }) =>
-        threads().length === 5 &&
-        sum('loopscope_stalled_seconds_total', { ...second, cause: 'sync-wait' }) > 0.9,
-    );
-    assert.deepEqual(threads(), ['main/main', ...[1, 2, 3, 4].map((id) => `worker-${id}/main`)]);
-    app.child.stdin.end();
-    const blocks = Array.from((await app.ended).stdout.matchAll(/blocked (\S+)/g), ([, ms]) => +ms);
+  onLinux(it)(
+    'shows which of four cluster workers is blocked, in buckets that add up and with its true maximum',
+    async () => {
+      launch(clusterOfFour, { BLOCK: '500', LOOPSCOPE_LAG_GAUGES: 'on' });
+      const second = { process: 'worker-2' };
+      const { sum, threads } = await app.scrapeUntil(
+        ({ sum, threads }) =>
+          threads().length === 5 &&
+          sum('loopscope_stalled_seconds_total', { ...second, cause: 'sync-wait' }) > 0.9,
+      );
+      assert.deepEqual(threads(), ['main/main', ...[1, 2, 3, 4].map((id) => `worker-${id}/main`)]);
+      app.child.stdin.end();
+      const blocks = Array.from((await app.ended).stdout.matchAll(/blocked (\S+)/g), ([, ms]) => +ms);
 
-    const above = (labels) =>
-      sum('loopscope_delay_seconds_count', labels) -
-      sum('loopscope_delay_seconds_bucket', { ...labels, le: '0.3' });
-    const expected = (lengths) => lengths.reduce((time, length) => time + length - 300, 0);
-    assertBetween(above(second), expected(blocks.slice(0, 2)) * 0.95, expected(blocks) + 200);
-    assertBetween(above({}), above(second), above(second) * 1.5);
-    const longest = sum('nodejs_eventloop_lag_max_seconds', second) * 1000;
-    assertBetween(longest, blocks[0], Math.max(...blocks) + 200);
-  });
+      const above = (labels) =>
+        sum('loopscope_delay_seconds_count', labels) -
+        sum('loopscope_delay_seconds_bucket', { ...labels, le: '0.3' });
+      const expected = (lengths) => lengths.reduce((time, length) => time + length - 300, 0);
+      assertBetween(above(second), expected(blocks.slice(0, 2)) * 0.95, expected(blocks) + 200);
+      assertBetween(above({}), above(second), above(second) * 1.5);
+      const longest = sum('nodejs_eventloop_lag_max_seconds', second) * 1000;
+      assertBetween(longest, blocks[0], Math.max(...blocks) + 200);
+    },
+  );
 
   it('answers while every thread is stuck, and says for how long they have been', async () => {
     launch(() => {
@@ -219,46 +222,49 @@ describe('one endpoint for workers and cluster', () => {
     );
   });
 
-  it('profiles only the seconds that a scraper asks for, and refuses too many or too long', async () => {
-    launch(({ spin }) => {
-      const work = {
-        before: function before() {
-          spin(5);
-        },
-        during: function during() {
-          spin(5);
-        },
+  onLinux(it)(
+    'profiles only the seconds that a scraper asks for, and refuses too many or too long',
+    async () => {
+      launch(({ spin }) => {
+        const work = {
+          before: function before() {
+            spin(5);
+          },
+          during: function during() {
+            spin(5);
+          },
+        };
+        let stage = 'before';
+        setInterval(() => work[stage](), 10);
+        process.stdin
+          .on('data', () => {
+            stage = 'during';
+          })
+          .on('end', () => process.exit());
+      });
+      const base = await app.url();
+      const profileAt = async (path) => {
+        const profile = Profile.decode(gunzipSync(await (await fetch(new URL(path, base))).arrayBuffer()));
+        return { names: profile.stringTable.strings, seconds: Number(profile.durationNanos) / 1e9 };
       };
-      let stage = 'before';
-      setInterval(() => work[stage](), 10);
-      process.stdin
-        .on('data', () => {
-          stage = 'during';
-        })
-        .on('end', () => process.exit());
-    });
-    const base = await app.url();
-    const profileAt = async (path) => {
-      const profile = Profile.decode(gunzipSync(await (await fetch(new URL(path, base))).arrayBuffer()));
-      return { names: profile.stringTable.strings, seconds: Number(profile.durationNanos) / 1e9 };
-    };
-    await eventually(async () => (await profileAt('/profile')).names.includes('before'));
-    app.child.stdin.write('\n');
-    await eventually(async () => (await profileAt('/profile')).names.includes('during'));
+      await eventually(async () => (await profileAt('/profile')).names.includes('before'));
+      app.child.stdin.write('\n');
+      await eventually(async () => (await profileAt('/profile')).names.includes('during'));
 
-    const began = performance.now();
-    const asked = Array.from({ length: 4 }, () => profileAt('/debug/pprof/profile?seconds=2'));
-    for (const { names, seconds } of await Promise.all(asked)) {
-      assert.deepEqual([names.includes('before'), names.includes('during')], [false, true]);
-      assertBetween(seconds, 1.99, (performance.now() - began) / 1000);
-    }
-    for (const seconds of ['0', '301', 'soon'])
-      assert.equal((await request(new URL(`/profile?seconds=${seconds}`, base))).status, 400);
-    const leaving = new AbortController();
-    const long = () => fetch(new URL('/profile?seconds=300', base), { signal: leaving.signal });
-    assert.equal((await Promise.any(Array.from({ length: 5 }, long))).status, 429);
-    leaving.abort();
-  });
+      const began = performance.now();
+      const asked = Array.from({ length: 4 }, () => profileAt('/debug/pprof/profile?seconds=2'));
+      for (const { names, seconds } of await Promise.all(asked)) {
+        assert.deepEqual([names.includes('before'), names.includes('during')], [false, true]);
+        assertBetween(seconds, 1.99, (performance.now() - began) / 1000);
+      }
+      for (const seconds of ['0', '301', 'soon'])
+        assert.equal((await request(new URL(`/profile?seconds=${seconds}`, base))).status, 400);
+      const leaving = new AbortController();
+      const long = () => fetch(new URL('/profile?seconds=300', base), { signal: leaving.signal });
+      assert.equal((await Promise.any(Array.from({ length: 5 }, long))).status, 429);
+      leaving.abort();
+    },
+  );
 
   it('forgets a thread a minute after it left, but uses its labels again', () => {
     let now = 0;

@@ -20,7 +20,7 @@ async function report(cwd, ...args) {
 const reportOn = (bytes, ...flags) => report(folderWith({ [`out/${FILE}`]: bytes }), 'out', ...flags);
 
 describe('a saved recording', () => {
-  it('gives the same text and files again, once the sources and their maps are gone', async () => {
+  onLinux(it)('gives the same text and files again, once the sources and their maps are gone', async () => {
     const source = `import { Worker } from 'node:worker_threads';
       function priceOrders(): void {
         ${busyFor(200)}

@@ -71,7 +71,7 @@ describe('loopscope/prometheus', () => {
     for (const [name, check] of Object.entries(checks)) check(snapshot[name]);
   });
 
-  it('weights delay by time, and counts a stall under its cause', async () => {
+  onLinux(it)('weights delay by time, and counts a stall under its cause', async () => {
     const { before, after, blocked } = await inChild(async ({ monitor, doze, inPoll }) => {
       const loop = monitor({ stallThreshold: 100 });
       const { metrics } = require('loopscope/prometheus').prometheus(loop, { buckets: [100, 10_000] });

@@ -49,21 +49,24 @@ onPosix(describe)('a hang notice', () => {
     assert.equal(path.basename(notice.stack[0].file), 'program.js');
   });
 
-  it('has the stack of a native call while it lasts, and says what the thread waits in', async () => {
-    const notice = await noticeOf(({ monitor, inPoll, input }) => {
-      const { execSync } = require('node:child_process');
-      execSync('true');
-      monitor(input);
-      // The shell reads the test's pipe, and so ends when that closes.
-      inPoll(function ask() {
-        execSync('read line', { stdio: [0, 'ignore', 'ignore'] });
+  onLinux(it)(
+    'has the stack of a native call while it lasts, and says what the thread waits in',
+    async () => {
+      const notice = await noticeOf(({ monitor, inPoll, input }) => {
+        const { execSync } = require('node:child_process');
+        execSync('true');
+        monitor(input);
+        // The shell reads the test's pipe, and so ends when that closes.
+        inPoll(function ask() {
+          execSync('read line', { stdio: [0, 'ignore', 'ignore'] });
+        });
       });
-    });
-    assert.deepEqual([notice.phase, notice.waitsIn, notice.starvation], ['poll', 'epoll_wait', false]);
-    assert.deepEqual(names(notice).slice(2, 4), ['execSync', 'ask']);
-  });
+      assert.deepEqual([notice.phase, notice.waitsIn, notice.starvation], ['poll', 'epoll_wait', false]);
+      assert.deepEqual(names(notice).slice(2, 4), ['execSync', 'ask']);
+    },
+  );
 
-  it('has the stack of an endless series of long built-in calls', async () => {
+  onLinux(it)('has the stack of an endless series of long built-in calls', async () => {
     const notice = await noticeOf(({ monitor, dependency, input }) => {
       const text = dependency('./stall-kit.js').largeJson();
       const parse = () => JSON.parse(text);

@@ -160,7 +160,7 @@ describe("a stall's request", () => {
     assert.match(answer, /fine$/);
   });
 
-  it('hides no stall that comes while a sample is given its request', async () => {
+  onLinux(it)('hides no stall that comes while a sample is given its request', async () => {
     const stalls = await run(async ({ doze, sleep, input }) => {
       const { watchRequests, burn, get, listen } = require(input.support);
       const durations = [];

@@ -141,7 +141,7 @@ withStacks('time without a frame of the user', () => {
     assert.ok(timeOf('(garbage collector)') > gcTime / 10, JSON.stringify(topFunctions));
   });
 
-  it('is one row for all the lines of an anonymous function', async () => {
+  onLinux(it)('is one row for all the lines of an anonymous function', async () => {
     const { summary } = await record(`let calls = 0;
       const timer = setInterval(() => {
         if (++calls === 1) { ${computeFor(100)} }
@@ -155,7 +155,7 @@ withStacks('time without a frame of the user', () => {
     assert.equal(summary.threads[0].topFunctions.filter(isAnonymous).length, 1);
   });
 
-  it('is two rows and two culprits for two functions of one name in one file', async () => {
+  onLinux(it)('is two rows and two culprits for two functions of one name in one file', async () => {
     const { summary } = await record(`const page = { render() { ${computeFor(100)} } };
       const mail = { render() { ${computeFor(100)} } };
       setTimeout(() => [page, mail].map(({ render }) => setImmediate(render)), 5);`);

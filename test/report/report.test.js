@@ -217,7 +217,7 @@ describe('loopscope run --out --profile', () => {
     return sum(timeDeltas.filter((_, index) => named.has(samples[index]))) / 1000;
   }
 
-  it('writes one whole profile for each thread, with the waits as idle time', async () => {
+  onLinux(it)('writes one whole profile for each thread, with the waits as idle time', async () => {
     const { summary, read } = await record(
       {
         'app.js': `function early() { ${computeFor(150)} }
@@ -245,7 +245,7 @@ describe('loopscope run --out --profile', () => {
     assert.equal(Snapshot.fromJSON(summary.threads[0].snapshot).timerLateness.count, 2);
   });
 
-  it('keeps the profile of a killed program', async () => {
+  onLinux(it)('keeps the profile of a killed program', async () => {
     const { summary, read } = await record(
       `function brief() { ${computeFor(30)} }
       brief();

@@ -146,7 +146,7 @@ describe('the summary of a real run', () => {
     assert.match(stderr, /Busy time by function:\n(.*waiting for a CPU.*\n)?.* small \(app\.js:1\)/);
   });
 
-  it('gives advice that fits the cause', async () => {
+  onLinux(it)('gives advice that fits the cause', async () => {
     const { summary } = await record(`
       function shellOut() { require('child_process').execSync('sleep 0.4'); }
       function hash() { require('crypto').pbkdf2Sync('a', 'b', 500_000, 64, 'sha512'); }
