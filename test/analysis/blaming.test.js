@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const { inChild } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
+const { onLinux } = require('../support/systems.js');
 
 withStacks('blame', () => {
   it('goes to a slow callback, not to the function that scheduled it', async () => {

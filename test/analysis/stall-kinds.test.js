@@ -2,6 +2,7 @@ const assert = require('node:assert/strict');
 const { assertBetween } = require('../support/bounds.js');
 const { folderWith, inChild, startNode } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
+const { onLinux } = require('../support/systems.js');
 
 const LIBRARY = {
   'load.js': "module.exports = () => import('slow-to-load');",

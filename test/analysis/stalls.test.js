@@ -4,6 +4,7 @@ const path = require('node:path');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { inChild, startProgram } = require('../support/child.js');
 const { functionsIn, stallsAt, withStacks } = require('../support/stall-kit.js');
+const { onLinux } = require('../support/systems.js');
 
 const sum = (times) => Object.values(times).reduce((total, time) => total + time, 0);
 

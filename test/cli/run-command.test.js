@@ -2,7 +2,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { cli, cliPath, folderWith, root, startCli, startNode } = require('../support/child.js');
 const { computeFor } = require('../support/compute.js');
-const { isLinux } = require('../support/systems.js');
+const { isLinux, onLinux } = require('../support/systems.js');
 
 const BLOCKER = `function slowPart() {
   ${computeFor(200)}

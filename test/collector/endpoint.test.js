@@ -16,7 +16,7 @@ const {
   request,
   startRegistered,
 } = require('../support/metrics.js');
-const { isLinux } = require('../support/systems.js');
+const { isLinux, onLinux } = require('../support/systems.js');
 
 describe('one endpoint for workers and cluster', () => {
   let app;

@@ -8,6 +8,7 @@ const { transformSync } = require('esbuild');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { cli, folderWith } = require('../support/child.js');
 const { busyFor, record, startRecording } = require('../support/recorded.js');
+const { onLinux } = require('../support/systems.js');
 
 const FILE = 'recording.jsonl.gz';
 const SAMPLE = fs.readFileSync(path.join(__dirname, '../support/recording-v1.jsonl'), 'utf8');

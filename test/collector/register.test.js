@@ -5,6 +5,7 @@ const FakeTimers = require('@sinonjs/fake-timers');
 const { IncidentLog } = require('../../build-lib/collector/log/incidents.js');
 const { folderWith, root, start } = require('../support/child.js');
 const { logLines, occupyPort, request, startRegistered } = require('../support/metrics.js');
+const { onLinux } = require('../support/systems.js');
 
 const SLOW = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);';
 // Uses real CPU time however busy the machine is, or nobody would be to blame. The collector's start takes some of it.

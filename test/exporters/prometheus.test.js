@@ -4,6 +4,7 @@ const { prometheus } = require('loopscope/prometheus');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { inChild } = require('../support/child.js');
 const { figuresOf, parseMetrics } = require('../support/metrics.js');
+const { onLinux } = require('../support/systems.js');
 
 describe('loopscope/prometheus', () => {
   it('exports every figure of a snapshot', async () => {

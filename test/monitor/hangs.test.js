@@ -3,7 +3,7 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { folderWith, inChild, startProgram } = require('../support/child.js');
-const { onPosix } = require('../support/systems.js');
+const { onLinux, onPosix } = require('../support/systems.js');
 
 const AFTER = 200;
 

@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const { inChild } = require('../support/child.js');
 const { EXPRESS_ROUTES, expressRoutes, routesOf, support } = require('../support/requests.js');
+const { onLinux } = require('../support/systems.js');
 
 const run = (program, flags) => inChild(program, { input: { support, express: 'express' }, flags });
 

@@ -5,11 +5,11 @@ const { assertBetween, assertNear } = require('../support/bounds.js');
 const { computeFor } = require('../support/compute.js');
 const { assertNested, pageData, record } = require('../support/recorded.js');
 const { withStacks } = require('../support/stall-kit.js');
-const { isLinux } = require('../support/systems.js');
+const { isLinux, onLinux } = require('../support/systems.js');
 
 const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 
-withStacks('requests that block in one stall', () => {
+onLinux(describe)('requests that block in one stall', () => {
   const ROUTES = { exportCsv: 'GET /export', checkPassword: 'GET /login' };
   let run;
   let clocks;

@@ -13,6 +13,7 @@ const {
   record,
 } = require('../support/recorded.js');
 const { shopRun } = require('../support/shop-run.js');
+const { onLinux } = require('../support/systems.js');
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const stallOf = (thread, name) => thread.stalls.find(({ culprit }) => culprit?.function === name);

@@ -5,6 +5,7 @@ const { Snapshot } = require('../../dist/index.js');
 const { assertBetween } = require('../support/bounds.js');
 const { computeFor } = require('../support/compute.js');
 const { assertNested, record, startRecording } = require('../support/recorded.js');
+const { onLinux } = require('../support/systems.js');
 
 // Above what a busy host adds by itself.
 const PATIENT = ['--threshold', '120'];

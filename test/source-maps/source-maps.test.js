@@ -77,14 +77,15 @@ withStacks('a stall in compiled TypeScript names the original function, file and
     'esbuild, with an inline map': (paths) => bundle(paths, { sourcemap: 'inline' }),
   };
   for (const [name, build] of Object.entries(builds)) {
-    it(`from ${name}`, async () => {
+    // A minified name is found from where its function starts, which only the sampler knows.
+    (name.includes('minified') ? onLinux(it) : it)(`from ${name}`, async () => {
       const paths = project(`\ufeff${SOURCE.replaceAll('\n', '\r\n')}`);
       build(paths);
       assert.deepEqual(await culpritIn(paths.out), original(paths.file));
     });
   }
 
-  it('from an ES module, under --enable-source-maps', async () => {
+  onLinux(it)('from an ES module, under --enable-source-maps', async () => {
     const paths = project();
     const out = paths.out.replace(/js$/, 'mjs');
     bundle({ ...paths, out }, { sourcemap: true, minify: true, format: 'esm' });
