@@ -3,10 +3,10 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { copyOfPackage, folderWith, inChild, start, startNode } = require('../support/child.js');
+const { onLinux } = require('../support/systems.js');
 
 const blocking = (setUp, entry = 'loopscope') => `const fs = require('node:fs');
 const loop = require(${JSON.stringify(entry)}).monitor({ hang: { after: 40 } });
-const { onLinux } = require('../support/systems.js');
 loop.on('stall', (stall) => stall.duration >= 80 && fs.writeSync(1, \`\${stall.culprit?.function}\\n\`));
 setTimeout(function work() {
   ${setUp};
