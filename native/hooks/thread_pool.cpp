@@ -172,6 +172,7 @@ class Prober {
     // A thread that is held from its very first work runs none of ours, which would show its stack.
     for (uintptr_t start : platform::FindStacks(kPoolStackBytes, platform::StackPointer()))
       holders_.AddStack(start);
+    std::optional<platform::StandardDescriptors> kept_free(std::in_place);
     if (uv_loop_init(&loop_) == 0) {
       loop_.data = this;
       uv_timer_init(&loop_, &timer_);
@@ -185,6 +186,7 @@ class Prober {
       } else {
         uv_close(reinterpret_cast<uv_handle_t*>(&timer_), nullptr);
       }
+      kept_free.reset();
       uv_run(&loop_, UV_RUN_DEFAULT);
       uv_loop_close(&loop_);
     }

@@ -33,9 +33,7 @@ void ReadProcessUsage(Usage& usage, double now) {
   if (uv_getrusage(&times) != 0) return;
   usage.cpu_user.Set(Milliseconds(times.ru_utime));
   usage.cpu_system.Set(Milliseconds(times.ru_stime));
-  // It needs a descriptor, and the host may have none to spare.
-  if (size_t bytes; uv_resident_set_memory(&bytes) == 0)
-    usage.resident.Set(static_cast<double>(bytes));
+  if (double bytes = platform::ResidentBytes()) usage.resident.Set(bytes);
   usage.read_at.SetAfterOtherWrites(now);
 }
 

@@ -92,7 +92,25 @@ bool File::Write(std::string_view text) const {
   return text.empty();
 }
 
+// On Linux, libuv's own function is one that aborts for a descriptor under 3.
+double ResidentBytes() {
+  size_t bytes = 0;
+#ifdef __linux__
+  File file(open("/proc/self/statm", O_RDONLY | O_CLOEXEC), File::kOwned);
+  char text[64];
+  char* end = text + std::max<ssize_t>(read(file.fd(), text, sizeof text), 0);
+  if (char* space = std::find(text, end, ' '); space != end) std::from_chars(space + 1, end, bytes);
+  bytes *= getpagesize();
+#else
+  uv_resident_set_memory(&bytes);
+#endif
+  return static_cast<double>(bytes);
+}
+
 #ifdef _WIN32
+
+StandardDescriptors::StandardDescriptors() = default;
+StandardDescriptors::~StandardDescriptors() = default;
 
 double ThreadCpuTime() {
   FILETIME created, exited, kernel, user;
@@ -128,6 +146,16 @@ bool RunDetached(void (*work)(void*), void* argument) {
 }
 
 #else
+
+StandardDescriptors::StandardDescriptors() {
+  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+    if (fcntl(fd, F_GETFD) < 0) held_.push_back(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  }
+}
+
+StandardDescriptors::~StandardDescriptors() {
+  for (int fd : held_) close(fd);
+}
 
 double ThreadCpuTime() {
   timespec used{};

@@ -48,6 +48,20 @@ double ThreadCpuTime();
 // How often the calling thread has given up its CPU to sleep. Only where it has a run-queue time.
 double ThreadSleeps();
 
+// 0 if it cannot be read, as when the host has no descriptor to spare.
+double ResidentBytes();
+
+// libuv aborts when it closes a descriptor under 3, and gets one if the program has closed its own.
+// While this lives, those numbers are taken.
+class StandardDescriptors {
+ public:
+  StandardDescriptors();
+  ~StandardDescriptors();
+
+ private:
+  std::vector<int> held_;
+};
+
 // A function or variable of the running process, by its C or Itanium C++ name; null if it has none.
 void* FindSymbol(const char* name);
 

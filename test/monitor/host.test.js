@@ -80,3 +80,20 @@ describe('a monitor', () => {
     assert.equal(stdout, 'found\n', stderr);
   });
 });
+
+onLinux(describe)('a program that has closed stdin and stderr', () => {
+  it("is not aborted when the pool's prober ends", async () => {
+    const size = await inChild(async ({ monitor, sleep }) => {
+      const fs = require('node:fs');
+      const loop = monitor();
+      for (const fd of [0, 2]) fs.closeSync(fd);
+      do await fs.promises.stat('.');
+      while (!loop.snapshot().threadPool?.delay.count);
+      const threads = fs.readdirSync('/proc/self/task').length;
+      loop.stop();
+      while (fs.readdirSync('/proc/self/task').length >= threads) await sleep(1);
+      return loop.snapshot().threadPool.size;
+    });
+    assert.equal(size, 4);
+  });
+});

@@ -3,10 +3,10 @@
 const { execFileSync, spawnSync } = require('node:child_process');
 const { folderWith, root } = require('../support/child.js');
 
-// Node itself reads its resident size from /proc/self/stat.
+// Two files stay, for the resident size, which macOS tells in another way.
 const SET_UP = `mount --bind build-portable/build/Release/loopscope.node build/Release/loopscope.node &&
   mount --rbind /proc "$0" && mount -t tmpfs none /proc &&
-  mkdir /proc/self && ln -s "$0/self/stat" /proc/self/stat && exec "$@"`;
+  mkdir /proc/self && ln -s "$0/self/stat" "$0/self/statm" /proc/self && exec "$@"`;
 // The TypeScript compiler does not start without /proc, nor does a Node that is called by name know its own path.
 const NEED_PROC = 'from tsc|type-checks|under npm start';
 
