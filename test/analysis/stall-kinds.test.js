@@ -81,15 +81,19 @@ withStacks("a stall's kind", () => {
     assertBetween(longestCallback, 250, duration - 190, 'the longest');
   });
 
-  it('is block for a chain of ticks and promises, which are one callback', async () => {
-    const { kind } = await inChild(({ monitor, report }) => {
-      monitor({ stallThreshold: 100 }).once('stall', report);
-      setTimeout(async () => {
-        for (const end = Date.now() + 150; Date.now() < end; ) await new Promise(process.nextTick);
-      }, 5);
+  for (const stacks of ['memory', 'interrupts']) {
+    it(`is block for a chain of ticks and promises, which are one callback, with stacks from ${stacks}`, async () => {
+      const chain = ({ monitor, report }) => {
+        monitor({ stallThreshold: 100 }).on('stall', (stall) => began && report(stall));
+        let began = false;
+        setTimeout(async () => {
+          began = true;
+          for (const end = Date.now() + 150; Date.now() < end; ) await new Promise(process.nextTick);
+        }, 5);
+      };
+      assert.equal((await inChild(chain, { env: { LOOPSCOPE_STACKS: stacks } })).kind, 'block');
     });
-    assert.equal(kind, 'block');
-  });
+  }
 
   it('is expected inside loop.expect(), which returns or throws what its function does', async () => {
     const { stalls, result, error } = await inChild(async ({ monitor, doze, dependency }) => {

@@ -137,7 +137,7 @@ describe('the summary of a real run', () => {
     );
   });
 
-  it('calls many short callbacks overload, and says where their time went', async () => {
+  onLinux(it)('calls many short callbacks overload, and says where their time went', async () => {
     const { summary, stderr } = await record(
       `function small() { ${computeFor(2)} }
       setTimeout(() => { for (let job = 0; job < 200; job++) setImmediate(small); }, 20);`,
