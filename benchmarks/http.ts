@@ -6,7 +6,7 @@
 // A set is one fresh server for each tool, all on the first core. This process loads them in turn from
 // the second, in short slices and in shuffled order, and reads the CPU time of all their threads, the
 // collector's included. Each process has a bias of its own, so the figure is the median over sets.
-// set-ups.ts has the tools. A set takes 1 to 2 s for each tool.
+// set-ups.ts has the tools. A set takes 2 to 4 s for each tool.
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
@@ -20,16 +20,17 @@ const { values: options } = parseArgs({
     servers: { type: 'string', default: 'express,fastify,hello' },
     connections: { type: 'string', default: '1,32' },
     tools: { type: 'string', default: 'control,monitor,register,port,datadog,profiler' },
-    'warm-up': { type: 'string', default: '15000' },
+    'warm-up': { type: 'string', default: '40000' },
     sets: { type: 'string', default: '20' },
   },
 });
 const CONNECTIONS = options.connections.split(',').map(Number);
 const SET_UPS = setUpsOf(`bare,${options.tools}`);
 const REQUEST = Buffer.from('GET /users/7/orders HTTP/1.1\r\nHost: localhost\r\n\r\n');
+/** V8 is still compiling Express after 20,000, for a tenth of the CPU time and by uneven amounts. */
 const WARM_UP_REQUESTS = Number(options['warm-up']);
 const SLICE_MS = 20;
-const ROUNDS = 12;
+const ROUNDS = 25;
 
 class Server {
   readonly program: Program;
