@@ -56,6 +56,7 @@ Napi::Object Layout(Napi::Env env) {
   cells("gaps", offsetof(Counters, polls.gaps));
   layout.Set("gapsKept", Polls::kGapsKept);
   cells("waitTable", offsetof(Counters, wait_table));
+  cells("resources", offsetof(Counters, resources));
   cells("busy", offsetof(Counters, busy));
   cells("phases", offsetof(Counters, phases));
   cells("timersLate", offsetof(Counters, timers_late));
@@ -209,6 +210,9 @@ Napi::Value CreateProbe(Call creation) {
   add("writeRecord", [&](Call call) {
     Recorder::Kind kind = call[1].ToBoolean() ? Recorder::kStall : Recorder::kOther;
     if (probe.recorder()) probe.recorder()->Write(TextAt(call, 0), kind);
+  });
+  add("callCollector", [&](Call) {
+    if (probe.recorder()) probe.recorder()->Request();
   });
   add("isReachable", [&](Call call) {
     return Napi::Boolean::New(call.Env(), !probe.recorder() || probe.recorder()->IsReachable());

@@ -147,6 +147,8 @@ struct Counters {
   Usage usage;
   Polls polls;
   double wait_table[3328];  // Only JavaScript uses it: see lib/model/wait-table.ts.
+  double
+      resources[16];  // 1 once there has been a census, then its counts. Only JavaScript uses it.
   Histogram busy;
   Histogram phases[kPhaseCount];
   Histogram timers_late;

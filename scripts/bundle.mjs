@@ -30,7 +30,7 @@ const PARTS = {
   snapshots: /^model\/(bins|counters|delay|distribution|histogram|snapshot.*)\.js$/,
   stalls: /^(analysis\/|source-maps\/(?!built-ins))/,
   requests: /^(monitor\/requests\/|model\/routes\.js)/,
-  resources: /^(monitor\/resources\/|model\/resources\.js)/,
+  resources: /^(monitor\/resources\/|model\/(resources|census.*)\.js)/,
   waits: /^(monitor\/waits\/|model\/wait(-table)?\.js)/,
 };
 const partOf = (name) => Object.keys(PARTS).find((part) => PARTS[part].test(name));

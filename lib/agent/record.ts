@@ -3,6 +3,7 @@
 import process from 'node:process';
 import { type NameRecord, RING_ROWS, type RunSettings } from '../model/recording.js';
 import { requestContext } from '../monitor/requests/requests.js';
+import { prepareCensus, startCensus } from '../monitor/resources/resources.js';
 import { currentThreadId } from '../monitor/thread-id.js';
 import { recordAcceptQueue } from './accept-queue.js';
 import { watchForCrashes } from './crashes.js';
@@ -23,6 +24,7 @@ const asTheyAre = (): void => {};
 function open(settings: RunSettings, isPreloaded: boolean): () => void {
   const file = createThreadFile(settings.folders, settings.events ? RING_ROWS : 0, asTheyAre);
   const context = requestContext('unhooked');
+  prepareCensus();
   const stream = openStream({
     file,
     stallThreshold: settings.threshold,
@@ -33,7 +35,9 @@ function open(settings: RunSettings, isPreloaded: boolean): () => void {
     hang: HANG_RECORDS_MS,
     context,
     isPreloaded,
+    onExit: () => census.flush(),
   });
+  const census = startCensus(stream.probe, stream.write);
 
   const writeName = (): void => {
     const record: NameRecord = { type: 'name', script: process.argv?.[1] ?? '', name: workerName() };
@@ -47,6 +51,7 @@ function open(settings: RunSettings, isPreloaded: boolean): () => void {
   const stopWatching = watchForCrashes(stream.write);
   return () => {
     stopWatching();
+    census.stop();
     stream.monitor.stop();
     file.close();
     context.release();

@@ -43,6 +43,7 @@ export interface StreamOptions<Store> {
 export interface Stream {
   /** Stopping it ends the stream. */
   monitor: Monitor<RequestContext>;
+  probe: Probe;
   /** Adds a record of the agent's own, on this thread. */
   write(record: { type: string }): void;
   /** Adds a stall's record that an earlier stream of the thread could not get to a collector. */
@@ -88,6 +89,7 @@ export function openStream<Store>(options: StreamOptions<Store>): Stream {
   }
   return {
     monitor,
+    probe,
     write: (record) => probe.native.writeRecord(stringify(record), false),
     carryOver: (line) => probe.native.writeRecord(line, true),
     isReachable: probe.native.isReachable,

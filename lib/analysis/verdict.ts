@@ -13,6 +13,15 @@ import type { Diagnosis, Summary, ThreadId, Verdict } from '../model/summary.js'
 import { describeAcceptQueue, describeHeldUp } from '../model/wait.js';
 import { adviceForActivity } from './activity-advice.js';
 import { ACCEPT_ADVICE, CAPACITY_ADVICE, GC_ADVICE, MISSING_ADVICE, poolAdvice } from './advice.js';
+import {
+  describeLatest,
+  exceptionLoop,
+  keptAlive,
+  leaking,
+  polling,
+  remarksOnResources,
+  spinningTimers,
+} from './census-findings.js';
 import { blamedFrame, isFault } from './diagnosis.js';
 import { finalPoolOf } from './figures.js';
 import { blamedTime, byUrgency, isFinalHang, isMainLoopFault } from './ranking.js';
@@ -40,16 +49,21 @@ const FINDINGS: { rank: number; status: Verdict['status']; find: Find }[] = [
   { rank: 0, status: 'unmeasured', find: unmeasured },
   { rank: 1, status: 'failed', find: crashed },
   { rank: 1, status: 'failed', find: failed },
-  { rank: 2, status: 'hung', find: hung },
-  { rank: 3, status: 'blocked', find: inCulprits('main loops', 'blocks', blocked) },
-  { rank: 3, status: 'overloaded', find: inCulprits('main loops', 'overload', overloaded) },
-  { rank: 3, status: 'pool-saturated', find: inWorstThread(poolSaturated) },
-  { rank: 3, status: 'gc-bound', find: inWorstThread(gcBound) },
-  { rank: 4, status: 'connections-queued', find: inWorstThread(connectionsQueued) },
-  { rank: 5, status: 'saturated', find: inWorstThread(saturated) },
-  { rank: 6, status: 'blocked', find: inCulprits('workers and the host', 'blocks', blocked) },
-  { rank: 6, status: 'overloaded', find: inCulprits('workers and the host', 'overload', overloaded) },
-  { rank: 7, status: 'incomplete', find: incomplete },
+  { rank: 2, status: 'spinning', find: inWorstThread(exceptionLoop) },
+  { rank: 3, status: 'hung', find: hung },
+  { rank: 4, status: 'spinning', find: inWorstThread(spinningTimers) },
+  { rank: 4, status: 'spinning', find: inWorstThread(polling) },
+  { rank: 4, status: 'blocked', find: inCulprits('main loops', 'blocks', blocked) },
+  { rank: 4, status: 'overloaded', find: inCulprits('main loops', 'overload', overloaded) },
+  { rank: 4, status: 'pool-saturated', find: inWorstThread(poolSaturated) },
+  { rank: 4, status: 'gc-bound', find: inWorstThread(gcBound) },
+  { rank: 5, status: 'connections-queued', find: inWorstThread(connectionsQueued) },
+  { rank: 6, status: 'leaking', find: inWorstThread(leaking) },
+  { rank: 7, status: 'saturated', find: inWorstThread(saturated) },
+  { rank: 8, status: 'blocked', find: inCulprits('workers and the host', 'blocks', blocked) },
+  { rank: 8, status: 'overloaded', find: inCulprits('workers and the host', 'overload', overloaded) },
+  { rank: 9, status: 'kept-alive', find: inWorstThread(keptAlive) },
+  { rank: 10, status: 'incomplete', find: incomplete },
 ];
 
 /** `describe` gets at least one culprit, the worst first. */
@@ -142,8 +156,8 @@ function crashed(run: Measured): Finding | undefined {
   };
 }
 
-function failed({ ending, duration, culprits }: Measured): Finding | undefined {
-  if (!isFailure(ending)) return undefined;
+function failed({ ending, duration, culprits, stop }: Measured): Finding | undefined {
+  if (!isFailure(ending) || stop?.reason === 'timeout') return undefined;
   const { code, signal } = ending;
   const last = byUrgency(culprits).find(({ unfinished, inWorker }) => unfinished && !inWorker);
   const where = last
@@ -184,6 +198,7 @@ function blocked([first, second, ...others]: CulpritTotal[], run: Measured): Fin
   const sentences = [
     `Timers and I/O had to wait for up to ${formatDuration(longestStall)}.`,
     heldUp && `It ${describeHeldUp(heldUp)}.`,
+    describeLatest(first.name, run),
     second && `Next was ${second.name}, with ${describeTotal([second])}.`,
     others.length > 0 && `Other blocks took ${formatDuration(sum(others, blamedTime))}.`,
   ];
@@ -324,7 +339,8 @@ function healthy({ threads, threshold, culprits }: Measured): Finding {
 }
 
 /** What took time but counts against nobody. */
-function remarksOn({ culprits, threads, threshold }: Measured): string[] {
+function remarksOn(run: Measured): string[] {
+  const { culprits, threads, threshold } = run;
   const remark = (diagnosis: Diagnosis, words: (total: string) => string): string[] => {
     const matching = culprits.filter((culprit) => culprit.diagnosis === diagnosis);
     return matching.length > 0 ? [words(describeTotal(matching, ({ total }) => total))] : [];
@@ -334,6 +350,7 @@ function remarksOn({ culprits, threads, threshold }: Measured): string[] {
   return [
     ...remark('loading', (total) => `Loading modules at start-up took ${total}.`),
     ...remark('expected', (total) => `Expected blocks took ${total}.`),
+    ...remarksOnResources(run),
     ...(paused >= threshold
       ? [`Pauses of the whole process took ${formatDuration(paused)}; no code is to blame.`]
       : []),

@@ -5,6 +5,7 @@ import { existsSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Stop } from '../model/census.js';
 import { UsageError } from './usage.js';
 
 export interface Ending {
@@ -17,6 +18,8 @@ const PASSED_ON: NodeJS.Signals[] = POSIX
   ? ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2']
   : ['SIGINT', 'SIGBREAK'];
 const WITNESS_DIES_WITHIN_MS = 50;
+const KILLED_AFTER_MS = 2000;
+const LONGEST_DELAY = 2 ** 31 - 1;
 const SCRIPT_NAME = /\.[cm]?[jt]sx?$/;
 const ANY_EXECUTE_BIT = 0o111;
 
@@ -81,10 +84,29 @@ function passSignalsTo(child: () => ChildProcess): () => void {
   };
 }
 
+export interface Stopping {
+  /** After this many milliseconds the program gets SIGTERM, and SIGKILL if that does not end it. */
+  timeout: number | undefined;
+  onStop(reason: Stop['reason']): void;
+}
+
+function stopInTime(child: () => ChildProcess, { timeout, onStop }: Stopping): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  function stop(): void {
+    onStop('timeout');
+    child().kill('SIGTERM');
+    timer = setTimeout(() => child().kill('SIGKILL'), KILLED_AFTER_MS);
+  }
+  if (timeout !== undefined) timer = setTimeout(stop, Math.min(timeout, LONGEST_DELAY));
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => onStop('interrupt'));
+  return () => clearTimeout(timer);
+}
+
 /** Signals stay caught after the program ends, so that one more Ctrl-C cannot cost the report. */
 export async function runProgram(
   [file, ...args]: readonly string[],
   env: NodeJS.ProcessEnv,
+  stopping: Stopping,
 ): Promise<Ending> {
   // On Windows, commands such as npm are batch files, which only a shell can start.
   const shell = !POSIX && file !== process.execPath;
@@ -92,6 +114,7 @@ export async function runProgram(
   const path = findCommand(file);
   // First, because the program can be signalled as soon as it runs.
   const stopPassing = passSignalsTo(() => child);
+  const cancelStop = stopInTime(() => child, stopping);
   let child: ChildProcess;
   try {
     child = spawn(path === file ? file : quoted(path), args.map(quoted), {
@@ -108,6 +131,7 @@ export async function runProgram(
     );
   } finally {
     stopPassing();
+    cancelStop();
   }
 }
 

@@ -69,6 +69,7 @@ export class RegisteredThread {
     const { start, memory } = this.reader;
     const { threadId, threshold, settings } = start;
     if (record.type === 'pool' && settings.logLimit > 0) this.#pool.add(record, memory.poolSize);
+    if (record.type === 'lateTimer') this.#incidents.addLateTimer(record);
     if (record.type === 'heldUp') this.#held.addRecord(record);
     if (!('samples' in record)) return;
     const samples = this.reader.samples.read(record);

@@ -1,4 +1,5 @@
 import { closeSync, openSync, readSync, rmSync } from 'node:fs';
+import { isCensusRecord, mapPlaces } from '../model/census.js';
 import { hrtime } from '../model/clock.js';
 import { type EndRecord, RECORDS_VERSION } from '../model/record.js';
 import type { CountersEntry, EventRun, LiveRecord, ThreadStart } from '../model/recording.js';
@@ -8,6 +9,7 @@ import { binding } from '../monitor/addon.js';
 import type { Handle } from '../monitor/binding.js';
 import { SharedMemory } from '../monitor/shared-memory.js';
 import { SampleReader } from '../source-maps/sample-reader.js';
+import { originalFrame } from '../source-maps/source-maps.js';
 
 /** A poll counts as a wait until its first callback, even if that is ready. */
 const SURELY_ASLEEP_MS = 90;
@@ -109,6 +111,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
     const records = lines.map((line): LiveRecord => JSON.parse(line));
     for (const record of records) {
       if ('contexts' in record) record.contexts = record.contexts.map(named);
+      if (isCensusRecord(record)) Object.assign(record, mapPlaces(record, originalFrame));
       if (record.type === 'end') this.end = record;
       if (record.type === 'hang') this.#seenStuckAt = record.start + record.duration;
     }

@@ -2,6 +2,8 @@
 
 import { type Cut, isMicrotask, type Step, type Timeline } from '../model/explanation.js';
 import { formatCount, formatDuration } from '../model/format.js';
+import type { Resource } from '../model/resources.js';
+import { originalFrame } from '../source-maps/source-maps.js';
 import type { Remains } from './launch.js';
 import { MICROTASKS_TRACED } from './protocol.js';
 import { callbackOf, readTrace, type Trace, type Traced } from './steps.js';
@@ -82,18 +84,22 @@ export function interpret(
   remains: Remains,
   { all, limit }: { all: boolean; limit: number },
 ): Omit<Timeline, 'script' | 'node'> {
-  const { traced, waits, cut } = readTrace(remains);
+  const { traced, waits, resources, cut } = readTrace(remains);
   const everyStep = traced.map(({ step }) => step);
   markTopLevel(everyStep, findTopLevel(traced));
   markInternal(traced);
   const steps = everyStep.filter((step) => all || !step.internal);
   for (const step of steps) if (step.lateness !== undefined) markBlocker(step, everyStep);
+  const isStuck = everyStep.some(({ unfinished }) => unfinished);
+  const mapped = (each: Resource): Resource => ({ ...each, place: each.place && originalFrame(each.place) });
   return {
     steps,
     waits,
     folded: everyStep.length - steps.length,
     code: remains.code,
     signal: remains.signal,
-    cut: cut ? describeCut(cut, everyStep, limit) : remains.cut,
+    cut: cut
+      ? describeCut(cut, everyStep, limit)
+      : remains.cut && { ...remains.cut, ...(isStuck ? {} : { resources: resources.map(mapped) }) },
   };
 }

@@ -1,7 +1,7 @@
 // How `loopscope explain` and its script talk. The script's stdout and stderr are one file, so that
 // file's size says who printed what. The trace is a second file, of JSON lines, written as things
 // happen so that it survives SIGKILL.
-import type { Frame, Phase } from '../index.js';
+import type { Frame, Phase, Resource } from '../index.js';
 import type { Kind } from '../model/explanation.js';
 
 export const EXPLAIN_VARIABLE = 'LOOPSCOPE_EXPLAIN';
@@ -52,5 +52,6 @@ export type TraceLine =
   | ({ type: 'end' } & Findings & Mark)
   | { type: 'timer'; delay: number; due: number }
   | { type: 'poll'; iteration: number; start: number; wait: number }
+  | { type: 'resources'; resources: Resource[] }
   | { type: 'origin'; hrtime: number }
   | { type: 'cut'; reason: 'limit' | 'starvation'; waiting: Task[] };

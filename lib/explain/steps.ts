@@ -1,6 +1,6 @@
 // Turns the lines of a trace into steps, each with its share of the output.
 
-import type { Frame } from '../index.js';
+import type { Frame, Resource } from '../index.js';
 import { type Callback, isMicrotask, type Step, type Wait } from '../model/explanation.js';
 import { JsonLines } from '../model/json-lines.js';
 import { readSource, splitLines } from '../source-maps/source-files.js';
@@ -19,6 +19,8 @@ export interface Traced extends Pick<Findings, 'ranScript' | 'handedOn'> {
 export interface Trace {
   traced: Traced[];
   waits: Wait[];
+  /** As of the last poll. */
+  resources: Resource[];
   cut: Extract<TraceLine, { type: 'cut' }> | undefined;
 }
 
@@ -41,7 +43,7 @@ function sourceReader(): (frame: Frame) => string | null {
 }
 
 export function readTrace({ trace, output, endedAt }: Remains): Trace {
-  const result: Trace = { traced: [], waits: [], cut: undefined };
+  const result: Trace = { traced: [], waits: [], resources: [], cut: undefined };
   const { traced } = result;
   const sourceAt = sourceReader();
   let open: Traced | undefined;
@@ -104,6 +106,8 @@ export function readTrace({ trace, output, endedAt }: Remains): Trace {
       open = undefined;
     } else if (line.type === 'poll') {
       result.waits.push({ iteration: line.iteration, start: line.start, duration: line.wait });
+    } else if (line.type === 'resources') {
+      result.resources = line.resources;
     } else if (line.type === 'cut') {
       result.cut = line;
     }

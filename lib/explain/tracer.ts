@@ -7,6 +7,8 @@ import { types } from 'node:util';
 import { currentIteration, currentPhase, monitor, type Phase } from '../index.js';
 import { hrtime } from '../model/clock.js';
 import { isMicrotask, type Kind } from '../model/explanation.js';
+import { type Probe, runningProbe } from '../monitor/probe.js';
+import { watchResources } from '../monitor/resources/resources.js';
 import { observeTimers, whyNoTimers } from '../monitor/timers.js';
 import { originalFrame } from '../source-maps/source-maps.js';
 import {
@@ -67,12 +69,20 @@ export class Tracer {
   }
 
   start(): void {
+    const noteResources = watchResources((resources) => this.#write({ type: 'resources', resources }));
     this.#write({ type: 'origin', hrtime: hrtime() - now() });
     this.#loop.on('phase', ({ iteration, start, wait }) => {
       if (wait === undefined) return;
       if (this.#flood) this.end();
       this.#write({ type: 'poll', iteration, start, wait });
     });
+    // The loop may now sleep until the script is stopped.
+    const { native } = runningProbe() as Probe;
+    function beforePoll(): void {
+      noteResources();
+      native.planCensus(beforePoll, 0, 1);
+    }
+    native.planCensus(beforePoll, 0, 1);
     if (whyNoTimers() === undefined) observeTimers({ now, recordTimer: this.#timerFires.bind(this) });
     createHook({
       init: this.#scheduled.bind(this),

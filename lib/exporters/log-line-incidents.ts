@@ -2,6 +2,8 @@
 import { poolAdvice } from '../analysis/advice.js';
 import { hangNoticeOf } from '../analysis/hang.js';
 import { describeCharge } from '../analysis/stall-text.js';
+import type { LateTimerRecord } from '../model/census.js';
+import { nameOfScheduled } from '../model/census-text.js';
 import { byName } from '../model/counters.js';
 import { formatCount, formatDuration, formatFrame, printable } from '../model/format.js';
 import { type Frame, isLoopscopeFrame, isOwnFrame } from '../model/frame.js';
@@ -121,6 +123,19 @@ export function hangLine(stall: RequestStall, message: string, thread: LoggedThr
       stack: stack && shortStack(stack),
     },
   );
+}
+
+export function lateTimerLine(timer: LateTimerRecord, block: Incident, thread: LoggedThread): string {
+  const { kind, name, place, delay, due, lateness } = timer;
+  const { caller, culprit, context, start, duration } = block;
+  const frame = caller ?? culprit;
+  const who = frame ? formatFrame(frame) + viaOf(block) : block.activity;
+  const msg = `The ${delay} ms ${kind} of ${nameOfScheduled(timer, (file) => file)} ran ${formatDuration(lateness)} late, behind a block of ${formatDuration(duration)}${who ? ` in ${who}` : ''}`;
+  return threadLine('warn', 'late-timer', msg, thread, {
+    timer: { kind, name, place, delay },
+    ...{ due, lateness },
+    block: { caller, culprit, context, start, duration },
+  });
 }
 
 export function suppressedLine(leftOut: readonly LeftOut[], hangs: number, thread: LoggedThread): string {

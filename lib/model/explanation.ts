@@ -1,5 +1,6 @@
 // What `loopscope explain` finds. `--json` prints these as they are.
 import type { Phase } from './phases.js';
+import type { Resource } from './resources.js';
 
 export type Kind =
   | 'script'
@@ -64,6 +65,8 @@ export interface Cut {
   note: string;
   /** The timers and immediates that had yet to run, where that is known. */
   waiting?: Callback[];
+  /** What kept the loop alive, if the script was stopped from outside and between its callbacks. */
+  resources?: Resource[];
 }
 
 export interface Outcome {

@@ -2,6 +2,7 @@
 // thread, in a private folder, which outlives even SIGKILL. `run` and `attach` save it as one stream of
 // entries, which docs/formats.md describes.
 
+import type { CensusRecord } from './census.js';
 import type { Counters } from './counters.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import type { Frame } from './frame.js';
@@ -94,6 +95,7 @@ export type LiveRecord =
   | HeldUpRecord
   | AcceptQueueRecord
   | CrashRecord
+  | CensusRecord
   | SampledRecord
   | PoolRecord
   | EndRecord;
@@ -159,6 +161,7 @@ export type ThreadEntry =
   | HeldUpRecord
   | AcceptQueueRecord
   | CrashRecord
+  | CensusRecord
   | (SampledRecord & Originals & { alike?: Alike })
   | EndRecord
   | CountersEntry
@@ -177,7 +180,7 @@ export interface GapEntry extends Gap {
   type: 'gap';
 }
 
-export interface ExitEntry extends Pick<Run, 'duration' | 'ending'> {
+export interface ExitEntry extends Pick<Run, 'duration' | 'ending' | 'stop'> {
   type: 'exit';
   /** Of the time for which the machine's CPUs had work, the share that a hypervisor took. */
   stolenShare?: number;

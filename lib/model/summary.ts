@@ -1,4 +1,5 @@
 // The one account of a run. The terminal, the page and `compare` read it, and summary.json stores it.
+import type { CensusSummary, Stop } from './census.js';
 import type { GcKind, PoolLane } from './counters.js';
 import type { Frame } from './frame.js';
 import type { HistoryFacts } from './history.js';
@@ -86,7 +87,7 @@ export interface PoolSummary extends Record<PoolLane, Spread> {
 }
 
 /** Its instants are on the thread's own timeline. A figure that was not measured is null. */
-export interface ThreadSummary extends ThreadName {
+export interface ThreadSummary extends ThreadName, CensusSummary {
   node: string;
   /** The zero of that timeline, in milliseconds from the start of the run. */
   origin: number;
@@ -176,12 +177,15 @@ export interface Verdict {
   status:
     | 'failed'
     | 'hung'
+    | 'spinning'
     | 'blocked'
     | 'overloaded'
     | 'pool-saturated'
     | 'gc-bound'
     | 'connections-queued'
+    | 'leaking'
     | 'saturated'
+    | 'kept-alive'
     | 'unmeasured'
     | 'incomplete'
     | 'healthy';
@@ -203,6 +207,8 @@ export interface Summary {
   duration: number;
   /** Both are null if it is not known: under `attach`, or where a recording breaks off. */
   ending: { code: number | null; signal: string | null };
+  /** Absent if the program ended by itself. */
+  stop?: Stop;
   threshold: number;
   /** Of any measured process, in order. */
   crashes: Crash[];

@@ -27,7 +27,7 @@ export type Layout = Readonly<
     | ('previousPoll' | 'latestPoll' | 'wokeAt' | 'hasServer' | 'longGaps' | 'gaps' | 'gapsKept')
     | 'usage'
     | ('stallsTaken' | 'exitCode')
-    | 'waitTable'
+    | ('waitTable' | 'resources')
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')
     | ('rowLength' | 'rowKind' | 'rowIteration' | 'rowStart' | 'rowDuration' | 'rowDetail')
@@ -151,6 +151,8 @@ export interface NativeProbe {
     onCutOff: () => void,
   ): string;
   writeRecord(json: string, isStall: boolean): void;
+  /** Has a collector come for the records so far. */
+  callCollector(): void;
   isReachable(): boolean;
   closeStream(): void;
 

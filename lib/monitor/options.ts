@@ -3,7 +3,6 @@ import { checkBoolean, checkDuration, checkKeys, invalidOption } from '../model/
 import { binding } from './addon.js';
 import type { Handle } from './binding.js';
 import type { ContextSource } from './contexts.js';
-import type { TimerHooks } from './timer-recorder.js';
 
 export interface HangOptions {
   /** Milliseconds that the loop must have been stuck. Default 2000. */
@@ -35,7 +34,6 @@ export interface Settings {
   wantsStall?(): boolean;
   /** Only for the monitor of a record stream. */
   stream?: { hangAfter: number; allBusyTime: boolean; sampleEvery?: number; onExit?(): void };
-  onLateTimer?: TimerHooks['onLate'];
 }
 
 export function readOptions(options: MonitorOptions = {}): Settings {

@@ -62,11 +62,11 @@ export class Probe {
   readonly memory: SharedMemory;
   readonly native: NativeProbe;
   readonly recentStalls = new RecentStalls();
+  readonly timerHooks: TimerHooks = { numberOf: undefined, onLate: undefined };
   readonly #recordingRing: Float64Array | null;
   readonly #contexts: Contexts;
   readonly #delivery = new Delivery();
   readonly #undo: (() => void)[];
-  readonly #timerHooks: TimerHooks = { numberOf: undefined, onLate: undefined };
   #ring: Float64Array | null = null;
   #isRunning = true;
   #deliversEvents = false;
@@ -159,15 +159,14 @@ export class Probe {
 
     if (subscribers.some(({ settings }) => settings.timers)) {
       this.#stopObservingTimers ??= observeTimers(
-        timerRecorder(this.native, binding().layout, this.memory.cells, this.#timerHooks),
+        timerRecorder(this.native, binding().layout, this.memory.cells, this.timerHooks),
       );
     } else {
       this.#stopObservingTimers?.();
       this.#stopObservingTimers = undefined;
     }
 
-    this.#timerHooks.numberOf = anyListensTo('timer') ? resources().numberOfCallback : undefined;
-    this.#timerHooks.onLate = subscribers.find(({ settings }) => settings.onLateTimer)?.settings.onLateTimer;
+    this.timerHooks.numberOf = anyListensTo('timer') ? resources().numberOfCallback : undefined;
 
     if (hasLabels) this.#nameLabels();
     const deliverRows = anyListensTo('phase') || anyListensTo('timer');

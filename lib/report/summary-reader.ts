@@ -3,6 +3,7 @@ import { Culprits, culpritOf } from '../analysis/culprit-totals.js';
 import { DIAGNOSES } from '../analysis/diagnosis.js';
 import { faultsAmong, stallRecordOf } from '../analysis/stall-record.js';
 import { threadFiguresOf } from '../analysis/thread-figures.js';
+import { EMPTY_CENSUS } from '../model/census.js';
 import { mustBe, withCode } from '../model/errors.js';
 import { type Frame, isOwnFrame } from '../model/frame.js';
 import { NOTHING_MISSING } from '../model/missing.js';
@@ -109,6 +110,7 @@ function readStall(stored: StallRecord, summary: Stored): StallRecord {
 function readThread(stored: ThreadSummary, summary: Stored): ThreadSummary {
   const stalls = stored.stalls.map((stall) => readStall(stall, summary));
   const thread = completed(stored, {
+    ...EMPTY_CENSUS,
     name: '',
     latencies: [],
     acceptQueue: null,
@@ -163,6 +165,7 @@ export function readSummary(value: unknown): Summary {
     startedAt: Date.parse(startedAt),
     duration,
     ending: { code: exit.code ?? null, signal: exit.signal ?? null },
+    ...(stored.stop && { stop: stored.stop }),
     threshold,
     crashes: crashes ?? [],
     missing: missing ?? NOTHING_MISSING,

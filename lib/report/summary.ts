@@ -8,7 +8,7 @@ import { describeSum } from '../analysis/verdict.js';
 import { describeTotal, type NamedRow, shownRows } from '../model/busy-rows.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import type { Breach } from '../model/gates.js';
-import { isSameThread, scriptName, sharesOf, shortFrame, threadIds } from '../model/names.js';
+import { isSameThread, scriptName, sharesOf, shortFrame, shortPath, threadIds } from '../model/names.js';
 import { highest, sum } from '../model/numbers.js';
 import { PHASES } from '../model/phases.js';
 import type { HangNotice } from '../model/stall.js';
@@ -22,6 +22,7 @@ import {
 import { describeAcceptQueue, describeHeldUp, latencyOf } from '../model/wait.js';
 import { describeHistory } from './history-text.js';
 import type { Paint } from './paint.js';
+import { describeResources, describeTimers } from './summary-census.js';
 
 const BAR_WIDTH = 30;
 const THREADS_SHOWN = 4;
@@ -159,6 +160,7 @@ function describeThread(thread: ThreadSummary, directory: string, paint: Paint):
     timeRow('wait', waitTime),
     ...(isBusy(thread) ? describeBusyTime(thread, paint) : []),
     ...describeLatencies(thread, paint),
+    ...describeTimers(thread.timers, (file) => shortPath(file, directory), paint),
   ];
 }
 
@@ -185,8 +187,26 @@ function describeThreads({ threads, directory, verdict }: Summary, paint: Paint)
   ];
 }
 
+function describeAlive({ threads, directory, stop }: Summary, paint: Paint): string[][] {
+  const shorten = (file: string): string => shortPath(file, directory);
+  const alive = threads.filter(({ resources }) => resources?.some(({ referenced }) => referenced));
+  return alive
+    .sort((a, b) => a.threadId - b.threadId)
+    .slice(0, THREADS_SHOWN)
+    .map((thread) => {
+      const where = threads.length > 1 ? ` in ${scriptName(thread, directory)} (${threadIds(thread)})` : '';
+      return [
+        paint('bold', `Alive${where} ${stop ? 'when it was stopped' : 'at the end'}:`),
+        ...describeResources(thread.resources ?? [], shorten, paint),
+      ];
+    });
+}
+
 export function describeRun(run: Summary, paint: Paint): string {
-  const measured = run.threads.length > 0 ? [describeStalls(run, paint), ...describeThreads(run, paint)] : [];
+  const measured =
+    run.threads.length > 0
+      ? [describeStalls(run, paint), ...describeAlive(run, paint), ...describeThreads(run, paint)]
+      : [];
   return [describeVerdict(run, paint), ...describeHistory(run, paint), ...measured]
     .map((lines) => `\n${lines.join('\n')}\n`)
     .join('');

@@ -6,6 +6,7 @@ import { formatCount, formatDuration, formatShare, printable } from '../model/fo
 import { shortPath } from '../model/names.js';
 import { sum } from '../model/numbers.js';
 import type { Paint, Style } from './paint.js';
+import { describeResources } from './summary-census.js';
 
 const OUTPUT_LINES_SHOWN = 40;
 /** For the microtasks that one line schedules after one callback. */
@@ -104,6 +105,9 @@ function describeOutcome({ code, signal, cut }: Outcome, paint: Paint): string[]
   return [
     paint(cut.reason === 'starvation' ? 'red' : 'yellow', cut.note),
     ...(names.length > 0 ? [`Still waiting when the script was stopped: ${names.join(', ')}.`] : []),
+    ...(cut.resources?.length
+      ? ['Alive when the script was stopped:', ...describeResources(cut.resources, shortPath, paint)]
+      : []),
   ];
 }
 

@@ -40,6 +40,8 @@ class Recorder {
   // Any thread.
   void Write(std::string record, Kind kind);
   void CountLost(Kind kind) { thread_->CountLost(kind == kStall); }
+  // Has a collector come for the records so far.
+  void Request();
   // Whether a collector can still find the thread. The folder may be removed, or the user changed.
   bool IsReachable() const;
 
@@ -54,7 +56,6 @@ class Recorder {
   void Close(bool lingers);
 
  private:
-  void Request();
   void NotePoolWaits();
   void NoteBusyTime(double now);
   void ClearUp(bool was_reachable);

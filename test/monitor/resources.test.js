@@ -2,6 +2,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { inChild, startProgram } = require('../support/child.js');
+const { onPosix } = require('../support/systems.js');
 
 /** Each resource as its type, count and detail, and the text of the line at its place. */
 async function listedBy(program, options) {
@@ -88,7 +89,7 @@ describe('loop.resources()', () => {
 });
 
 describe('assertNoLeak', () => {
-  it('lists each kind of resource with the line that made it, and none from before', async () => {
+  onPosix(it)('lists each kind of resource with the line that made it, and none from before', async () => {
     const listed = await listedBy(async ({ report }) => {
       const { assertNoLeak } = require('loopscope/testing');
       const [net, fs, threads] = ['net', 'fs', 'worker_threads'].map(require);
@@ -126,19 +127,27 @@ describe('assertNoLeak', () => {
     ]);
   });
 
-  it('waits for what is closing, under fake timers too, and fails for unreferenced timers if asked', async () => {
-    const outcome = await inChild(async () => {
-      const { assertNoLeak } = require('loopscope/testing');
-      const { init } = require('node:events');
-      const sweep = () => void setInterval(() => {}, 1000).unref();
-      const lenient = await assertNoLeak(() => sweep() ?? 'result');
-      const strict = await assertNoLeak(sweep, { unreferenced: true, within: 1 }).catch(({ name }) => name);
-      require('node:test').mock.timers.enable();
-      const killed = await assertNoLeak(() => require('node:child_process').spawn('cat').kill(), {
-        within: 30_000,
+  onPosix(it)(
+    'waits for what is closing, under fake timers too, and fails for unreferenced timers if asked',
+    async () => {
+      const outcome = await inChild(async () => {
+        const { assertNoLeak } = require('loopscope/testing');
+        const { init } = require('node:events');
+        const sweep = () => void setInterval(() => {}, 1000).unref();
+        const lenient = await assertNoLeak(() => sweep() ?? 'result');
+        const strict = await assertNoLeak(sweep, { unreferenced: true, within: 1 }).catch(({ name }) => name);
+        require('node:test').mock.timers.enable();
+        const killed = await assertNoLeak(() => require('node:child_process').spawn('cat').kill(), {
+          within: 30_000,
+        });
+        return { lenient, strict, killed, restored: require('node:events').init === init };
       });
-      return { lenient, strict, killed, restored: require('node:events').init === init };
-    });
-    assert.deepEqual(outcome, { lenient: 'result', strict: 'AssertionError', killed: true, restored: true });
-  });
+      assert.deepEqual(outcome, {
+        lenient: 'result',
+        strict: 'AssertionError',
+        killed: true,
+        restored: true,
+      });
+    },
+  );
 });

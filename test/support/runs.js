@@ -5,6 +5,7 @@ const { threadFiguresOf } = require('../../build-lib/analysis/thread-figures.js'
 const { topFunctions } = require('../../build-lib/analysis/top-functions.js');
 const { verdictOn } = require('../../build-lib/analysis/verdict.js');
 const { NOTHING_MISSING } = require('../../build-lib/model/missing.js');
+const { EMPTY_CENSUS } = require('../../build-lib/model/census.js');
 const { emptyCounters } = require('../../build-lib/model/counters.js');
 const { add, bucketOf, EMPTY } = require('../../build-lib/model/histogram.js');
 const { largest } = require('../../build-lib/model/numbers.js');
@@ -134,6 +135,7 @@ function threadWith({ stalls = [], counters, poolWork = {}, routes = [], ...fiel
     busyTree: noFlame,
     routes: routes.map((route) => ({ total: route.time, ...route })),
     latencies: [],
+    ...EMPTY_CENSUS,
     acceptQueue: null,
     poolWaitAtExit: 0,
     ...fields,

@@ -13,6 +13,7 @@ import type { RequestSource } from '../../monitor/requests/requests.js';
 import { currentThreadId } from '../../monitor/thread-id.js';
 import { whyNoTimers } from '../../monitor/timers.js';
 import { waits } from '../../monitor/wait-of.js';
+import { takeCensuses } from '../census.js';
 import { recordHeldUp } from '../held-up.js';
 import { quietly } from '../start.js';
 import { openStream, type Stream, type StreamOptions } from '../stream.js';
@@ -128,6 +129,7 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
       }),
   });
   watchStalls(stream.monitor, () => {});
+  takeCensuses(stream, group.history !== undefined);
   if (context && logLimit > 0) recordHeldUp(context, stallThreshold, stream.write);
   if (context && port !== null) {
     const { WaitTable, countRequestWaits, countConnectionWaits } = waits();

@@ -12,6 +12,7 @@ import { exposition } from '../../exporters/metrics/exposition.js';
 import { gaugeFamily, LAG_FAMILIES, ownFamilies } from '../../exporters/metrics/families.js';
 import { gaugeReader, type ThreadMetrics } from '../../exporters/metrics/reader.js';
 import { DEFAULT_WINDOW } from '../../exporters/metrics/recent.js';
+import { resourceGauges } from '../../exporters/metrics/resources.js';
 import { USAGE_FAMILIES, usageGauges } from '../../exporters/metrics/usage.js';
 import { queueGauges, waitValues } from '../../exporters/metrics/waits.js';
 import { hrtime } from '../../model/clock.js';
@@ -95,7 +96,9 @@ export class ThreadSeries {
       silentFor < STOPPED_AFTER_MS ? 0 : silentFor,
     );
     const lost = reader.cell('lostRecords');
+    const census = reader.memory.cells.subarray(binding().layout.resources);
     return {
+      ...(census[0] ? resourceGauges(census.subarray(1)) : {}),
       ...this.#gaugesOf(snapshot),
       ...queueGauges(this.#waits, now),
       ...usageGauges(reader.memory.usage, threadId),

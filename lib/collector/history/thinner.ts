@@ -3,6 +3,7 @@
 import { holds } from '../../analysis/blocks.js';
 import { analyseStall, factsOf } from '../../analysis/stall.js';
 import { chargesOf, stallRecordOf } from '../../analysis/stall-record.js';
+import type { ResourcesRecord } from '../../model/census.js';
 import { MINUTE_MS } from '../../model/history.js';
 import { routeOf } from '../../model/names.js';
 import { sum } from '../../model/numbers.js';
@@ -44,6 +45,7 @@ interface StallGroup {
 /** What happened in a thread up to `counters`, since the span before. The last span has none. */
 class Span {
   counters: CountersEntry | undefined;
+  resources: ResourcesRecord | undefined;
   readonly stalls = new Map<string, StallGroup>();
   samples: LooseSample[] = [];
 
@@ -58,7 +60,8 @@ class Span {
   }
 
   /** Takes in the span after it. */
-  absorb({ counters, stalls, samples }: Span): void {
+  absorb({ counters, resources, stalls, samples }: Span): void {
+    this.resources = resources ?? this.resources;
     this.counters = counters;
     for (const [key, group] of stalls) this.addStalls(key, group);
     for (const sample of samples) this.samples.push(sample);
@@ -78,6 +81,7 @@ class Span {
           : []),
       ]),
       ...(this.samples.length > 0 ? [{ type: 'profile' as const, ...pack(this.samples) }] : []),
+      ...(this.resources ? [this.resources] : []),
       ...(this.counters ? [this.counters] : []),
     ];
   }
@@ -142,6 +146,7 @@ class ThinnedThread extends ThreadTrack {
   protected addOther(entry: Exclude<ThreadEntry, CountersEntry>): void {
     if (entry.type === 'stall') this.#addStall(entry);
     else if (entry.type === 'heldUp') this.#addHeldUp(entry);
+    else if (entry.type === 'resources') this.#open.resources = entry;
     else if (entry.type !== 'profile') this.#latest.set(entry.type, entry);
     else
       for (const sample of this.#picker.pick(entry.samples, this.#sampleMs()))

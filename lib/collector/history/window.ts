@@ -124,7 +124,10 @@ export class WindowThread extends ThreadTrack {
   #moveBaseline(entry: CountersEntry): void {
     this.#baseline = entry;
     for (const each of this.#held) if (each.type === 'requests') this.#earlierRequests.set(each.route, each);
-    this.#held = this.#held.filter(({ type }) => type === 'name').slice(-1);
+    // These hold until the next of their type.
+    this.#held = ['name', 'resources'].flatMap(
+      (kept) => this.#held.findLast(({ type }) => type === kept) ?? [],
+    );
   }
 
   #begin(): void {

@@ -5,13 +5,16 @@ import {
   type Incident,
   type LeftOut,
   type LoggedThread,
+  lateTimerLine,
   type RequestStall,
   stallLine,
   suppressedLine,
 } from '../../exporters/log-line-incidents.js';
+import type { LateTimerRecord } from '../../model/census.js';
 import { functionKey } from '../../model/names.js';
 import type { Settings } from '../../model/register.js';
 import type { HeldUp } from '../../model/wait.js';
+import { LateTimers } from './late-timers.js';
 
 export const LOG_PERIOD_MS = 60_000;
 /** Past the limit, a line is worth writing for something this many times longer than all before it. */
@@ -28,6 +31,7 @@ interface Period {
   timer: NodeJS.Timeout;
   stallLines: number;
   hangLines: number;
+  timerLines: number;
   longestLogged: number;
   named: Set<string>;
   leftOut: Map<string, LeftOut>;
@@ -44,6 +48,7 @@ export class IncidentLog {
   readonly #thread: LoggedThread;
   readonly #settings: LogSettings;
   readonly #log: Log;
+  readonly #lateTimers = new LateTimers((timer, block) => this.#logLateTimer(timer, block));
   #period: Period | undefined;
   /** The latest stretch to become a hang. It has a record each time that it is looked at. */
   #hang: { start: number; logged: boolean; counted: boolean } | undefined;
@@ -69,6 +74,11 @@ export class IncidentLog {
     const faults = incidents.filter(({ kind }) => kind !== 'loading' && kind !== 'expected');
     for (const incident of faults)
       this.#addIncident(incident, stall, incident === faults[0] ? heldUp : undefined);
+    this.#lateTimers.addStall(stall);
+  }
+
+  addLateTimer(timer: LateTimerRecord): void {
+    this.#lateTimers.addTimer(timer);
   }
 
   addHang(stall: RequestStall, message: string): void {
@@ -119,11 +129,19 @@ export class IncidentLog {
     });
   }
 
+  #logLateTimer(timer: LateTimerRecord, block: Incident): void {
+    if (this.#settings.logLimit === 0) return;
+    const period = this.#currentPeriod();
+    if (period.timerLines < this.#settings.logLimit && this.#log(lateTimerLine(timer, block, this.#thread)))
+      period.timerLines++;
+  }
+
   #currentPeriod(): Period {
     this.#period ??= {
       timer: setTimeout(() => this.endPeriod(), LOG_PERIOD_MS),
       stallLines: 0,
       hangLines: 0,
+      timerLines: 0,
       longestLogged: 0,
       named: new Set(),
       leftOut: new Map(),

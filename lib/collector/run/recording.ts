@@ -2,6 +2,7 @@ import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { resolve } from 'node:path';
 import { blamedFrame } from '../../analysis/diagnosis.js';
+import type { Stop } from '../../model/census.js';
 import { hrtime } from '../../model/clock.js';
 import type { Entry, Header, RunSettings } from '../../model/recording.js';
 import { LIMITS, type Progress, type Run, type StallRecord } from '../../model/run.js';
@@ -50,6 +51,7 @@ export class Recording {
   readonly #writer: RecordingWriter | undefined;
   readonly #placesWithSource = new Set<string>();
   #threads = 0;
+  #stop: Stop | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor({ save, onLongHang, onFailure, ...about }: RecordingOptions) {
@@ -88,10 +90,21 @@ export class Recording {
     return { elapsed: this.#elapsed, ...this.#builder.progress() };
   }
 
+  /** The program is being stopped. Only the first call counts. */
+  noteStop(reason: Stop['reason']): void {
+    this.#stop ??= { reason, at: this.#elapsed };
+  }
+
   finish(ending: Run['ending']): Run {
     clearTimeout(this.#timer);
     this.#collector.finish();
-    this.#add({ type: 'exit', duration: this.#elapsed, ending, stolenShare: this.#stolenShare() });
+    this.#add({
+      type: 'exit',
+      duration: this.#elapsed,
+      ending,
+      stop: this.#stop,
+      stolenShare: this.#stolenShare(),
+    });
     return this.#builder.finish();
   }
 

@@ -30,7 +30,7 @@ export class RunBuilder {
   readonly #strays = { records: 0, stalls: 0 };
   readonly #gaps: Gap[] = [];
   readonly #crashes: Crash[] = [];
-  #exit: Pick<Run, 'duration' | 'ending'> | undefined;
+  #exit: Pick<Run, 'duration' | 'ending' | 'stop'> | undefined;
   #stolenShare = 0;
 
   constructor(header: Header, listeners: RunListeners = {}) {
@@ -48,6 +48,7 @@ export class RunBuilder {
       this.#stolenShare = entry.stolenShare ?? 0;
       this.#exit = {
         duration: entry.duration,
+        ...(entry.stop && { stop: { reason: entry.stop.reason, at: entry.stop.at } }),
         ending: { code: entry.ending.code ?? null, signal: entry.ending.signal ?? null },
       };
     } else if (entry.type === 'source') {
@@ -87,7 +88,9 @@ export class RunBuilder {
     const { command, directory, startedAt, threshold, profiled } = this.#header;
     const recorded = [...this.#threads.values()];
     for (const thread of recorded) thread.close();
-    const results = recorded.map((thread) => thread.result(this.#stalls.keptOf(thread), this.#stolenShare));
+    const results = recorded.map((thread) =>
+      thread.result(this.#stalls.keptOf(thread), this.#stolenShare, this.#exit?.stop?.at),
+    );
     const threads = results
       .filter((result) => result !== undefined)
       .sort((a, b) => a.pid - b.pid || a.threadId - b.threadId);

@@ -8,6 +8,7 @@ import { faultsAmong, stallRecordOf } from '../../analysis/stall-record.js';
 import { threadFiguresOf } from '../../analysis/thread-figures.js';
 import { topFunctions } from '../../analysis/top-functions.js';
 import type { CallFrame } from '../../model/call-tree.js';
+import { isCensusRecord } from '../../model/census.js';
 import type { PhaseEvent } from '../../model/events.js';
 import type { Frame } from '../../model/frame.js';
 import { finish } from '../../model/histogram.js';
@@ -21,6 +22,7 @@ import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
 import type { Alike, PoolSummary } from '../../model/summary.js';
 import type { AcceptQueue } from '../../model/wait.js';
 import { BusyTime } from './busy-time.js';
+import { ThreadCensus } from './census.js';
 import { KeptEvents } from './kept-events.js';
 import { Latencies } from './latencies.js';
 import { samplesOf } from './originals.js';
@@ -78,6 +80,7 @@ export class RecordedThread {
   #latest: CountersEntry | undefined;
   readonly #faults = { count: 0, time: 0 };
   readonly #latencies = new Latencies();
+  readonly #census = new ThreadCensus();
   #acceptQueue: AcceptQueue | null = null;
   #stalls = 0;
   #blocked = 0;
@@ -110,6 +113,7 @@ export class RecordedThread {
   }
 
   add(entry: ThreadEntry): void {
+    if (isCensusRecord(entry)) this.#census.add(entry);
     switch (entry.type) {
       case 'name':
         this.#name.script = entry.script;
@@ -207,7 +211,7 @@ export class RecordedThread {
   }
 
   /** Once it is closed, with those of its stalls that the run kept. Undefined if it was never read. */
-  result(stalls: StallRecord[], stolenShare: number): ThreadResult | undefined {
+  result(stalls: StallRecord[], stolenShare: number, stoppedAt = Infinity): ThreadResult | undefined {
     if (!this.#latest) return undefined;
     const { counters, poolWork } = this.#latest;
     const end = timeOf(this.#latest);
@@ -235,6 +239,16 @@ export class RecordedThread {
       routes: routes.map((row) => ({ ...row, requests: this.#latencies.requestsOf(row.route) })),
       latencies: this.#latencies.result(routes),
       acceptQueue: this.#acceptQueue,
+      ...this.#census.result(
+        {
+          time: end,
+          events: snapshot.events,
+          hasEnded: snapshot.phases.exit.count > 0 || (this.#end !== undefined && this.#info.threadId !== 0),
+          stoppedAt: stoppedAt - this.origin,
+        },
+        stalls,
+        this.#header.directory,
+      ),
       folded: {
         iterations: Math.max(0, snapshot.iterations - polled.size),
         stalls: this.#stalls - stalls.length,

@@ -10,6 +10,7 @@ import {
 } from './catalogue.js';
 import { splitHistogram } from './cumulative.js';
 import type { ThreadMetrics } from './reader.js';
+import { RESOURCE_FAMILY } from './resources.js';
 import { routesIn, STALLED_BY_ROUTE } from './routes.js';
 import { histogramsWith, QUEUE_GAUGES } from './waits.js';
 
@@ -104,6 +105,7 @@ export function ownFamilies(buckets: readonly number[]): Family[] {
       routesIn(totals).map(([route, stalled]) => [{ suffix: '', labels: { route } }, stalled]),
     ),
     ...[...GAUGES, ...QUEUE_GAUGES].map((gauge) => gaugeFamily(gauge.name, nameOf(gauge), gauge.help)),
+    RESOURCE_FAMILY,
     gaugeFamily('start', 'loopscope_start_time_seconds', 'When measuring began, since 1970.', 'min'),
   ];
 }

@@ -1,9 +1,11 @@
 import type { Monitor } from '../../monitor/monitor.js';
+import { resources } from '../../monitor/probe.js';
 import { currentThreadId } from '../../monitor/thread-id.js';
 import { watchStalls } from '../stall-channel.js';
 import { CumulativeMetrics } from './cumulative.js';
 import { watchWaits } from './monitor-waits.js';
 import { gaugeReader, type ThreadMetrics } from './reader.js';
+import { resourceGauges } from './resources.js';
 import { currentUsage, usageGauges } from './usage.js';
 import { wallClockOf } from './wall-clock.js';
 
@@ -30,7 +32,7 @@ export function readMonitor(
       const usage = usageGauges(currentUsage(), currentThreadId());
       return {
         totals: { ...cumulative.upTo(now), ...totals },
-        gauges: { ...gaugesOf(now), ...gauges, ...usage },
+        gauges: { ...gaugesOf(now), ...gauges, ...usage, ...resourceGauges(resources().currentCounts()) },
       };
     },
     stop() {

@@ -1,5 +1,7 @@
 import type { Attributes, BatchObservableCallback, Meter } from '@opentelemetry/api';
+import { RESOURCE_TYPES } from '../../model/resources.js';
 import type { Monitor } from '../../monitor/monitor.js';
+import { resources } from '../../monitor/probe.js';
 import {
   COUNTERS,
   type CountedStall,
@@ -12,6 +14,7 @@ import {
 import { CumulativeMetrics } from '../metrics/cumulative.js';
 import { watchWaits } from '../metrics/monitor-waits.js';
 import { recentPart } from '../metrics/recent.js';
+import { ACTIVE_RESOURCES } from '../metrics/resources.js';
 import { routesIn, STALLED_BY_ROUTE } from '../metrics/routes.js';
 import { QUEUE_GAUGES } from '../metrics/waits.js';
 import { withLabels } from './attributes.js';
@@ -59,6 +62,10 @@ export function observe(loop: Monitor, meter: Meter, attributes: Attributes, win
     ofSnapshot,
     instrument: meter.createObservableGauge(`loopscope.${name}`, { unit, description: help }),
   }));
+  const alive = meter.createObservableGauge(`loopscope.${ACTIVE_RESOURCES.name}`, {
+    unit: ACTIVE_RESOURCES.unit,
+    description: ACTIVE_RESOURCES.help,
+  });
   let active = 0;
 
   const report: BatchObservableCallback = (result) => {
@@ -77,6 +84,12 @@ export function observe(loop: Monitor, meter: Meter, attributes: Attributes, win
     }
     for (const [route, stalled] of routesIn(values))
       result.observe(byRoute, stalled, withLabels(attributes, { route }));
+    for (const [index, count] of resources().currentCounts().entries())
+      result.observe(
+        alive,
+        count,
+        withLabels(attributes, { [ACTIVE_RESOURCES.label]: RESOURCE_TYPES[index] }),
+      );
     for (const { instrument, ofSnapshot } of gauges) {
       const value = ofSnapshot(now);
       if (value !== null) result.observe(instrument, value, attributes);
@@ -84,7 +97,7 @@ export function observe(loop: Monitor, meter: Meter, attributes: Attributes, win
   };
 
   const listed = [...delays, ...counters, ...gauges].map(({ instrument }) => instrument);
-  const instruments = [utilization, time, byRoute, ...listed];
+  const instruments = [utilization, time, byRoute, alive, ...listed];
   meter.addBatchObservableCallback(report, instruments);
   return {
     addStall: (stall) => totals.addStall(stall),

@@ -1,10 +1,9 @@
 // Lists what keeps this thread's loop alive or turning.
 import process from 'node:process';
-import { formatDuration } from '../../model/format.js';
+import { describeDelay } from '../../model/census-text.js';
 import type { Frame } from '../../model/frame.js';
 import { sum } from '../../model/numbers.js';
 import { plainResource, RESOURCE_TYPES, type Resource, type ResourceGroup } from '../../model/resources.js';
-import { originalFrame } from '../../source-maps/source-maps.js';
 import { binding } from '../addon.js';
 import type { Timeout } from '../timers.js';
 import { liveWorkers } from '../workers.js';
@@ -17,6 +16,7 @@ import {
   describeRequest,
   listenersOf,
 } from './handles.js';
+import { originalPlace } from './originals.js';
 import { likelyOrigin, madeAt, type Origin, originOf } from './origins.js';
 import { forEachImmediate, forEachTimer, openTimerLists, type TimerLists } from './timer-lists.js';
 
@@ -33,8 +33,11 @@ const inner = process as unknown as Record<'_getActiveHandles' | '_getActiveRequ
 const everything = (): boolean => true;
 
 function describeTimers({ kind, code }: Origin, shortest: number, longest: number): string {
-  const delay = `${shortest < longest ? 'up to ' : ''}${formatDuration(longest)}`;
-  const when = kind === 'interval' ? `every ${delay}` : `after ${delay}`;
+  const when = describeDelay({
+    kind: kind as 'timeout' | 'interval',
+    delay: shortest,
+    longestDelay: longest,
+  });
   return code.name ? `${code.name}, ${when}` : when;
 }
 
@@ -176,6 +179,6 @@ export function listResources(scope: Scope): ResourceGroup[] {
 export function currentResources(includes?: Scope['includes']): Resource[] {
   return listResources({ lists: openTimerLists(), mostTimers: Infinity, includes }).map((group) => ({
     ...plainResource(group),
-    place: group.place && originalFrame({ ...group.place }),
+    place: group.place && originalPlace(group.place),
   }));
 }

@@ -2,11 +2,12 @@
 import type { NamedTimerEvent, TimerEvent } from '../../model/events.js';
 import type { Frame } from '../../model/frame.js';
 import { countsByType } from '../../model/resources.js';
-import { originalFrame } from '../../source-maps/source-maps.js';
 import { codeOf, codes } from './code.js';
 import { listResources } from './list.js';
+import { originalPlace } from './originals.js';
 import { timerListsIfOpen } from './timer-lists.js';
 
+export { censusInProduction, lateTimerWriter, prepareCensus, startCensus, watchResources } from './census.js';
 export { watchNewResources } from './leaks.js';
 export { currentResources } from './list.js';
 
@@ -28,7 +29,7 @@ const originals: (Frame | null)[] = [];
 
 export function withCallback(event: TimerEvent, callback: number): NamedTimerEvent {
   const { name, place } = codes[callback];
-  originals[callback] ??= place && Object.freeze(originalFrame({ ...place }));
+  originals[callback] ??= place && Object.freeze(originalPlace(place));
   const { kind, delay, due, lateness, iteration } = event;
   return {
     kind,

@@ -2,6 +2,7 @@ import 'uplot/dist/uPlot.min.css';
 import { formatDuration } from '../../model/format.js';
 import { formatPeriod } from '../../model/history.js';
 import { describeMissing } from '../../model/missing.js';
+import { censusSections } from './census.js';
 import { type PageData, unpack } from './data.js';
 import { distributions } from './distributions.js';
 import { div, element, section, span } from './dom.js';
@@ -22,6 +23,7 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
   const chooser = threadChooser(threads);
   const figures = div('figures');
   const shapes = div('');
+  const census = div('');
   const latencies = div('');
   const latencyNote = 'The mean request, from reaching the kernel to the end of its response.';
   const requests = section('requests', 'Latency by route', [span('muted', latencyNote)], latencies);
@@ -42,6 +44,7 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
     table.element.hidden = thread.snapshot.stalls === 0;
     requests.hidden = thread.latencies.length === 0;
     latencies.replaceChildren(div('', ...latencyTable(thread)));
+    census.replaceChildren(...censusSections(thread, data));
     profile.show(thread);
     shapes.replaceChildren(distributions(thread, data));
   }
@@ -68,6 +71,7 @@ function addMeasurements(main: HTMLElement, data: PageData): void {
       ),
       table.element,
       requests,
+      census,
       profile.element,
       section('distributions', 'Distributions', [], shapes),
     ),

@@ -11,6 +11,9 @@ const CARDS_AT_FIRST = 5;
 
 const STATUSES: Record<PageData['verdict']['status'], [label: string, tone: string]> = {
   hung: ['Hung', 'bad'],
+  spinning: ['Spinning', 'bad'],
+  leaking: ['Leaking', 'warn'],
+  'kept-alive': ['Kept alive', 'warn'],
   blocked: ['Blocked', 'bad'],
   overloaded: ['Overloaded', 'bad'],
   failed: ['Failed', 'bad'],

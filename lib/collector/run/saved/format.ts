@@ -5,6 +5,7 @@ import { POOL_WORK, type RawSamples } from '../../../model/record.js';
 import type { CountersEntry, Entry, Header } from '../../../model/recording.js';
 import { between, check, indexInto, oneOf, type Rule, type Shape } from '../../../model/shape.js';
 import { USAGE_FIELDS } from '../../../model/usage.js';
+import { CENSUS_ENTRIES } from './census-format.js';
 import { type CountersChange, HISTOGRAM_NAMES } from './counters.js';
 
 export const RECORDING_FILE = 'recording.jsonl.gz';
@@ -135,6 +136,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
   },
   acceptQueue: all(AMOUNT, 'connections', 'longestWait', 'time', 'longestQueue', 'limit'),
   crash: { pid: AMOUNT, reason: 'string' },
+  ...CENSUS_ENTRIES,
   stall: STALL,
   hang: STALL,
   profile: SAMPLES,
@@ -158,7 +160,12 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
   gap: { ...all(AMOUNT, 'from', 'to'), reason: 'string' },
   gone: { time: TIME, 'exitCode?': 'number' },
   source: { frame: FRAME, lines: [{ line: AMOUNT, text: 'string' }] },
-  exit: { duration: AMOUNT, 'stolenShare?': AMOUNT, ending: { 'code?': 'number', 'signal?': 'string' } },
+  exit: {
+    duration: AMOUNT,
+    'stolenShare?': AMOUNT,
+    'stop?': { reason: oneOf('timeout', 'interrupt'), at: AMOUNT },
+    ending: { 'code?': 'number', 'signal?': 'string' },
+  },
 };
 
 function checkSamples(raw: RawSamples): void {
