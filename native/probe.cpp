@@ -114,6 +114,54 @@ void Probe::OpenStream(std::shared_ptr<Recorder> recorder, StreamSettings settin
   if (gc_) gc_->SetHeapGauge(&heap_.emplace(hooks_));
   watchdog_->OpenStream(std::move(recorder), settings);
   platform::ReleaseExportTables();
+  if (!heap_) return;
+  v8::BeforeOutOfHeap(hooks_.isolate(), [](const char* reason) {
+    ForEachOnThread([&](Probe& probe) { probe.OnFullHeap(reason); });
+  });
+}
+
+// The process ends when this returns. Nothing here may allocate on V8's heap.
+void Probe::OnFullHeap(const char* reason) {
+  if (!heap_) return;
+  gc_->AbandonPause();
+  Sampler* sampler = watchdog_->sampler();
+  if (std::optional<Labelled> work = sampler ? sampler->TakeLast() : std::nullopt)
+    watchdog_->store().Label(work->first_serial, work->last_serial, work->context);
+  WriteOutOfHeap(reason);
+  recorder_->Flush();
+}
+
+// Node terminates a worker whose heap is full, and tells only its parent why.
+void Probe::CheckWorkerHeap() {
+  if (!heap_ || exited_at_ || !heap_->TakeRaisedLimit()) return;
+  // A heap snapshot raises the limit too. This call fails only if the thread is being terminated.
+  Napi::HandleScope scope(env_);
+  bool has;
+  if (napi_has_element(env_, counters_.Value(), 0, &has) != napi_ok)
+    WriteOutOfHeap("Worker terminated due to reaching memory limit");
+}
+
+void Probe::WriteOutOfHeap(const char* reason) {
+  hooks_.Unpark();
+  RawStall facts = MeasureStretch(hooks_.Sync());
+  FullHeap heap = heap_->Describe();
+  StopReadingHeap();
+  facts.blocks.clear();
+  facts.unfinished = true;
+  facts.out_of_heap =
+      json::Object()
+          .Set("used", heap.used)
+          .Set("limit", heap.limit)
+          .Set("before", heap.before)
+          .Set("reason", json::Quote(std::u16string(reason, reason + std::strlen(reason))))
+          .End();
+  FlushStream();
+  watchdog_->store().WriteUnfinished(facts);
+}
+
+void Probe::StopReadingHeap() {
+  if (gc_) gc_->SetHeapGauge(nullptr);
+  heap_.reset();
 }
 
 void Probe::FlushStream() {
@@ -126,6 +174,7 @@ void Probe::FlushStream() {
 void Probe::CloseStream() {
   census_.Cancel();
   if (!recorder_) return;
+  CheckWorkerHeap();
   double now = hooks_.Sync(), start = hooks_.writer().stretch_start();
   if (!exited_at_ && start >= 0 && now - start >= stream_threshold_) {
     RawStall facts = MeasureStretch(now);
@@ -136,8 +185,7 @@ void Probe::CloseStream() {
   }
   for (const auto& stall : stalls_) stall->held = false;
   on_cut_off_.Reset();
-  if (gc_) gc_->SetHeapGauge(nullptr);
-  heap_.reset();
+  StopReadingHeap();
   size_t handles = 0;
   bool has_pool_work = internals::HasPoolWork(hooks_.loop(), handles);
   watchdog_->store().CloseStream(json::Object()
@@ -150,6 +198,7 @@ void Probe::CloseStream() {
 
 double Probe::OnUpkeep(double now) {
   CounterWriter& writer = hooks_.writer();
+  CheckWorkerHeap();
   NoteSuspendedWait();
   // A stall's samples are delivered with it.
   bool has_samples = tracks_contexts_ &&

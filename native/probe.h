@@ -67,6 +67,10 @@ class Probe final : HookObserver, public PerThread<Probe> {
 
   void WatchPool();
   void OnExit();
+  void OnFullHeap(const char* reason);
+  void CheckWorkerHeap();
+  void StopReadingHeap();
+  void WriteOutOfHeap(const char* reason);
   bool HasStall(double now);
   bool RowsAreDue(double now);
   double Deliver();

@@ -28,6 +28,7 @@ function synchronousCall({ stack }: StallRecord): string | undefined {
 function remedy(stall: StallRecord): string {
   const { diagnosis, unfinished, stack, threadId, waitsIn, activity } = stall;
   const { advice } = DIAGNOSES[diagnosis];
+  if (unfinished && stall.outOfHeap) return HEAP_ADVICE;
   if (diagnosis === 'descheduled' && isThrottled(stall)) return THROTTLED;
   if (!isProgramsFault(stall) || diagnosis === 'starvation') return advice;
   if (diagnosis === 'overload') return adviceForActivity(activity, 'overload') ?? advice;
@@ -70,6 +71,9 @@ export const CAPACITY_ADVICE =
 
 export const MISSING_ADVICE =
   'Records are dropped when there is no room for them. Free space in the temporary folder and in /dev/shm, and run again.';
+
+export const HEAP_ADVICE =
+  'Keep less in memory at once: stream or page large data, and bound caches and queues. To see what fills the heap, start Node with --heapsnapshot-near-heap-limit=1. If all of it is needed, raise --max-old-space-size, or the resourceLimits of a worker.';
 
 export const GC_ADVICE =
   'Allocate less in the functions that take the most time, and keep fewer objects alive. If the collections are mostly minor, raise --max-semi-space-size; if the heap is near its limit, raise --max-old-space-size.';

@@ -12,7 +12,7 @@ import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
 import type { Diagnosis, Summary, ThreadId, Verdict } from '../model/summary.js';
 import { describeAcceptQueue, describeHeldUp } from '../model/wait.js';
 import { adviceForActivity } from './activity-advice.js';
-import { ACCEPT_ADVICE, CAPACITY_ADVICE, GC_ADVICE, MISSING_ADVICE, poolAdvice } from './advice.js';
+import { ACCEPT_ADVICE, CAPACITY_ADVICE, GC_ADVICE, HEAP_ADVICE, MISSING_ADVICE, poolAdvice } from './advice.js';
 import {
   describeLatest,
   exceptionLoop,
@@ -24,6 +24,7 @@ import {
 } from './census-findings.js';
 import { blamedFrame, isFault } from './diagnosis.js';
 import { finalPoolOf } from './figures.js';
+import { describeGrowth } from './out-of-heap.js';
 import { blamedTime, byUrgency, isFinalHang, isMainLoopFault } from './ranking.js';
 
 const SATURATED = { utilization: 0.85, leastMs: 1000 };
@@ -47,6 +48,7 @@ type Find = (run: Measured) => Finding | undefined;
 /** The lowest rank that is found is the verdict, and within a rank the one that lasted longest. */
 const FINDINGS: { rank: number; status: Verdict['status']; find: Find }[] = [
   { rank: 0, status: 'unmeasured', find: unmeasured },
+  { rank: 1, status: 'failed', find: inWorstThread(ranOutOfHeap) },
   { rank: 1, status: 'failed', find: crashed },
   { rank: 1, status: 'failed', find: failed },
   { rank: 2, status: 'spinning', find: inWorstThread(exceptionLoop) },
@@ -142,6 +144,21 @@ export function isFailure({ code, signal }: Summary['ending']): boolean {
   return !ORDINARY_ENDINGS.includes(signal ?? code);
 }
 
+function ranOutOfHeap(thread: ThreadResult, run: Measured): Finding | undefined {
+  const heap = thread.outOfHeap;
+  if (!heap) return undefined;
+  const where =
+    heap.sudden && heap.caller
+      ? ` in ${printable(heap.caller.function) || scriptName(thread, run.directory)}`
+      : '';
+  return {
+    headline: `${nameOf(thread, run) || 'The program'} ran out of heap${where}`,
+    detail: describeGrowth(heap) + (heap.sudden ? '' : describeShared(thread)),
+    advice: HEAP_ADVICE,
+    time: thread.snapshot.elapsed,
+  };
+}
+
 function crashed(run: Measured): Finding | undefined {
   const [first, ...others] = run.crashes;
   // The crash of the only process is the program's failure.
@@ -173,7 +190,7 @@ function failed({ ending, duration, culprits, stop }: Measured): Finding | undef
 
 function hung(run: Measured): Finding | undefined {
   const hang = finalHangOf(run);
-  if (!hang) return undefined;
+  if (!hang || hang.worst.outOfHeap) return undefined;
   const [thread] = hang.threads;
   const livesOn = run.ending.code === null && run.ending.signal === null;
   return {

@@ -78,13 +78,14 @@ export class RegisteredThread {
       if (series) profile?.add({ process: series.labels.process, thread_id: String(threadId) }, samples);
       return;
     }
-    if (record.type === 'hang' && !isLoggedHang(record, settings)) return;
+    if (record.type === 'hang' && !record.outOfHeap && !isLoggedHang(record, settings)) return;
     const source = { threadId, threshold, hasContexts: settings.context !== false, samples: () => samples };
     const stall = analyseStall<RequestContext>(record, source);
     this.#isInHang = record.type === 'hang';
     if (record.type === 'hang') {
       this.#held.release();
-      this.#incidents.addHang(stall, record.message);
+      if (record.outOfHeap) this.#incidents.addOutOfHeap(stall, record.outOfHeap);
+      else this.#incidents.addHang(stall, record.message);
     } else {
       this.#served?.series.addStall(stall);
       this.#held.addStall(stall);

@@ -1,6 +1,7 @@
 // The log lines for stalls, hangs and waits for the thread pool.
-import { poolAdvice } from '../analysis/advice.js';
+import { HEAP_ADVICE, poolAdvice } from '../analysis/advice.js';
 import { hangNoticeOf } from '../analysis/hang.js';
+import { describeGrowth } from '../analysis/out-of-heap.js';
 import { describeCharge } from '../analysis/stall-text.js';
 import type { LateTimerRecord } from '../model/census.js';
 import { nameOfScheduled } from '../model/census-text.js';
@@ -11,6 +12,7 @@ import { sharesOf, viaOf } from '../model/names.js';
 import { largest, rounded, sum } from '../model/numbers.js';
 import { POOL_WORK, type PoolWork } from '../model/record.js';
 import type { Charge, RequestContext, Stall } from '../model/stall.js';
+import type { OutOfHeap } from '../model/usage.js';
 import { describeHeldUp, type HeldUp } from '../model/wait.js';
 import { logLine } from './log-line.js';
 
@@ -135,6 +137,15 @@ export function lateTimerLine(timer: LateTimerRecord, block: Incident, thread: L
     timer: { kind, name, place, delay },
     ...{ due, lateness },
     block: { caller, culprit, context, start, duration },
+  });
+}
+
+export function outOfHeapLine(heap: OutOfHeap, thread: LoggedThread): string {
+  const msg = `${thread.threadId === 0 ? 'The process' : 'A worker'} ran out of heap. ${describeGrowth(heap).slice(0, -1)}`;
+  return threadLine('error', 'out-of-heap', msg, thread, {
+    ...heap,
+    stack: shortStack(heap.stack),
+    advice: HEAP_ADVICE,
   });
 }
 

@@ -1,6 +1,7 @@
 // What a measured thread writes and the collector reads: a line of JSON for each record. The addon
 // words most of them (native/sampler/stall.cpp). Durations are in milliseconds, on the thread's timeline.
 import type { RequestContext } from './stall.js';
+import type { FullHeap } from './usage.js';
 
 export const RECORDS_VERSION = 1;
 
@@ -135,6 +136,8 @@ export interface HangRecord extends RawStall, RawSamples {
   type: 'hang';
   /** How its log line begins. */
   message: string;
+  /** Only in a thread's last such record, if this is what ends it. */
+  outOfHeap?: FullHeap;
 }
 
 /** All samples since the last such record, those of stalls too, once their stretch is over. */

@@ -4,7 +4,7 @@ import type { PoolLane } from './counters.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import type { Phase } from './phases.js';
 import type { Culprit, SourceLine, StallRecord, Summary, ThreadName, ThreadSummary } from './summary.js';
-import type { WindowUsage } from './usage.js';
+import type { OutOfHeap, WindowUsage } from './usage.js';
 
 export type { SourceLine, StallRecord, ThreadName };
 
@@ -54,6 +54,8 @@ export interface ThreadResult extends ThreadSummary {
   busyTree: CallNode;
   /** As in `threadPool`, but also known where the pool is not measured. */
   poolWaitAtExit: number;
+  /** If that is how it ended. */
+  outOfHeap?: OutOfHeap;
 }
 
 export interface CulpritTotal extends Culprit {

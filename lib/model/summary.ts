@@ -27,6 +27,8 @@ export interface StallRecord extends StallFacts<RequestContext>, BlockRecord {
   /** Absent if no request queued behind it. */
   heldUp?: HeldUp;
   alike?: Alike;
+  /** The thread ran out of heap in it. */
+  outOfHeap?: true;
 }
 
 export interface ThreadId {

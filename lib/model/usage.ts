@@ -1,5 +1,7 @@
 // The memory and CPU time that are shown beside the loop.
+import type { Frame } from './frame.js';
 import { highest, sum } from './numbers.js';
+import type { RequestContext } from './stall.js';
 
 /** In bytes. `resident` is of the whole process, and the others are of one thread. */
 export const SIZES = ['heapUsed', 'heapLimit', 'external', 'resident'] as const;
@@ -18,6 +20,27 @@ export type Usage = Record<(typeof USAGE_FIELDS)[number], number>;
 export interface WindowUsage extends Sizes {
   /** The milliseconds that all threads of the process ran in it. */
   cpuTime: number;
+}
+
+/** In bytes, as they were last read. */
+export interface FullHeap {
+  used: number;
+  limit: number;
+  /** What was in use before the thread's last busy stretch. */
+  before: number;
+  /** In the words of V8 or Node. */
+  reason: string;
+}
+
+export interface OutOfHeap extends FullHeap {
+  /** Whether it filled up in the last busy stretch, and not over many. */
+  sudden: boolean;
+  /** Of that stretch. */
+  duration: number;
+  /** Who ran for most of a sudden growth, and otherwise at the end. The user's own function if one was on the stack. */
+  caller: Frame | null;
+  stack: Frame[];
+  context?: RequestContext;
 }
 
 export const cpuTimeOf = ({ cpuUser, cpuSystem }: Pick<Usage, 'cpuUser' | 'cpuSystem'>): number =>

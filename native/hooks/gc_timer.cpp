@@ -31,8 +31,14 @@ void GcTimer::OnBegin(v8::Isolate*, int type, int, void* timer) {
   if (self.type_ != 0) return;
   // V8 also collects from tasks that run in poll without any JavaScript.
   self.hooks_.NoticeActivity();
+  if (self.heap_ && type == v8::kMarkSweepCompact) self.heap_->Read();
   self.type_ = type;
   self.began_ = {self.hooks_.clock().Now(), self.causes_ ? platform::ThreadCpuTime() : 0};
+}
+
+void GcTimer::AbandonPause() {
+  heap_ = nullptr;
+  if (type_ != 0) OnEnd(nullptr, type_, 0, this);
 }
 
 GcTimes GcTimer::MeasurePause() {
@@ -56,7 +62,7 @@ void GcTimer::OnEnd(v8::Isolate*, int type, int, void* timer) {
     self.times_.wall += pause.wall;
     self.times_.cpu += pause.cpu;
     if (self.sampler_) self.sampler_->CollectionWaited(pause.wall - pause.cpu);
-    if (self.heap_ && type == v8::kMarkSweepCompact) self.heap_->Read();
+    if (self.heap_ && type == v8::kMarkSweepCompact) self.heap_->AfterMajorCollection();
     if (self.heap_ && type & kMovesObjects) self.heap_->ReadIfDue(self.began_.wall + pause.wall);
   }
   if (self.sampler_ && type & kMovesObjects)

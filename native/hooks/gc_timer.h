@@ -29,6 +29,8 @@ class GcTimer {
   }
 
   void SetHeapGauge(HeapGauge* heap) { heap_ = heap; }
+  // V8 has given up, perhaps in a collection, whose end it will not announce.
+  void AbandonPause();
 
   GcTimes InStretch() const {
     return stretch_ == hooks_.writer().stretch_start() ? times_ : GcTimes();

@@ -18,6 +18,10 @@ double Milliseconds(uv_timeval_t time) {
 void HeapGauge::Read() {
   double start = hooks_.clock().Now();
   v8::HeapSizes sizes = v8::ReadHeapSizes(hooks_.isolate());
+  double stretch = hooks_.writer().stretch_start();
+  if (std::exchange(stretch_, stretch) != stretch) before_stretch_ = latest_.used;
+  if (before_stretch_ == 0) before_stretch_ = sizes.used;
+  latest_ = sizes;
   Usage& usage = hooks_.writer().counters().usage;
   usage.heap_used.Set(sizes.used);
   usage.external.Set(sizes.external);
@@ -25,6 +29,17 @@ void HeapGauge::Read() {
   double end = hooks_.clock().Now();
   next_reading_ =
       end + std::clamp((end - start) * kPausePerReadingTime, kShortestPauseMs, kLongestPauseMs);
+}
+
+void HeapGauge::AfterMajorCollection() {
+  Read();
+  may_be_full_ = true;
+  hooks_.RequestUpkeep();
+}
+
+FullHeap HeapGauge::Describe() const {
+  bool is_of_stretch = stretch_ == hooks_.writer().stretch_start();
+  return {latest_.used, first_limit_, is_of_stretch ? before_stretch_ : latest_.used};
 }
 
 void ReadProcessUsage(Usage& usage, double now) {

@@ -173,7 +173,8 @@ std::string SampleStore::Describe(const Stall& stall, double maps_forgotten) {
 
 void SampleStore::WriteUnfinished(const RawStall& facts) {
   Lock lock(mutex_);
-  std::optional<Labelled> work = sampler_ ? sampler_->DescribeWork() : std::nullopt;
+  bool is_watchdog = facts.out_of_heap.empty();
+  std::optional<Labelled> work = sampler_ && is_watchdog ? sampler_->DescribeWork() : std::nullopt;
   if (work) labels_.push_back(std::move(*work));
   if (stream_) WriteStall(facts, Recorder::kHang, SamplesOf(facts));
 }

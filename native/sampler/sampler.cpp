@@ -148,6 +148,19 @@ bool Sampler::ReadWork(Read read) {
   return collections_ == collections;
 }
 
+std::optional<Labelled> Sampler::TakeLast() {
+  constexpr double kWeightMs = 0.001;
+  // It keeps the signal handler from the ring.
+  open_collections_++;
+  Take(nullptr, SampleState::kRunning, kWeightMs);
+  double serial = counters_.samples_taken.Get();
+  std::optional<Labelled> labelled;
+  ReadWork([&](StuckWork& work, v8::Tagged stores) {
+    if (work.Id(stores) != 0) labelled = {serial, serial, work.CluesJson(stores)};
+  });
+  return labelled;
+}
+
 void Sampler::FollowWork() {
   int id = 0;
   double stretch = counters_.stretch_start.Get();

@@ -42,6 +42,8 @@ class Sampler {
   void CollectionWaited(double ms);
   void CollectionEnds(bool major);
   Napi::Value TakeContexts();
+  // The thread will run no more JavaScript. Takes its stack, and gives the clues to its work.
+  std::optional<Labelled> TakeLast();
 
   bool is_collecting() const { return open_collections_ > 0; }
 

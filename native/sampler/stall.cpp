@@ -101,6 +101,7 @@ void WriteRawStall(const RawStall& facts, json::Object& record) {
       .SetFlag("unfinished", facts.unfinished);
   record.Set("times", facts.times ? TimesJson(*facts.times) : "null");
   if (facts.serving) record.SetFlag("serving", true);
+  if (!facts.out_of_heap.empty()) record.Set("outOfHeap", facts.out_of_heap);
   json::List blocks;
   for (const Block& block : facts.blocks) blocks.Add(BlockJson(block));
   if (!facts.blocks.empty()) record.Set("blocks", blocks.End());

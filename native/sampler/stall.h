@@ -36,6 +36,7 @@ struct RawStall {
   bool serving = false;  // The thread has been seen with a connection that it accepted.
   bool starvation = false;
   bool unfinished = false;
+  std::string out_of_heap;  // JSON, if that is what ends the thread.
 
   double end() const { return start + duration; }
 };

@@ -1,5 +1,8 @@
 #include "v8/v8_api.h"
 
+#include <algorithm>
+#include <array>
+
 #include "platform/platform.h"
 #include "recording/json.h"
 
@@ -28,6 +31,12 @@ struct HeapStatistics {
 struct ReturnedInMemory {
   Local words[16];
 };
+
+struct OomDetails {
+  bool is_heap;
+  const char* detail;
+};
+using OomHandler = void(const char* location, const OomDetails*);
 
 // Member functions take their object as the first argument.
 struct Api {
@@ -106,6 +115,11 @@ struct Api {
   const char* (*version)() = Find<const char*()>("_ZN2v82V810GetVersionEv");
   Local (*continuation_data)(Isolate*) = reinterpret_cast<Local (*)(Isolate*)>(
       platform::FindSymbol("_ZN2v87Isolate36GetContinuationPreservedEmbedderDataEv"));
+  void (*set_oom_handler)(Isolate*, OomHandler*) =
+      reinterpret_cast<void (*)(Isolate*, OomHandler*)>(
+          platform::FindSymbol("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE"));
+  uintptr_t node_oom_handler = reinterpret_cast<uintptr_t>(
+      platform::FindSymbol("_ZN4node15OOMErrorHandlerEPKcRKN2v810OOMDetailsE"));
 };
 
 const Api& V8() {
@@ -135,6 +149,25 @@ Range RangeFrom(Api::RangeOf* function, Isolate* isolate) {
   size_t length = 0;
   function(isolate, &start, &length);
   return {reinterpret_cast<uintptr_t>(start), length};
+}
+
+// V8 has no getter for its handlers, but they are fields of the isolate.
+bool HasField(Isolate* isolate, uintptr_t value) {
+  constexpr size_t kLargestIsolateBytes = 96 << 10;
+  std::array<uintptr_t, 512> words;
+  for (size_t offset = 0; offset < kLargestIsolateBytes; offset += sizeof words) {
+    if (!platform::ReadMemory(reinterpret_cast<uintptr_t>(isolate) + offset, &words, sizeof words))
+      break;
+    if (std::find(words.begin(), words.end(), value) != words.end()) return true;
+  }
+  return false;
+}
+
+std::atomic<void (*)(const char*)> before_out_of_heap{nullptr};
+
+void OnOutOfMemory(const char* location, const OomDetails* details) {
+  if (details->is_heap) before_out_of_heap.load()(location ? location : "");
+  reinterpret_cast<OomHandler*>(V8().node_oom_handler)(location, details);
 }
 
 }  // namespace
@@ -180,6 +213,14 @@ HeapSizes ReadHeapSizes(Isolate* isolate) {
   V8().heap_statistics(isolate, &heap);
   return {static_cast<double>(heap.used), static_cast<double>(heap.limit),
           static_cast<double>(heap.external)};
+}
+
+void BeforeOutOfHeap(Isolate* isolate, void (*callback)(const char*)) {
+  const Api& api = V8();
+  if (!api.set_oom_handler || !api.node_oom_handler || !HasField(isolate, api.node_oom_handler))
+    return;
+  before_out_of_heap = callback;
+  api.set_oom_handler(isolate, OnOutOfMemory);
 }
 
 void RequestInterrupt(Isolate* isolate, DataCallback callback) {

@@ -48,6 +48,10 @@ struct HeapSizes {
 
 HeapSizes ReadHeapSizes(Isolate*);
 
+// Runs on the thread that finds a heap full, and then Node ends the process as ever. All isolates
+// share one callback. V8 has room for one handler, so it does nothing unless that is Node's.
+void BeforeOutOfHeap(Isolate*, void (*callback)(const char* reason));
+
 // Runs once, when the thread may end: also at process.exit(), which skips cleanup hooks. It
 // cannot be withdrawn, so it is given no data that could have been freed by then.
 void AtExit(Isolate*, void (*callback)(void*));

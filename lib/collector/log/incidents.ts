@@ -1,3 +1,4 @@
+import { outOfHeapIn } from '../../analysis/out-of-heap.js';
 import { incidentsOf } from '../../analysis/stall.js';
 import type { Log } from '../../exporters/log-line.js';
 import {
@@ -6,6 +7,7 @@ import {
   type LeftOut,
   type LoggedThread,
   lateTimerLine,
+  outOfHeapLine,
   type RequestStall,
   stallLine,
   suppressedLine,
@@ -13,6 +15,7 @@ import {
 import type { LateTimerRecord } from '../../model/census.js';
 import { functionKey } from '../../model/names.js';
 import type { Settings } from '../../model/register.js';
+import type { FullHeap } from '../../model/usage.js';
 import type { HeldUp } from '../../model/wait.js';
 import { LateTimers } from './late-timers.js';
 
@@ -93,6 +96,12 @@ export class IncidentLog {
     if (hang.logged) period.hangLines++;
     else if (!hang.counted) period.hangsLeftOut++;
     hang.counted = true;
+  }
+
+  /** It happens once in a thread's life, so it does not count against the limit. */
+  addOutOfHeap(stall: RequestStall, heap: FullHeap): void {
+    this.#hang = { start: stall.start, logged: true, counted: true };
+    if (this.#settings.logLimit > 0) this.#log(outOfHeapLine(outOfHeapIn(stall, heap), this.#thread));
   }
 
   endPeriod(): void {

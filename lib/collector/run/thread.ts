@@ -2,6 +2,7 @@ import { addTimes, weightOf } from '../../analysis/culprit-totals.js';
 import { gcTimeOf } from '../../analysis/figures.js';
 import { hangNoticeOf } from '../../analysis/hang.js';
 import { HeldUpMatcher } from '../../analysis/held-up.js';
+import { outOfHeapIn } from '../../analysis/out-of-heap.js';
 import { type CodeSample, weighSamples } from '../../analysis/samples.js';
 import { analyseStall, factsOf } from '../../analysis/stall.js';
 import { faultsAmong, stallRecordOf } from '../../analysis/stall-record.js';
@@ -20,6 +21,7 @@ import type { Progress, StallRecord, ThreadName, ThreadResult } from '../../mode
 import { Snapshot } from '../../model/snapshot.js';
 import type { HangNotice, RequestContext, Stall } from '../../model/stall.js';
 import type { Alike, PoolSummary } from '../../model/summary.js';
+import type { OutOfHeap } from '../../model/usage.js';
 import type { AcceptQueue } from '../../model/wait.js';
 import { BusyTime } from './busy-time.js';
 import { ThreadCensus } from './census.js';
@@ -86,6 +88,7 @@ export class RecordedThread {
   #blocked = 0;
   #lastStallEnd = 0;
   #lastHang: Hang | undefined;
+  #outOfHeap: OutOfHeap | undefined;
   #end: EndRecord | undefined;
   #goneAt: number | undefined;
 
@@ -149,6 +152,8 @@ export class RecordedThread {
         );
         break;
       case 'hang':
+        if (entry.outOfHeap)
+          this.#outOfHeap ??= outOfHeapIn(this.#analyse(entry, samplesOf(entry)), entry.outOfHeap);
         this.#noteHang({ raw: entry, samples: samplesOf(entry) }, entry.message);
         break;
       case 'end':
@@ -256,6 +261,7 @@ export class RecordedThread {
       stalls,
       ...threadFiguresOf(snapshot, { work: sharesOf(poolWork), waitAtExit }),
       poolWaitAtExit: waitAtExit,
+      outOfHeap: this.#outOfHeap,
       busyTree,
       stallTree,
       timeline: this.#timeline.windows,
@@ -276,7 +282,7 @@ export class RecordedThread {
   #noteHang(hang: Hang, message: string): void {
     const { raw, samples } = hang;
     const wasLong = (this.#hangSince(raw.start)?.raw.duration ?? 0) >= LONG_HANG_MS;
-    if (!wasLong && raw.duration >= LONG_HANG_MS)
+    if (!wasLong && !this.#outOfHeap && raw.duration >= LONG_HANG_MS)
       this.#listeners.onLongHang?.(hangNoticeOf(this.#analyse(raw, samples), this.#info.pid, message));
     this.#lastHang = hang;
   }
@@ -291,6 +297,7 @@ export class RecordedThread {
     const { threshold } = this.#info;
     const stall = stallRecordOf(factsOf(analysed), { threshold, directory: this.#header.directory });
     if (alike) stall.alike = alike;
+    if (raw.unfinished && this.#outOfHeap) stall.outOfHeap = true;
     const weight = weightOf(stall);
     // A profile has the samples of the stalls that this one stands for.
     const busyScale = this.#info.hasProfile === false ? weight.time : 1;

@@ -93,7 +93,7 @@ const BLOCK: Shape = {
   'times?': TIMES,
 };
 
-const STALL: Shape = {
+const STALL: Record<string, Shape> = {
   ...SAMPLES,
   ...all(TIME, 'start', 'iteration', 'earlierWait', 'watchedFrom', 'expected'),
   ...all(TIME, 'callbacks', 'longestCallback', 'longestCallbackStart'),
@@ -138,7 +138,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
   crash: { pid: AMOUNT, reason: 'string' },
   ...CENSUS_ENTRIES,
   stall: STALL,
-  hang: STALL,
+  hang: { ...STALL, 'outOfHeap?': { ...all(AMOUNT, 'used', 'limit', 'before'), reason: 'string' } },
   profile: SAMPLES,
   end: { time: TIME, hasPoolWork: FLAG },
   counters: {
