@@ -5,8 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Recording } from '../collector/run/recording.js';
 import { binding } from '../monitor/addon.js';
 import { distFile } from '../paths.js';
+import { commandLineOf } from './attach/command-line.js';
 import { loadInto } from './attach/inspector.js';
-import { commandLineOf } from './attach/inspector-options.js';
 import { procLink } from './attach/proc.js';
 import { Target } from './attach/target.js';
 import { conclude, GATES_HELP, prepareConclusion } from './conclude.js';
@@ -91,7 +91,7 @@ export const command: Command = async (args) => {
   binding();
   const conclusion = prepareConclusion(flags);
   const subject = {
-    command: target.inspect(() => commandLineOf(pid)),
+    command: target.inspect(() => commandLineOf(pid).args),
     directory: procLink(pid, 'cwd') ?? process.cwd(),
     threshold,
     profiled: flags.profile === true,

@@ -127,6 +127,19 @@ describe('loopscope attach', () => {
         assert.deepEqual(fs.readdirSync(TMPDIR), []);
       },
 
+      async 'serves two commands at once, although its title is set'() {
+        const target = await startTarget("process.title = 'shop';");
+        const both = await Promise.all([attachTo(target), attachTo(target)]);
+        await target.ask('block');
+        await target.ask();
+        for (const { child, ended } of both) {
+          child.kill('SIGINT');
+          assert.match((await ended).stderr, /priceOrders \(app\.js:3\)/);
+        }
+        target.child.stdin.end();
+        assert.equal((await target.ended).code, 0);
+      },
+
       async 'says why the agent cannot start, and leaves the process as it was'() {
         const target = await startTarget('', ['--inspect-port=0', '--no-addons']);
         const { code, stderr } = await cli(['attach', ...FORCE, target.pid]);
@@ -192,10 +205,11 @@ describe('loopscope attach', () => {
         },
       }),
 
-      async 'a program whose title hides its options'() {
+      async 'a program whose title hides an inspector beyond loopback'() {
+        const target = await startTarget("process.title = 'shop';", ['--inspect-port=0.0.0.0:0']);
         await assertRefused(
-          await startTarget("process.title = 'shop';"),
-          /"shop", has replaced .*--force/,
+          target,
+          FORCE.length > 0 ? /"shop", has replaced/ : /would open on 0\.0\.0\.0/,
           [],
         );
       },

@@ -1,7 +1,8 @@
 // Where and how a process would open its inspector, by the options that it was started with.
 import { readFileSync, statSync } from 'node:fs';
-import { basename, isAbsolute } from 'node:path';
+import { isAbsolute } from 'node:path';
 import { parseEnv } from 'node:util';
+import { type CommandLine, commandLineOf } from './command-line.js';
 import { procText } from './proc.js';
 
 const DEFAULT_PORT = 9229;
@@ -17,9 +18,6 @@ export interface InspectorOptions {
   /** Why there may be more options than these. */
   doubt: string | undefined;
 }
-
-export const commandLineOf = (pid: number): string[] =>
-  procText(pid, 'cmdline').replace(/\0+$/, '').split('\0');
 
 const wordsOf = (nodeOptions = ''): string[] => nodeOptions.replaceAll('"', '').split(/\s+/);
 
@@ -49,18 +47,16 @@ function optionsInEnvFile(pid: number, file: string): string[] | undefined {
   }
 }
 
-function doubtAbout(pid: number, args: string[]): string | undefined {
-  const [first] = args;
-  // Setting `process.title` leaves one word where the command line was.
-  const isBareNode = /^node(js)?$/.test(basename(first)) && procText(pid, 'cmdline') === `${first}\0`;
-  if (args.length === 1 && !isBareNode) return `its title, "${first}", has replaced its command line`;
+function doubtAbout({ args, isHidden }: CommandLine): string | undefined {
+  if (isHidden) return `its title, "${args[0]}", has replaced its command line`;
   return args.some((arg) => /^--(experimental-)?(default-)?config-file/.test(arg))
     ? 'it has a configuration file'
     : undefined;
 }
 
 export function inspectorOptionsOf(pid: number): InspectorOptions {
-  const args = optionsIn(commandLineOf(pid));
+  const commandLine = commandLineOf(pid);
+  const args = optionsIn(commandLine.args);
   const variable = /(?:^|\0)NODE_OPTIONS=([^\0]*)/.exec(procText(pid, 'environ'))?.[1];
   const envFiles = valuesOf(args, 'env-file|env-file-if-exists').map((file) => optionsInEnvFile(pid, file));
   const options = [
@@ -81,6 +77,6 @@ export function inspectorOptionsOf(pid: number): InspectorOptions {
     hindrance: options.find((option) =>
       /^--((experimental-)?permission$|inspect-publish-uid=(?!.*http))/.test(option),
     ),
-    doubt: envFiles.includes(undefined) ? 'its --env-file cannot be read' : doubtAbout(pid, args),
+    doubt: envFiles.includes(undefined) ? 'its --env-file cannot be read' : doubtAbout(commandLine),
   };
 }
