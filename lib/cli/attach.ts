@@ -8,16 +8,25 @@ import { distFile } from '../paths.js';
 import { commandLineOf } from './attach/command-line.js';
 import { loadInto } from './attach/inspector.js';
 import { procLink } from './attach/proc.js';
+import { RegisteredProcess } from './attach/registered.js';
 import { Target } from './attach/target.js';
 import { conclude, GATES_HELP, prepareConclusion } from './conclude.js';
 import { canShowStatus } from './status-area.js';
 import { checkSurroundings } from './surroundings.js';
 import { type Command, parseAnyOrder, positiveNumber, UsageError } from './usage.js';
-import { RECORDING_FLAGS, RECORDING_HELP, showLive, startRecording, thresholdOf } from './watch.js';
+import {
+  RECORDING_FLAGS,
+  RECORDING_HELP,
+  type Subject,
+  showLive,
+  startRecording,
+  thresholdOf,
+} from './watch.js';
 
 const HELP = `Usage: loopscope attach [options] <pid>
 
 Measures the main thread of a running Node process of yours, even one that is stuck in JavaScript.
+Under loopscope/register it reads what the process records anyway, workers too, and sends no signal.
 On Ctrl-C it leaves the process running, and prints the same summary as "loopscope run". Linux only.
 
 Options:
@@ -38,6 +47,8 @@ const OPEN_TIMEOUT_MS = 60_000;
 const START_TIMEOUT_MS = 10_000;
 /** A stuck loop cannot stop the agent. The agent then stops when the loop next turns. */
 const STOP_TIMEOUT_MS = 1000;
+/** A watchdog writes a stall's record at its next look. */
+const WRITTEN_WITHIN_MS = 200;
 const UNKNOWN_ENDING = { code: null, signal: null };
 
 const say = (text: string): boolean => process.stderr.write(`loopscope: ${text}\n`);
@@ -108,6 +119,28 @@ export const command: Command = async (args) => {
     });
   }
 
+  async function watch(recording: Recording, shown: Subject, how: string): Promise<void> {
+    say(`attached to process ${pid}${how}; Ctrl-C leaves it running`);
+    const hideLive = canShowStatus(process.stderr) ? showLive(recording, shown) : undefined;
+    await waitUntil(() => leaving.signal.aborted || recording.isOver, durationMs);
+    hideLive?.();
+    if (recording.isOver) say(`process ${pid} has ended`);
+  }
+
+  const source = target.inspect(() => RegisteredProcess.find(pid));
+  if (source) {
+    const { threshold: own, hasProfile } = source.start;
+    if (flags.threshold !== undefined && threshold !== own)
+      say(`the process has its own threshold of ${own} ms, which is used`);
+    if (!hasProfile)
+      say('without LOOPSCOPE_PORT or LOOPSCOPE_DIR, the process samples stacks only in stalls');
+    const registered = { ...subject, threshold: own, profiled: subject.profiled && hasProfile, source };
+    const recording = startRecording(registered, conclusion);
+    await watch(recording, registered, ' and its workers, through its own recording');
+    await waitUntil(() => recording.isOver, WRITTEN_WITHIN_MS);
+    return conclude(recording.finish(UNKNOWN_ENDING), conclusion);
+  }
+
   const recording = startRecording(subject, conclusion);
   const agent = await listenForAgent(recording);
   try {
@@ -124,11 +157,7 @@ export const command: Command = async (args) => {
     await waitUntil(() => hasBegun() || recording.isOver || !target.isRunning, START_TIMEOUT_MS);
     if (!hasBegun()) throw target.refusal(target.isRunning ? 'the agent did not start' : 'it has ended');
 
-    say(`attached to process ${pid}, without its workers; Ctrl-C leaves it running`);
-    const hideLive = canShowStatus(process.stderr) ? showLive(recording, subject) : undefined;
-    await waitUntil(() => leaving.signal.aborted || recording.isOver, durationMs);
-    hideLive?.();
-    if (recording.isOver) say(`process ${pid} has ended`);
+    await watch(recording, subject, ', without its workers');
     agent.close();
     await waitUntil(() => recording.isOver, STOP_TIMEOUT_MS);
     return conclude(recording.finish(UNKNOWN_ENDING), conclusion);

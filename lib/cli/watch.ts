@@ -22,7 +22,7 @@ export const RECORDING_HELP = `  --out DIR        Also write report.html, trace.
 export const thresholdOf = (flags: { threshold?: string }): number =>
   positiveNumber('--threshold', flags.threshold ?? '50');
 
-export type Subject = Pick<RecordingOptions, 'command' | 'directory' | 'threshold' | 'profiled'>;
+export type Subject = Pick<RecordingOptions, 'command' | 'directory' | 'threshold' | 'profiled' | 'source'>;
 
 export function startRecording(subject: Subject, { out }: Conclusion): Recording {
   const paint = paintFor(process.stderr);

@@ -100,6 +100,11 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
     return this.#records(binding().peekRecords);
   }
 
+  /** Those since the last call, whether a collector has taken them or not. */
+  followRecords(): (LiveRecord | { type: 'overtaken' })[] {
+    return this.#records(binding().followRecords);
+  }
+
   #records(read: (file: Handle<'thread'>) => string): LiveRecord[] {
     // First, so that nothing can be written after the last look at a dead thread.
     this.isAlive = binding().isAlive(this.#file);

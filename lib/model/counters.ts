@@ -91,6 +91,17 @@ export function subtractCounters(later: Counters, earlier: Counters): Counters {
   );
 }
 
+/** Up to the start of the stretch in progress. */
+export function endedPart(counters: Counters): Counters {
+  const { elapsed, busy, phases } = counters;
+  return {
+    ...counters,
+    elapsed: elapsed - (busy.open[0] ?? 0),
+    busy: { ...busy, open: [] },
+    phases: phases.map((phase) => ({ ...phase, open: [] })),
+  };
+}
+
 export function addCounters(all: readonly Counters[]): Counters {
   const pools = all.map((each) => each.threadPool);
   const lanes = addEach(POOL_LANES, pools);

@@ -174,6 +174,8 @@ export interface Binding {
   takeRecords(file: Handle<'thread'>): string;
   /** The same, but they stay for a collector. */
   peekRecords(file: Handle<'thread'>): string;
+  /** native/recording/thread_file.h explains it. */
+  followRecords(file: Handle<'thread'>): string;
   /** For the thread's process to log. False if too many are waiting. */
   sendLine(file: Handle<'thread'>, line: string): boolean;
   /** Takes back a line that a process did not live to log. Empty if there is none. */

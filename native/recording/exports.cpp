@@ -38,6 +38,7 @@ void ExportRecording(Napi::Env env, Napi::Object exports) {
                  [](ThreadFile& thread, Call) { return thread.file().IsLockedByOther(); });
   add_for_thread("takeRecords", [](ThreadFile& thread, Call) { return thread.TakeRecords(); });
   add_for_thread("peekRecords", [](ThreadFile& thread, Call) { return thread.PeekRecords(); });
+  add_for_thread("followRecords", [](ThreadFile& thread, Call) { return thread.FollowRecords(); });
   add_for_thread("sendLine",
                  [](ThreadFile& thread, Call call) { return thread.SendLine(TextAt(call, 1)); });
   add_for_thread("takeLine", [](ThreadFile& thread, Call) {

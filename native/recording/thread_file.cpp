@@ -1,5 +1,7 @@
 #include "recording/thread_file.h"
 
+#include <utility>
+
 namespace loopscope {
 namespace {
 
@@ -8,6 +10,7 @@ constexpr uint64_t kMostUnreadBytes = 8 << 20;
 constexpr size_t kShortRecordBytes = 128;
 // Once it has been read, a file that has grown past this is cut back to it.
 constexpr uint64_t kKeptRecordBytes = 256 << 10;
+constexpr uint64_t kFollowedForNs = 5'000'000'000;
 constexpr size_t kLineBytes = 64 << 10;
 
 }  // namespace
@@ -17,7 +20,8 @@ struct ThreadFile::Head {
   char start_record[kStartRecordBytes];
   Counters counters;
   std::atomic<uint64_t> records_written, records_read;
-  std::atomic<uint64_t> records_start;  // The count of the first byte that is in the file.
+  std::atomic<uint64_t> records_start;   // The count of the first byte that is in the file.
+  std::atomic<uint64_t> followed_until;  // By uv_hrtime.
   std::atomic<uint64_t> lines_written, lines_read;
   char lines[kLineBytes];
 };
@@ -41,7 +45,9 @@ Counters& ThreadFile::counters() const { return head().counters; }
 void ThreadFile::Write(std::string record, bool is_stall) {
   platform::Lock lock(writing_);
   uint64_t written = head().records_written;
-  if (head().records_read == written) {
+  bool is_followed =
+      uv_hrtime() < head().followed_until && written - head().records_start < kMostUnreadBytes / 2;
+  if (head().records_read == written && !is_followed) {
     if (written - head().records_start > kKeptRecordBytes)
       file_->Truncate(mapped_bytes_ + kKeptRecordBytes);
     head().records_start = written;
@@ -78,6 +84,17 @@ std::string ThreadFile::PeekRecords() const {
   uint64_t read = head().records_read;
   std::string records = ReadRecords(read, head().records_written);
   return head().records_read == read ? records : std::string();
+}
+
+std::string ThreadFile::FollowRecords() {
+  head().followed_until = uv_hrtime() + kFollowedForNs;
+  uint64_t start = head().records_start, written = head().records_written;
+  uint64_t from = std::max(start, followed_.value_or(start));
+  std::string records = ReadRecords(from, written);
+  // The next call finds what has been overwritten meanwhile.
+  if (head().records_start != start) return {};
+  bool was_overtaken = std::exchange(followed_, written).value_or(start) < start;
+  return was_overtaken ? "{\"type\":\"overtaken\"}\n" + records : records;
 }
 
 bool ThreadFile::HasRecords() const { return head().records_read < head().records_written; }

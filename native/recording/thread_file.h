@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "layout.h"
@@ -38,6 +39,9 @@ class ThreadFile {
   std::string TakeRecords();
   // For a reader that is not the collector. Empty if a collector takes them meanwhile.
   std::string PeekRecords() const;
+  // For a reader beside the collector: all since its last call, and at first all that are still in
+  // the file. The thread overwrites none while such calls come. If it has, a record says so.
+  std::string FollowRecords();
   bool HasRecords() const;
 
   // Log lines go the other way, since only the process knows when its log is between two lines.
@@ -57,6 +61,7 @@ class ThreadFile {
   std::shared_ptr<void> memory_;
   size_t mapped_bytes_;
   platform::Mutex writing_;
+  std::optional<uint64_t> followed_;
 };
 
 }  // namespace loopscope

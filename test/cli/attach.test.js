@@ -140,6 +140,31 @@ describe('loopscope attach', () => {
         assert.equal((await target.ended).code, 0);
       },
 
+      async 'reads along with one under register, workers included, and sends it no signal'() {
+        const source = `process.on('SIGUSR1', () => console.log('signalled'));
+          new (require('worker_threads').Worker)('./job.js').unref();`;
+        const job = `setTimeout(function resize() {
+          require('fs').writeSync(1, 'stuck\\n');
+          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60_000);
+        });`;
+        const target = await startTarget(source, ['-r', 'loopscope/register'], { files: { 'job.js': job } });
+        await target.printed(/"type":"hang".*resize/);
+        const attached = await attachTo(target, ['--out', 'out']);
+        await target.ask('block');
+        await target.printed(/"type":"stall".*priceOrders/);
+        attached.child.kill('SIGINT');
+        await attached.ended;
+        const summary = summaryIn(target);
+        const [main, worker] = summary.threads;
+        assert.ok(main.stalls.some(({ culprit }) => culprit?.function === 'priceOrders'));
+        const { culprit, unfinished, duration } = worker.stalls.at(-1);
+        assert.deepEqual([culprit.function, unfinished, duration >= 2000], ['resize', true, true]);
+        await cli(['report', 'out'], { cwd: target.cwd });
+        assert.deepEqual(summaryIn(target), summary);
+        target.child.stdin.end();
+        assert.doesNotMatch((await target.ended).stdout, /signalled/);
+      },
+
       async 'says why the agent cannot start, and leaves the process as it was'() {
         const target = await startTarget('', ['--inspect-port=0', '--no-addons']);
         const { code, stderr } = await cli(['attach', ...FORCE, target.pid]);

@@ -16,6 +16,7 @@ import { resourceGauges } from '../../exporters/metrics/resources.js';
 import { USAGE_FAMILIES, usageGauges } from '../../exporters/metrics/usage.js';
 import { queueGauges, waitValues } from '../../exporters/metrics/waits.js';
 import { hrtime } from '../../model/clock.js';
+import { endedPart } from '../../model/counters.js';
 import type { RegisteredStart } from '../../model/register.js';
 import { Snapshot } from '../../model/snapshot.js';
 import { WaitTable } from '../../model/wait-table.js';
@@ -111,13 +112,11 @@ export class ThreadSeries {
 
   /** Up to the start of the stretch in progress: how long its events wait is known only at its end. */
   #snapshot(): Snapshot {
-    const { counters } = this.#reader.counters();
-    const { elapsed, busy, phases, timers } = counters;
+    const counters = endedPart(this.#reader.counters().counters);
+    const { elapsed, timers } = counters;
     return new Snapshot({
       ...counters,
-      elapsed: Math.max(this.#counted?.elapsed ?? 0, elapsed - (busy.open[0] ?? 0)),
-      busy: { ...busy, open: [] },
-      phases: phases.map((phase) => ({ ...phase, open: [] })),
+      elapsed: Math.max(this.#counted?.elapsed ?? 0, elapsed),
       timers: this.#reader.start.settings.timers ? timers : null,
     });
   }

@@ -16,7 +16,7 @@ import type { Run } from '../../model/run.js';
 import { RunBuilder } from '../run/run-builder.js';
 import { ThreadTrack, Tracks, timeOf } from './thread-track.js';
 
-function countersSince(later: CountersEntry, earlier: CountersEntry): CountersEntry {
+export function countersSince(later: CountersEntry, earlier: CountersEntry): CountersEntry {
   const less = (value: (entry: CountersEntry) => number | undefined): number =>
     Math.max(0, (value(later) ?? 0) - (value(earlier) ?? 0));
   return {

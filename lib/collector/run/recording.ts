@@ -19,9 +19,20 @@ import { ThreadEntries } from './thread-entries.js';
 const POLL_EVERY = { leastMs: 20, mostMs: 100, shareOfRun: 1 / 30 };
 const MOST_SOURCE_PLACES = 2000;
 
+/** Threads that record already, without an agent of ours. */
+export interface Source {
+  /** The `uv_hrtime` at which its entries begin, in milliseconds. */
+  readonly origin: number;
+  readonly isFollowing: boolean;
+  open(add: (entry: Entry) => void): void;
+  poll(): void;
+  finish(): void;
+}
+
 export interface RecordingOptions extends Pick<Header, 'command' | 'directory' | 'threshold' | 'profiled'> {
   /** Takes the bytes of the saved recording. Single events are recorded only with it. */
   save?(bytes: Buffer): void;
+  source?: Source;
   onLongHang(hang: HangNotice): void;
   onFailure(pid: number, reason: string): void;
 }
@@ -44,9 +55,9 @@ function privateFolders(): string[] {
 export class Recording {
   /** What the agent needs. */
   readonly settings: RunSettings;
-  readonly #origin = hrtime();
+  readonly #origin: number;
   readonly #stolenShare = measureStolenShare();
-  readonly #collector: Collector;
+  readonly #collector: Collector | Source;
   readonly #builder: RunBuilder;
   readonly #writer: RecordingWriter | undefined;
   readonly #placesWithSource = new Set<string>();
@@ -54,30 +65,34 @@ export class Recording {
   #stop: Stop | undefined;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor({ save, onLongHang, onFailure, ...about }: RecordingOptions) {
+  constructor({ save, source, onLongHang, onFailure, ...about }: RecordingOptions) {
+    this.#origin = source?.origin ?? hrtime();
     this.settings = {
-      folders: privateFolders(),
+      folders: source ? [] : privateFolders(),
       threshold: about.threshold,
       profile: about.profiled,
       events: save !== undefined,
     };
     const eventBudget = { left: LIMITS.eventsPerRun };
-    this.#collector = new Collector({
-      folders: () => this.settings.folders,
-      thread: (reader) => {
-        // An open file can still be read, and then nothing is left behind if we are killed.
-        if (process.platform !== 'win32') removeQuietly(reader.path);
-        const thread = this.#threads++;
-        return new ThreadEntries(reader, eventBudget, (entry) => this.#add({ ...entry, thread }));
-      },
-      missing: (entry) => {
-        onFailure(entry.pid, entry.reason);
-        this.#add(entry);
-      },
-    });
-    const header = { ...about, startedAt: Date.now(), origin: this.#origin };
+    this.#collector =
+      source ??
+      new Collector({
+        folders: () => this.settings.folders,
+        thread: (reader) => {
+          // An open file can still be read, and then nothing is left behind if we are killed.
+          if (process.platform !== 'win32') removeQuietly(reader.path);
+          const thread = this.#threads;
+          return new ThreadEntries(reader, eventBudget, (entry) => this.#add({ ...entry, thread }));
+        },
+        missing: (entry) => {
+          onFailure(entry.pid, entry.reason);
+          this.#add(entry);
+        },
+      });
+    const header = { ...about, startedAt: Date.now() - Math.round(this.#elapsed), origin: this.#origin };
     this.#builder = new RunBuilder(header, { onLongHang, onStall: (stall) => this.#keepSource(stall) });
     this.#writer = save && new RecordingWriter(header, save);
+    source?.open((entry) => this.#add(entry));
     this.#pollLater();
   }
 
@@ -118,6 +133,7 @@ export class Recording {
   }
 
   #add(entry: Entry): void {
+    if (entry.type === 'start') this.#threads++;
     this.#writer?.add(entry);
     this.#builder.add(entry);
   }
