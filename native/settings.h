@@ -34,7 +34,8 @@ class SettingsReader {
     GroupSettings group{Text(At(from, "stateFile")), Texts(from, "folders"),
                         Flag(from, "alwaysCollects"), std::nullopt, std::nullopt};
     if (Napi::Value part = At(from, "history"); part.IsObject())
-      group.history = {Text(At(part, "folder")), Flag(part, "isKept"), Number(part, "afterBusy")};
+      group.history = {Text(At(part, "folder")), Flag(part, "isKept"), Number(part, "afterBusy"),
+                       Flag(part, "mayHavePredecessor")};
     if (Napi::Value part = At(from, "supervisor"); part.IsObject()) {
       group.supervisor = {Unwrap<LogSink>(env_, At(part, "log")),
                           Text(At(part, "rootFile")),

@@ -12,7 +12,14 @@ import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
 import type { Diagnosis, Summary, ThreadId, Verdict } from '../model/summary.js';
 import { describeAcceptQueue, describeHeldUp } from '../model/wait.js';
 import { adviceForActivity } from './activity-advice.js';
-import { ACCEPT_ADVICE, CAPACITY_ADVICE, GC_ADVICE, HEAP_ADVICE, MISSING_ADVICE, poolAdvice } from './advice.js';
+import {
+  ACCEPT_ADVICE,
+  CAPACITY_ADVICE,
+  GC_ADVICE,
+  HEAP_ADVICE,
+  MISSING_ADVICE,
+  poolAdvice,
+} from './advice.js';
 import {
   describeLatest,
   exceptionLoop,

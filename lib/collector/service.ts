@@ -5,6 +5,8 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isPrivate } from '../agent/register/folders.js';
 import { type Log, logLine, warningLine } from '../exporters/log-line.js';
+import { lastWordsLine } from '../exporters/log-line-last-words.js';
+import { hrtime } from '../model/clock.js';
 import { reasonOf } from '../model/errors.js';
 import type { CollectorOptions, RegisteredStart } from '../model/register.js';
 import { Collector, type ThreadConsumer } from './collector.js';
@@ -12,6 +14,7 @@ import { Metrics } from './endpoint/metrics.js';
 import { RecentProfile } from './endpoint/recent-profile.js';
 import { type Answer, reportPage } from './endpoint/report-page.js';
 import { createEndpoint } from './endpoint/server.js';
+import { takeLastWords } from './history/last-words.js';
 import { HistoryWriter } from './history/writer.js';
 import { type Ledger, readLedger, saveLedger } from './ledger.js';
 import { SHORTEST_HOLD_MS } from './log/held-stalls.js';
@@ -33,6 +36,8 @@ export class Service {
   readonly #flushed = new WeakMap<ThreadReader, number>();
   /** The thread files of the processes that are about to end. */
   readonly #flushing = new Set<string>();
+  /** One start after another, so that no two tell of the same ending. */
+  #lastWords = Promise.resolve();
   #isSaved = true;
   #pollAgain: NodeJS.Timeout | undefined;
 
@@ -114,7 +119,7 @@ export class Service {
 
   /** Before `stop`. It takes as long as the disk does. */
   async closeHistory(): Promise<void> {
-    await this.#history?.close();
+    await Promise.all([this.#history?.close(), this.#lastWords]);
   }
 
   /** The threads that live on are left to the next collector. */
@@ -155,6 +160,7 @@ export class Service {
     const thread = new RegisteredThread(reader, log, served);
     const history = this.#history?.follow(reader);
     this.#threads.add(thread);
+    this.#tellLastWords(reader, log);
     this.#noteFlush(reader);
     this.#isSaved &&= !served;
     const checkLosses = (): void => {
@@ -184,6 +190,22 @@ export class Service {
         checkLosses();
       },
     };
+  }
+
+  #tellLastWords({ start, memory }: ThreadReader<RegisteredStart>, log: Log): void {
+    const folder = this.#options.history?.folder;
+    if (!folder || !start.mayHavePredecessor) return;
+    const startedAt = Date.now() - hrtime() + start.origin + memory.startedAt;
+    this.#lastWords = this.#lastWords
+      .then(async () => {
+        // The first may have begun before this poll, and so lack the threads that it found dead.
+        await this.#history?.write();
+        await this.#history?.write();
+        for (const words of await takeLastWords(folder, { script: start.script, startedAt }))
+          log(lastWordsLine(words, start.pid, folder));
+      })
+      // A history that cannot be written or read has its own warning.
+      .catch(() => {});
   }
 
   /** What a scraper has seen is saved first, so that no later collector shows it less. */

@@ -61,7 +61,7 @@ function threadLine(
 }
 
 /** The innermost frames. Where a library's go deep, some of them make way for the user's own. */
-function shortStack(whole: Frame[]): Frame[] {
+export function shortStack(whole: Frame[]): Frame[] {
   const stack = whole.filter((frame) => !isLoopscopeFrame(frame));
   const own = stack.findIndex(isOwnFrame);
   const inner = STACK_FRAMES - OWN_FRAMES;

@@ -51,6 +51,8 @@ export interface RegisteredStart extends ThreadStart {
   history?: string;
   /** Whether it writes `profile` records. */
   hasProfile: boolean;
+  /** An earlier process has left a history or a thread's file, so a collector is to look how it ended. */
+  mayHavePredecessor: boolean;
   identity: ProcessIdentity;
   /** Thread files. The first whose thread is alive takes this thread's log lines. */
   logs: string[];

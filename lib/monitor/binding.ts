@@ -94,7 +94,7 @@ export interface GroupSettings {
   alwaysCollects: boolean;
   supervisor: SupervisorSettings | undefined;
   /** native/recording/recorder.h explains the fields. */
-  history: { folder: string; isKept: boolean; afterBusy: number } | undefined;
+  history: { folder: string; isKept: boolean; afterBusy: number; mayHavePredecessor: boolean } | undefined;
 }
 
 /** All but `setOrigin`, `now` and `start` may be called only after `start`. */

@@ -37,7 +37,9 @@ std::shared_ptr<Recorder> Recorder::Create(std::shared_ptr<ThreadFile> thread,
   if (recorder->is_root_) recorder->state_->root_ending = GroupState::kUnsaved;
   // A collector that was killed with an earlier process can have left its flag, which only another
   // collector clears.
-  if (recorder->state_->holds_counts || (group->history && group->history->is_kept))
+  const std::optional<HistorySettings>& history = group->history;
+  if (recorder->state_->holds_counts ||
+      (history && (history->is_kept || history->may_have_predecessor)))
     recorder->Request();
   recorder->group_ = std::move(group);
   return recorder;

@@ -12,7 +12,8 @@ struct HistorySettings {
   std::string folder;
   // It has every start and end of a thread. One that is not kept goes at a clean exit.
   bool is_kept;
-  double after_busy;  // This much busy time is worth a collector.
+  double after_busy;          // This much busy time is worth a collector.
+  bool may_have_predecessor;  // A collector then logs how that ended.
 };
 
 // Only under `register`, where a collector runs on demand and the threads clear up after

@@ -66,6 +66,10 @@ export function threadFilesIn(folder: string): string[] {
 export const isInUse = (folder: string): boolean =>
   threadFilesIn(folder).some((file) => binding().isLocked(file));
 
+/** A clean exit leaves neither, unless the history is kept. */
+export const hasRemains = (folder: string, history: string): boolean =>
+  existsSync(history) || threadFilesIn(folder).some((file) => !binding().isLocked(file));
+
 /** The same for each start of one command, so that it goes on with the history of the one before. */
 function groupOfCommand(script: string): string {
   const hash = hashOf([workingDirectory(), ...process.argv].join('\0').slice(0, LONGEST_COMMAND));

@@ -22,6 +22,7 @@ import { workerName } from '../worker-name.js';
 import { collectorCommand } from './collector-command.js';
 import {
   foldersOf,
+  hasRemains,
   historyOf,
   makePrivate,
   stateFileIn,
@@ -58,7 +59,17 @@ function groupSettings({ setup, first }: Thread, folders: string[], file: Thread
   };
   const afterBusy = HISTORY_AFTER_BUSY_MS[history?.isKept ? 'kept' : 'temporary'];
   const alwaysCollects = settings.port !== null;
-  return { stateFile, folders, alwaysCollects, supervisor, history: history && { ...history, afterBusy } };
+  // A program ends its own children in many ways, and none is the successor of another.
+  const tellsLastWords = first !== undefined && setup.identity.role !== 'child' && settings.logLimit > 0;
+  const mayHavePredecessor =
+    tellsLastWords && history !== undefined && hasRemains(dirname(file.path), history.folder);
+  return {
+    stateFile,
+    folders,
+    alwaysCollects,
+    supervisor,
+    history: history && { ...history, afterBusy, mayHavePredecessor },
+  };
 }
 
 /** The ages of the records double, and one of them must be `hangAfter`, for the log. */
@@ -95,6 +106,7 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
     settings,
     history: group.history?.folder,
     hasProfile,
+    mayHavePredecessor: group.history?.mayHavePredecessor ?? false,
     identity,
     logs,
   };
