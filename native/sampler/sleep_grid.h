@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "sampler/causes.h"
 
@@ -32,12 +33,13 @@ class SleepGrid {
            since.turns >= std::max(kFewestBriefSleeps, since.elapsed / kLeadMs);
   }
 
-  // A look can come late, even because it got its CPU only when the thread fell asleep. So it
-  // counts the instants in the time for which the thread has been off the CPU.
+  // A look can come very late, even because it got its CPU only when the thread fell asleep. So it
+  // counts the instants in the time for which the thread has been off the CPU, and just before.
   double Weigh(double now, const SinceLook& since) {
     bool is_brief = HasBriefSleeps(since);
     paired_looks_left_ = is_brief ? kLooksAfterSleep : std::max(paired_looks_left_ - 1, 0);
-    if (!is_brief) return StepsIn(now, since.most_off_cpu);
+    double unweighed = now - std::exchange(weighed_until_, now);
+    if (!is_brief) return StepsIn(now, std::min(since.most_off_cpu + kUsualLatenessMs, unweighed));
     // Waking up is much of such a sleep, so the wait for a CPU counts too.
     return StepsIn(now, since.elapsed) * (1 - since.cpu / since.elapsed);
   }
@@ -46,6 +48,8 @@ class SleepGrid {
   // No whole number, so as not to keep step with timers or the kernel's tick.
   static constexpr double kStepMs = 3.37;
   static constexpr double kLeadMs = 0.25;
+  // The kernel's timer slack, and waking a core.
+  static constexpr double kUsualLatenessMs = 0.15;
   // One turn may follow a look that took the thread's CPU, and another a single long sleep.
   static constexpr double kFewestBriefSleeps = 3;
   // The grid stays on while about one look in this many finds the thread asleep.
@@ -56,6 +60,7 @@ class SleepGrid {
     return kStepMs * (std::floor(now / kStepMs) - std::floor((now - last_ms) / kStepMs));
   }
 
+  double weighed_until_ = 0;
   int looks_left_ = 0;
   int paired_looks_left_ = 0;
 };
