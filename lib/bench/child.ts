@@ -1,5 +1,6 @@
 // The main script of each process that `loopscope bench` starts. It does one job and prints JSON.
-import type { Behaviour, Load } from '../model/bench.js';
+import { readSync, writeSync } from 'node:fs';
+import { type Behaviour, type Load, WAITING } from '../model/bench.js';
 import { CALLERS, observeBehaviour } from './behaviour.js';
 import { spin, startLoad } from './load.js';
 import { MECHANISMS, type MechanismId } from './mechanisms.js';
@@ -32,11 +33,18 @@ async function countImmediateWins(caller: CallerId, trials: number): Promise<num
   return wins;
 }
 
+/** It blocks the loop, which stops the load too. */
+function awaitTurn(): void {
+  writeSync(1, `\n${WAITING}\n`);
+  const isWanted = readSync(0, Buffer.alloc(1)) > 0;
+  if (!isWanted) process.exit();
+}
+
 async function perform(job: Job): Promise<Sample | number> {
   await startLoad(job.load);
   if ('caller' in job) return countImmediateWins(job.caller, job.trials);
   const mechanism = MECHANISMS[job.mechanism];
-  const timing = await measureTiming(mechanism, job.time);
+  const timing = await measureTiming(mechanism, job.time, awaitTurn);
   return { ...timing, behaviour: job.observe ? await observeBehaviour(mechanism, job.time) : undefined };
 }
 

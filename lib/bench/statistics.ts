@@ -16,6 +16,16 @@ export function estimateMean(values: readonly number[]): Estimate {
   return { value, low: Math.max(0, value - margin), high: value + margin };
 }
 
+/**
+ * The mean of the middle half, which one compilation or collection on another thread does not move. A zero shows a clock
+ * that ticks too seldom for the slices, as Windows's for CPU time does, and then only the mean of all is right.
+ */
+export function typicalOf(slices: readonly number[]): number {
+  const cut = slices.includes(0) ? 0 : Math.floor(slices.length / 4);
+  const kept = slices.toSorted((a, b) => a - b).slice(cut, slices.length - cut);
+  return total(kept) / kept.length;
+}
+
 /** Wilson's 95% interval, which stays honest at 0% and at 100%. */
 export function estimateShare(hits: number, trials: number): Estimate {
   const value = hits / trials;

@@ -1,20 +1,18 @@
-// Runs every case in fresh processes, one at a time, and combines what they measure.
-import { execFile } from 'node:child_process';
+// Runs every case in fresh processes, and combines what they measure.
 import { cpus } from 'node:os';
 import { performance } from 'node:perf_hooks';
-import { promisify } from 'node:util';
-import type { Behaviour, Bench, CaseResult, Load, RaceResult } from '../model/bench.js';
-import { distFile } from '../paths.js';
+import type { Behaviour, Bench, CaseResult, Estimate, Load, RaceResult } from '../model/bench.js';
 import type { CallerId, Job, Sample } from './child.js';
 import { MECHANISMS, type MechanismId } from './mechanisms.js';
 import { estimateMean, estimateShare, spreadOf } from './statistics.js';
+import { lastLineOf, measureInTurns } from './turns.js';
 
 const CALLERS: CallerId[] = ['timer', 'io', 'immediate'];
 const MAIN_RACES = 40;
 const LOOP_RACES = 100;
-const REPEATS = { least: 3, most: 5 };
+const REPEATS = { least: 3, most: 10 };
 /** Unless told how many, no repeat begins that would end later than this. */
-const TIME_BUDGET = 16_500;
+const TIME_BUDGET = 27_500;
 
 export interface Plan {
   mechanisms: MechanismId[];
@@ -26,12 +24,6 @@ export interface Plan {
 
 /** `done` runs from 0 to 1. */
 type Progress = (done: number, activity: string) => void;
-
-/** A preload in NODE_OPTIONS may print too, so only the last line counts. */
-async function lastLineOf(script: string, ...args: string[]): Promise<string> {
-  const { stdout } = await promisify(execFile)(process.execPath, [distFile(script), ...args]);
-  return stdout.trimEnd().split('\n').at(-1) as string;
-}
 
 async function inChild<Result>(job: Job): Promise<Result> {
   return JSON.parse(await lastLineOf('bench/child.js', JSON.stringify(job)));
@@ -70,6 +62,12 @@ function combine(id: MechanismId, samples: Sample[]): CaseResult {
   };
 }
 
+/** The two of a repeat took turns, so what the machine did to both cancels out. */
+function cpuRatio(over: Sample[] = [], under: Sample[] = []): Estimate | null {
+  const ratios = over.map(({ cpuPerOp }, repeat) => cpuPerOp / under[repeat]?.cpuPerOp);
+  return ratios.length > 0 && ratios.every(Number.isFinite) ? estimateMean(ratios) : null;
+}
+
 export async function runSuite(
   { mechanisms, races, load, time, repeats }: Plan,
   progress: Progress,
@@ -80,15 +78,15 @@ export async function runSuite(
   const parts = planned + Number(races);
   const raceResults = races ? await runRaces(load, (done, activity) => progress(done / parts, activity)) : [];
 
-  // Taking turns spreads a slow spell of the machine over all the cases.
   const samples = mechanisms.map((): Sample[] => []);
   let done = 0;
   while (done < planned) {
     const start = performance.now();
-    for (const [index, mechanism] of mechanisms.entries()) {
-      progress((Number(races) + done + index / mechanisms.length) / parts, MECHANISMS[mechanism].name);
-      samples[index].push(await inChild({ load, mechanism, time, observe: done === 0 }));
-    }
+    const jobs = mechanisms.map((mechanism) => ({ load, mechanism, time, observe: done === 0 }));
+    const measured = await measureInTurns(jobs, (share) =>
+      progress((Number(races) + done + share) / parts, `repeat ${done + 1}`),
+    );
+    for (const [index, sample] of measured.entries()) samples[index].push(sample);
     const nextEnd = 2 * performance.now() - start;
     if (++done >= REPEATS.least && repeats === undefined && nextEnd > deadline) break;
   }
@@ -103,6 +101,10 @@ export async function runSuite(
     repeats: done,
     clockCost: clockCosts.length > 0 ? spreadOf(clockCosts).p50 : null,
     cases: mechanisms.map((id, index) => combine(id, samples[index])),
+    timeoutCpuRatio: cpuRatio(
+      samples[mechanisms.indexOf('timeout0')],
+      samples[mechanisms.indexOf('timeout1')],
+    ),
     races: raceResults,
   };
 }

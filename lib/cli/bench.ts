@@ -11,13 +11,13 @@ import { wholeNumber } from './whole-number.js';
 const HELP = `Usage: loopscope bench [options]
 
 Compares the ways to run a function later: their latency, throughput, CPU cost and phase, whether
-I/O gets a turn, and how often setImmediate beats setTimeout(0). It takes under 20 seconds.
+I/O gets a turn, and how often setImmediate beats setTimeout(0). It takes under 30 seconds.
 
 Options:
   --load cpu|io  Measure on a loop that is kept busy with computing, or with sockets
   --only NAMES   Only these, with commas between: immediate, timeout0, timeout1, interval, nextTick,
                  microtask, promise, message, promisedImmediate, promisedTimeout, race
-  --repeats N    Processes for each case (default 5, or as few as 3 on a slow machine)
+  --repeats N    Processes for each case (default 10, or as few as 3 on a slow machine)
   --time MS      Length of each measurement (default 40)
   --json         Print only JSON
   -h, --help     Show this text

@@ -5,6 +5,12 @@ export const LOADS = ['none', 'cpu', 'io'] as const;
 export type Load = (typeof LOADS)[number];
 
 export const BATCH = 1000;
+/** A process measures each rate in this many parts, and waits for its turn before each. */
+export const SLICES = 8;
+/** What it prints when it has begun to wait. */
+export const WAITING = 'waiting';
+/** A figure whose interval reaches further than this share of it is too noisy to tell. */
+export const WIDEST_MARGIN = 0.1;
 export const CPU_LOAD_SLICE = 0.5;
 export const IO_LOAD_CONNECTIONS = 16;
 
@@ -14,6 +20,10 @@ export interface Estimate {
   low: number;
   high: number;
 }
+
+export const marginOf = ({ value, high }: Estimate): number => (value > 0 ? high / value - 1 : Infinity);
+
+export const isSteady = (estimate: Estimate): boolean => marginOf(estimate) <= WIDEST_MARGIN;
 
 export interface Spread {
   p50: number;
@@ -60,5 +70,7 @@ export interface Bench {
   repeats: number;
   clockCost: number | null;
   cases: CaseResult[];
+  /** The CPU per call of `setTimeout(0)` over that of `setTimeout(1)`, repeat by repeat. Null without both. */
+  timeoutCpuRatio: Estimate | null;
   races: RaceResult[];
 }

@@ -1,5 +1,5 @@
 // Plain sentences about a benchmark. Each says only what the figures at hand show.
-import type { Bench, CaseResult, Estimate } from '../model/bench.js';
+import { type Bench, type CaseResult, type Estimate, isSteady } from '../model/bench.js';
 import { formatAmount, formatFine, formatPercent, RACE_PLACES } from './bench-figures.js';
 
 const list = new Intl.ListFormat('en-GB');
@@ -22,9 +22,16 @@ function compareLatency(immediate: CaseResult, timeout: CaseResult): string {
   return `${soon.name} ran ${verdict} ${late.name}: ${formatFine(soon.latency.p50)} against ${formatFine(late.latency.p50)} at the median. Node makes a timer wait ${timeout.floor} ms, even when asked for 0.`;
 }
 
-function compareTimeouts(zero: CaseResult, one: CaseResult): string {
+function compareTimeouts(zero: CaseResult, one: CaseResult, cpuRatio: Estimate | null): string {
   const rates = `${formatAmount(zero.chained.value)} and ${formatAmount(one.chained.value)} chained calls a second`;
-  return `${zero.name} and ${one.name} ${overlap(zero.chained, one.chained) ? 'could not be told apart' : 'differed in this run'}: ${rates}.`;
+  return `${zero.name} and ${one.name} ${overlap(zero.chained, one.chained) ? 'could not be told apart' : 'differed in this run'}: ${rates}.${cpuRatio ? ` ${compareTimeoutCpu(cpuRatio, one)}` : ''}`;
+}
+
+function compareTimeoutCpu({ low, high }: Estimate, { cpuPerOp }: CaseResult): string {
+  const ratio = `The first used ${low.toFixed(2)} to ${high.toFixed(2)} times the CPU of the second`;
+  return isSteady(cpuPerOp)
+    ? `${ratio}.`
+    : `${ratio}, which is somewhere from ${formatFine(cpuPerOp.low)} to ${formatFine(cpuPerOp.high)} a call.`;
 }
 
 function describeBatching({ name, chained, batched }: CaseResult): string {
@@ -37,11 +44,11 @@ function describeFairness(cases: CaseResult[]): string[] {
   const sentences: string[] = [];
   if (starving.length > 0) {
     const names = list.format(starving.map(({ name }) => name));
-    sentences.push(
-      `Chains of ${names} reached ${formatAmount(fastest(starving).chained.value)} calls a second, but I/O got no turn until they ended.`,
-    );
+    const { chained } = fastest(starving);
+    const rate = isSteady(chained) ? `reached ${formatAmount(chained.value)} calls a second` : 'never waited';
+    sentences.push(`Chains of ${names} ${rate}, but I/O got no turn until they ended.`);
   }
-  if (prompt.length > 1) {
+  if (prompt.length > 1 && isSteady(fastest(prompt).chained)) {
     const best = fastest(prompt);
     const rivals = prompt.filter((each) => each !== best && overlap(each.chained, best.chained));
     const doubt =
@@ -83,8 +90,12 @@ export function findings(bench: Bench): string[] {
   );
   return [
     ...(immediate && zero ? [compareLatency(immediate, zero)] : []),
-    ...(zero && one ? [compareTimeouts(zero, one)] : []),
-    ...(zero && zero.batched.value > zero.chained.value ? [describeBatching(zero)] : []),
+    ...(zero && one && isSteady(zero.chained) && isSteady(one.chained)
+      ? [compareTimeouts(zero, one, bench.timeoutCpuRatio)]
+      : []),
+    ...(zero && isSteady(zero.batched) && isSteady(zero.chained) && zero.batched.value > zero.chained.value
+      ? [describeBatching(zero)]
+      : []),
     ...describeFairness(bench.cases),
     ...describeRaces(bench),
   ];

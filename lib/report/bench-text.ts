@@ -7,7 +7,10 @@ import {
   CPU_LOAD_SLICE,
   type Estimate,
   IO_LOAD_CONNECTIONS,
+  isSteady,
   type Load,
+  marginOf,
+  WIDEST_MARGIN,
 } from '../model/bench.js';
 import { formatCount, printable } from '../model/format.js';
 import { formatAmount, formatFine, formatPercent, RACE_PLACES } from './bench-figures.js';
@@ -35,8 +38,9 @@ function table(rows: string[][], note: string, paint: Paint): string[] {
   return [paint('bold', header), ...body, ...wrap(note).map((line) => paint('dim', line)), ''];
 }
 
-function withMargin({ value, high }: Estimate, format: (value: number) => string): string {
-  return `${format(value)} ${`±${formatPercent(value && high / value - 1)}`.padStart(5)}`;
+function withMargin(estimate: Estimate, format: (value: number) => string): string {
+  if (!isSteady(estimate)) return 'too noisy';
+  return `${format(estimate.value)} ${`±${formatPercent(marginOf(estimate))}`.padStart(4)}`;
 }
 
 function latencyRow({ name, floor, latency, lateness }: CaseResult): string[] {
@@ -61,6 +65,12 @@ function behaviourRow({ name, phase, iterationsPerOp, opsBeforeIo }: CaseResult)
 
 function describeCases({ cases, clockCost, repeats, load }: Bench, paint: Paint): string[] {
   if (clockCost === null) return [];
+  const allSteady = cases.every(({ chained, batched, cpuPerOp }) =>
+    [chained, batched, cpuPerOp].every(isSteady),
+  );
+  const noise = allSteady
+    ? ''
+    : ` Past ±${formatPercent(WIDEST_MARGIN)}, a figure is too noisy to tell: try a quieter machine, or more --repeats.`;
   return [
     ...table(
       [['From scheduling to running', 'floor', 'p50', 'p99', 'max'], ...cases.map(latencyRow)],
@@ -69,7 +79,7 @@ function describeCases({ cases, clockCost, repeats, load }: Bench, paint: Paint)
     ),
     ...table(
       [['Throughput', 'chained ops/s', 'batched ops/s', 'CPU per op'], ...cases.map(throughputRow)],
-      `Mean and 95% confidence interval of ${repeats} processes. A batch is ${formatCount(BATCH, 'op')}. CPU is for the chain${load === 'none' ? '' : ', and includes the load'}.`,
+      `Mean and 95% confidence interval of ${repeats} processes. A batch is ${formatCount(BATCH, 'op')}. CPU is for the chain${load === 'none' ? '' : ', and includes the load'}.${noise}`,
       paint,
     ),
     ...table(

@@ -1,5 +1,5 @@
 const assert = require('node:assert/strict');
-const { estimateMean, estimateShare, spreadOf } = require('../../build-lib/bench/statistics.js');
+const { estimateMean, estimateShare, spreadOf, typicalOf } = require('../../build-lib/bench/statistics.js');
 const { describeBench } = require('../../build-lib/report/bench-text.js');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { cli } = require('../support/child.js');
@@ -65,6 +65,15 @@ describe('loopscope bench', () => {
         ['main', 'timer', 'io', 'immediate'],
       );
       assert.equal(result.races[2].immediateFirst.value, 1);
+    });
+
+    it('shows a figure only if it is known to within a tenth', () => {
+      const within = (margin) => ({ value: 2000, low: 2000 - margin, high: 2000 + margin });
+      const unmeasured = { value: 0, low: 0, high: 0 };
+      const cases = [
+        { ...caseOf('immediate'), chained: within(180), batched: within(220), cpuPerOp: unmeasured },
+      ];
+      assert.match(text({ cases }), /\nsetImmediate +2k +±9% +too noisy +too noisy\n/);
     });
 
     it('draws its sentences from the figures', () => {
@@ -143,6 +152,11 @@ describe("the benchmark's statistics", () => {
   it("gives Wilson's interval for a share", () => {
     assertNear(estimateShare(50, 100).low, 0.4038, 1e-4);
     assertNear(estimateShare(100, 100).low, 0.963, 1e-4);
+  });
+
+  it('leaves a spike out of a figure, but not the ticks of a coarse clock', () => {
+    assert.equal(typicalOf([9, 8, 80, 10, 9, 11, 8, 9]), 9.25);
+    assert.equal(typicalOf([0, 0, 16, 0, 0, 0, 16, 0]), 4);
   });
 
   it('takes percentiles by rank', () => {
