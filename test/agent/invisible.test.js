@@ -45,7 +45,9 @@ const OBSERVERS = {
     const types = new Map();
     const event = (name) => (id) => log(name, types.get(id));
     const init = (id, type) => log('init', types.set(id, type).get(id));
-    createHook({ init, before: event('before'), after: event('after'), destroy: event('destroy') }).enable();
+    // A promise's comes whenever the garbage collector runs, which loading any package changes.
+    const destroy = (id) => types.get(id) === 'PROMISE' || event('destroy')(id);
+    createHook({ init, before: event('before'), after: event('after'), destroy }).enable();
     log(executionAsyncId());
     setTimeout(() => require('node:fs').stat('.', () => Promise.resolve().then(() => {})), 60);
   },
