@@ -7,6 +7,7 @@ import { binding } from '../monitor/addon.js';
 import { distFile } from '../paths.js';
 import { commandLineOf } from './attach/command-line.js';
 import { loadInto } from './attach/inspector.js';
+import { lockInspector } from './attach/lock.js';
 import { procLink } from './attach/proc.js';
 import { RegisteredProcess } from './attach/registered.js';
 import { Target } from './attach/target.js';
@@ -141,6 +142,7 @@ export const command: Command = async (args) => {
     return conclude(recording.finish(UNKNOWN_ENDING), conclusion);
   }
 
+  await lockInspector(target);
   const recording = startRecording(subject, conclusion);
   const agent = await listenForAgent(recording);
   try {

@@ -127,15 +127,15 @@ describe('loopscope attach', () => {
         assert.deepEqual(fs.readdirSync(TMPDIR), []);
       },
 
-      async 'serves two commands at once, although its title is set'() {
+      async 'needs no --force for a title, and tells a second command of the first'() {
         const target = await startTarget("process.title = 'shop';");
-        const both = await Promise.all([attachTo(target), attachTo(target)]);
+        const first = await attachTo(target);
+        const second = await cli(['attach', ...FORCE, target.pid]);
+        assert.equal(second.code, 2);
+        assert.match(second.stderr, /another "loopscope attach" is measuring it/);
         await target.ask('block');
-        await target.ask();
-        for (const { child, ended } of both) {
-          child.kill('SIGINT');
-          assert.match((await ended).stderr, /priceOrders \(app\.js:3\)/);
-        }
+        first.child.kill('SIGINT');
+        assert.match((await first.ended).stderr, /priceOrders \(app\.js:3\)/);
         target.child.stdin.end();
         assert.equal((await target.ended).code, 0);
       },

@@ -8,13 +8,11 @@ import WebSocket from 'ws';
 import { inspectorOptionsOf } from './inspector-options.js';
 import { type ListeningSocket, listeningSockets } from './proc.js';
 import type { Target } from './target.js';
-import { takeTurn } from './turn.js';
 
 const LOOK_EVERY_MS = 10;
 /** The inspector answers from a thread of its own, however busy the program is. */
 const ANSWER_TIMEOUT_MS = 5000;
 const SLOW_AFTER_MS = 2000;
-const LAST_CLOSE_MS = 250;
 
 // Node acts on one signal twice: by an interrupt, and when its loop next polls. So a loop that was
 // stuck opens the inspector again once it recovers, and a busy host can delay either a little.
@@ -23,7 +21,7 @@ const CLOSE_INSPECTOR = `
   const { setImmediate, setTimeout } = require('timers');
   close();
   setImmediate(() => setImmediate(close));
-  setTimeout(close, ${LAST_CLOSE_MS}).unref()`;
+  setTimeout(close, 250).unref()`;
 
 export interface Approach {
   /** The port of an inspector that is open already. */
@@ -166,7 +164,6 @@ export async function loadInto(
   inputs: unknown[],
   approach: Approach,
 ): Promise<void> {
-  const endTurn = await takeTurn(target, approach.giveUp);
   const slow = setTimeout(approach.onSlow, SLOW_AFTER_MS);
   try {
     const { url, wasOpen } = await openInspector(target, approach);
@@ -181,6 +178,5 @@ export async function loadInto(
     );
   } finally {
     clearTimeout(slow);
-    setTimeout(endTurn, 2 * LAST_CLOSE_MS).unref();
   }
 }

@@ -2,6 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { threadFilesIn } from '../../agent/register/folders.js';
+import { FINAL_HANG_MS } from '../../analysis/diagnosis.js';
 import { SavedThread } from '../../collector/history/saved-thread.js';
 import { timeOf } from '../../collector/history/thread-track.js';
 import { countersSince } from '../../collector/history/window.js';
@@ -78,7 +79,7 @@ class FollowedThread {
     if (isLast || !reader.isAlive) this.#saved.end();
     return this.#saved
       .take(true)
-      .map((entry) => (entry.type === 'counters' ? this.#sinceStart(entry) : entry));
+      .map((entry) => (entry.type === 'counters' ? this.#sinceStart(this.#settled(entry)) : entry));
   }
 
   #add(record: LiveRecord): void {
@@ -89,6 +90,13 @@ class FollowedThread {
         ? record.start + record.duration / 2 < start
         : record.type === 'heldUp' && record.during < start;
     if (!isEarlier) this.#saved.add(record);
+  }
+
+  /** We may leave at any instant, and a stall that is then going on would be taken for one that never ended. */
+  #settled(entry: CountersEntry): CountersEntry {
+    const isStuck = timeOf(entry) - (entry.stretchStart ?? Infinity) >= FINAL_HANG_MS;
+    if (isStuck || !this.reader.isAlive) return entry;
+    return { ...entry, counters: endedPart(entry.counters), stretchStart: null };
   }
 
   #sinceStart(entry: CountersEntry): CountersEntry {
