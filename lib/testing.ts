@@ -7,7 +7,7 @@ import { checkBoolean, checkDuration, checkKeys, invalidArgument } from './model
 import { formatDuration } from './model/format.js';
 import { blameOf, shortPath } from './model/names.js';
 import { describeResource } from './model/resources.js';
-import { watchNewResources } from './monitor/resources/resources.js';
+import { watchNewResources } from './monitor/resources/leaks.js';
 import { timeoutPrototype } from './monitor/timers.js';
 
 export interface NoStallOptions {

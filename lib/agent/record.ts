@@ -3,7 +3,7 @@
 import process from 'node:process';
 import { type NameRecord, RING_ROWS, type RunSettings } from '../model/recording.js';
 import { requestContext } from '../monitor/requests/requests.js';
-import { prepareCensus, startCensus } from '../monitor/resources/resources.js';
+import { prepareCensus, startCensus } from '../monitor/resources/watch.js';
 import { currentThreadId } from '../monitor/thread-id.js';
 import { recordAcceptQueue } from './accept-queue.js';
 import { watchForCrashes } from './crashes.js';

@@ -19,7 +19,7 @@ const EXCEPTION_LOOP = { count: 1000, eachMs: 10 };
 const PILE = { alive: 100, shareOfRun: 0.1, emptyRunMs: 0.003 };
 const OVERFLOWED_RUNS = 100;
 const POLLING = { runs: 100_000, shareOfRun: 0.1, longestRunMs: 0.02, shareOfWork: 1 / 3 };
-const QUIET = { lastMs: 1000, utilization: 0.1 };
+const QUIET = { lastMs: 1000, shareOfLife: 1 / 4, utilization: 0.1 };
 const RESOURCES_NAMED = 3;
 const DAY_MS = 86_400_000;
 
@@ -139,7 +139,8 @@ export const isServing = ({ threads }: Pick<Run, 'threads'>): boolean =>
 
 function wasQuiet({ timeline, origin }: ThreadResult, at: number): boolean {
   const end = at - origin;
-  const recent = timeline.filter((window) => window.end > end - QUIET.lastMs && window.start < end);
+  const since = end - Math.min(QUIET.lastMs, end * QUIET.shareOfLife);
+  const recent = timeline.filter((window) => window.end > since && window.start < end);
   const busy = sum(recent, ({ phases }) => sum(phases, (time) => time));
   return busy <= QUIET.utilization * sum(recent, (window) => window.end - window.start);
 }

@@ -8,7 +8,7 @@ import { currentIteration, currentPhase, monitor, type Phase } from '../index.js
 import { hrtime } from '../model/clock.js';
 import { isMicrotask, type Kind } from '../model/explanation.js';
 import { type Probe, runningProbe } from '../monitor/probe.js';
-import { watchResources } from '../monitor/resources/resources.js';
+import { watchResources } from '../monitor/resources/watch.js';
 import { observeTimers, whyNoTimers } from '../monitor/timers.js';
 import { originalFrame } from '../source-maps/source-maps.js';
 import {

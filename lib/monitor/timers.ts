@@ -51,6 +51,8 @@ interface TimeoutPrototype {
 }
 
 let found: TimeoutPrototype | string | undefined;
+/** False if they are those of another copy of the package. */
+let hasOwnAccessors = false;
 
 function isTimeout(value: unknown): value is Timeout {
   return typeof value === 'object' && value !== null && '_idleStart' in value && '_timerArgs' in value;
@@ -173,6 +175,7 @@ function installAccessors(prototype: TimeoutPrototype): TimerObserver[] {
       },
     },
   });
+  hasOwnAccessors = true;
   return observers;
 }
 
@@ -189,6 +192,15 @@ export const timeoutPrototype = (): TimeoutPrototype | undefined =>
 export function observeTimers(observer: TimerObserver): () => void {
   const prototype = found as TimeoutPrototype;
   return join(prototype[kObservers] ?? installAccessors(prototype), observer);
+}
+
+/** Brings a timer that is older than the accessors under them. It is measured after its next run. */
+export function adoptTimer(timer: Timeout): void {
+  if (!hasOwnAccessors || !Object.hasOwn(timer, '_idleStart')) return;
+  timer[kStart] = Reflect.get(timer, '_idleStart');
+  timer[kArgs] = Reflect.get(timer, '_timerArgs');
+  timer[kArmedAt] = null;
+  for (const name of ['_idleStart', '_timerArgs']) Reflect.deleteProperty(timer, name);
 }
 
 /** Until the result is called. Ask `whyNoTimers` first. */

@@ -189,7 +189,12 @@ function describeThreads({ threads, directory, verdict }: Summary, paint: Paint)
 
 function describeAlive({ threads, directory, stop }: Summary, paint: Paint): string[][] {
   const shorten = (file: string): string => shortPath(file, directory);
-  const alive = threads.filter(({ resources }) => resources?.some(({ referenced }) => referenced));
+  const waitsForWorker = (pid: number): boolean =>
+    threads.some((each) => each.pid === pid && each.resources?.some(({ type }) => type === 'worker'));
+  const alive = threads.filter(
+    ({ pid, threadId, resources }) =>
+      resources?.some(({ referenced }) => referenced) && (threadId === 0 || waitsForWorker(pid)),
+  );
   return alive
     .sort((a, b) => a.threadId - b.threadId)
     .slice(0, THREADS_SHOWN)

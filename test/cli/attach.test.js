@@ -97,6 +97,21 @@ describe('loopscope attach', () => {
         assert.equal((await target.ended).code, 0);
       },
 
+      async 'lists what was alive before it came, and measures an interval of then'() {
+        const target = await startTarget(`let wanted = Infinity, beats = 0;
+          process.stdin.once('data', () => { wanted = beats + 3; });
+          setInterval(function heartbeat() { if (++beats === wanted) console.log('it beats'); }, 20);`);
+        const attached = await attachTo(target, ['--out', 'out']);
+        await target.ask();
+        await target.printed(/it beats/);
+        attached.child.kill('SIGINT');
+        assert.match(
+          (await attached.ended).stderr,
+          /Alive at the end:\n {2}1 timer \(heartbeat, every 20.0 ms\)/,
+        );
+        assert.ok(summaryIn(target).threads[0].timers.find(({ name }) => name === 'heartbeat').runs > 0);
+      },
+
       async 'names the code of a process that was stuck before it came, and is gone once that recovers'() {
         const target = await startTarget(`setTimeout(function stuck() {
           const cell = new Int32Array(new SharedArrayBuffer(4));

@@ -1,43 +1,31 @@
-// Records a thread's resources now and then, and under `run` and `attach` its timers by their code.
+// Records a thread's resources now and then, and the timers that run very late.
 import { type CensusRecord, mapPlaces } from '../../model/census.js';
-import {
-  countsByType,
-  plainResource,
-  RESOURCE_TYPES,
-  type Resource,
-  type ResourceGroup,
-} from '../../model/resources.js';
+import { countsByType, RESOURCE_TYPES, type ResourceGroup } from '../../model/resources.js';
 import { binding } from '../addon.js';
 import type { Probe } from '../probe.js';
-import { observeTimers, type Timeout, whyNoTimers } from '../timers.js';
-import { codeOf, currentFrames } from './code.js';
-import { countImmediates } from './immediates.js';
+import type { Timeout } from '../timers.js';
+import { codeOf } from './code.js';
 import { listResources } from './list.js';
 import { recordedPlace } from './originals.js';
-import { type Allowance, kindOf, trackOrigins, upTo } from './origins.js';
-import { watchProcessEvents } from './process-events.js';
-import { TimerAccount } from './timer-account.js';
+import { type Allowance, kindOf } from './origins.js';
 import { openTimerLists, timerListsIfOpen } from './timer-lists.js';
 
-type Write = (record: CensusRecord) => void;
+export type Write = (record: CensusRecord) => void;
 
 /** A census comes no sooner than `everyMs` after the last, nor takes more than `share` of the time. */
-const WATCHED = { everyMs: 100, shareOfAge: 1 / 50, mostMs: 1000, share: 0.02, groups: 50 };
 const IN_PRODUCTION = { everyMs: 1000, share: 0.001, groups: 20 };
 /** The history has every change of a young process, and later one for each minute. */
 const RECORDS = { everyMs: 2000, shareOfAge: 1 / 50, mostMs: 60_000, repeatMs: 300_000 };
-const MOST_TIMERS = 50_000;
+export const MOST_TIMERS = 50_000;
 /** In production, naming timers is worth its memory only once there are this many. */
 const MANY_TIMERS = 10_000;
-/** A stack takes about 20 µs. */
-const STACKS = { atOnce: 500, everyMs: 5 };
 const LATE_TIMERS_A_SECOND = 20;
 const { stringify } = JSON;
 const { max, min } = Math;
 
-const between = (least: number, value: number, most: number): number => min(most, max(least, value));
+export const between = (least: number, value: number, most: number): number => min(most, max(least, value));
 
-function guarded<Args extends unknown[]>(work: (...args: Args) => void): (...args: Args) => void {
+export function guarded<Args extends unknown[]>(work: (...args: Args) => void): (...args: Args) => void {
   return (...args) => {
     try {
       work(...args);
@@ -48,7 +36,7 @@ function guarded<Args extends unknown[]>(work: (...args: Args) => void): (...arg
 }
 
 /** Lets `atOnce` through, and then one for each `everyMs`. */
-function rationed(now: () => number, atOnce: number, everyMs: number): Allowance {
+export function rationed(now: () => number, atOnce: number, everyMs: number): Allowance {
   let spentUntil = -Infinity;
   return () => {
     const time = now();
@@ -58,8 +46,8 @@ function rationed(now: () => number, atOnce: number, everyMs: number): Allowance
   };
 }
 
-/** Returns what publishes the counts, and writes the list if it has changed or `mustWrite`. */
-function resourceWriter(probe: Probe, groups: number, write: Write) {
+/** `count` publishes the counts, and `write` writes the list if it has changed or `mustWrite`. */
+export function resourceWriter(probe: Probe, groups: number, write: Write) {
   const { layout } = binding();
   const { cells } = probe.memory;
   let written = '';
@@ -76,70 +64,6 @@ function resourceWriter(probe: Probe, groups: number, write: Write) {
       const time = probe.native.sync();
       write({ type: 'resources', time, events: cells[layout.events], resources });
       return true;
-    },
-  };
-}
-
-export interface Census {
-  /** Writes what has changed since the last census. */
-  flush(): void;
-  stop(): void;
-}
-
-/** Does the slow first steps, before the thread is measured. */
-export const prepareCensus = guarded(() => {
-  listResources({ lists: openTimerLists(), mostTimers: 1 });
-  currentFrames();
-});
-
-/** For `run` and `attach`. The loop is woken if it falls quiet between two censuses. */
-export function startCensus(probe: Probe, writeAsItIs: Write): Census {
-  const { now, planCensus } = probe.native;
-  const write: Write = (record) => writeAsItIs(mapPlaces(record, recordedPlace));
-  const resources = resourceWriter(probe, WATCHED.groups, write);
-  const account = new TimerAccount(probe);
-  const immediates = countImmediates();
-  const events = watchProcessEvents({
-    now,
-    onExceptions: write,
-    onOverflow: (delay, stackOf) => account.noteOverflow(delay, stackOf),
-  });
-  const stops = [
-    immediates.stop,
-    events.stop,
-    trackOrigins(
-      () => rationed(now, STACKS.atOnce, STACKS.everyMs),
-      (origin, timer) => account.noteMade(origin, timer),
-    ),
-  ];
-  if (whyNoTimers() === undefined) stops.push(observeTimers(account));
-  let immediatesWritten = '[]';
-
-  const flush = guarded(() => {
-    events.flush();
-    const [timers, totals] = [account.takeChanges(), immediates.totals()];
-    if (timers.length === 0 && stringify(totals) === immediatesWritten) return;
-    immediatesWritten = stringify(totals);
-    write({ type: 'timers', timers, immediates: totals });
-  });
-  const look = guarded(() => {
-    resources.write(resources.count(), false);
-    flush();
-  });
-  function take(): void {
-    const began = now();
-    look();
-    const ended = now();
-    const byAge = (ended - probe.memory.startedAt) * WATCHED.shareOfAge;
-    const pause = between(WATCHED.everyMs, max(byAge, (ended - began) / WATCHED.share), WATCHED.mostMs);
-    planCensus(take, ended + pause, 1);
-  }
-  planCensus(take, 0, 1);
-  return {
-    flush,
-    stop() {
-      flush();
-      for (const stop of stops.splice(0)) stop();
     },
   };
 }
@@ -185,19 +109,4 @@ export function lateTimerWriter(write: Write): (timer: Timeout, due: number, now
       mapPlaces({ type: 'lateTimer', kind, name, place, delay, due, lateness: now - due }, recordedPlace),
     );
   };
-}
-
-/** For `explain`. Returns what passes on the resources, if they have changed. */
-export function watchResources(onChange: (resources: Resource[]) => void): () => void {
-  const lists = openTimerLists();
-  trackOrigins(() => upTo(STACKS.atOnce));
-  let written = '[]';
-  return guarded(() => {
-    const resources = listResources({ lists, mostTimers: MOST_TIMERS })
-      .slice(0, WATCHED.groups)
-      .map(plainResource);
-    if (stringify(resources) === written) return;
-    written = stringify(resources);
-    onChange(resources.map((each) => ({ ...each, place: each.place && recordedPlace(each.place) })));
-  });
 }

@@ -1,8 +1,8 @@
 // Tells the resources that are made from now on from those that there are already.
 import type { Resource } from '../../model/resources.js';
 import { currentResources, listResources } from './list.js';
-import { trackOrigins, upTo } from './origins.js';
 import { openTimerLists } from './timer-lists.js';
+import { trackOrigins, upTo } from './tracking.js';
 
 const STACKS_OF_A_CLASS = 10_000;
 

@@ -1,15 +1,9 @@
-// Notes where timers and handles are made, for `run`, `attach`, `explain` and `assertNoLeak`.
-// No async hook is used, so `await` costs nothing.
-import { EventEmitter } from 'node:events';
-import { type Frame, isOwnFrame } from '../../model/frame.js';
-import { packageOf } from '../../model/names.js';
-import { observeNewTimers, type Timeout, whyNoTimers } from '../timers.js';
-import { noteWorkers } from '../workers.js';
+// Where timers and handles were made, as far as that is known.
+import type { Frame } from '../../model/frame.js';
+import type { Timeout } from '../timers.js';
 import { bestPlace, type Code, codeOf, codes, currentFrames, keyOf } from './code.js';
-import { classOf } from './handles.js';
 
 const MOST_ORIGINS = 1000;
-const { apply } = Reflect;
 
 export type TimerKind = 'timeout' | 'interval' | 'immediate';
 
@@ -24,11 +18,6 @@ export interface Origin {
 
 /** Says whether a stack may be taken now. Each class of resource has its own. */
 export type Allowance = () => boolean;
-
-export function upTo(stacks: number): Allowance {
-  let left = stacks;
-  return () => left-- > 0;
-}
 
 /** A constructor that returns another object gives that object the fields of its subclass. */
 const Given = function (this: unknown, object: object) {
@@ -90,7 +79,7 @@ export const originOf = (timer: Timeout): Origin =>
   (Stamp.on(timer) as Origin | undefined) ?? likelyOrigin(kindOf(timer), codeOf(timer._onTimeout));
 
 /** For a timer that is being made. The first of each callback always gets a stack. */
-function noteOrigin(timer: Timeout, mayLook: Allowance): Origin {
+export function noteOrigin(timer: Timeout, mayLook: Allowance): Origin {
   const [kind, code] = [kindOf(timer), codeOf(timer._onTimeout)];
   const looks = (!code.isNodes || timer.hasRef()) && (!byCode[kind][code.number] || mayLook());
   const origin = looks ? originHere(kind, code) : likelyOrigin(kind, code);
@@ -98,85 +87,7 @@ function noteOrigin(timer: Timeout, mayLook: Allowance): Origin {
   return origin;
 }
 
-/** The one line of the user's from which each package has made emitters; null once there are several. */
-const entries = new Map<string | null, Frame | null>();
-const places = new Map<string, Frame>();
-
-/** A client such as ioredis makes its socket some ticks after the user's line has made the client. */
-function noteEntry(frames: Frame[]): void {
-  const own = frames.find(isOwnFrame);
-  for (const name of own ? frames.map(({ file }) => packageOf(file)) : []) {
-    const known = entries.get(name);
-    if (name)
-      entries.set(name, known === undefined || keyOf(known) === keyOf(own ?? null) ? (own ?? null) : null);
-  }
-}
-
-function placeAmong(frames: Frame[]): Frame | null {
-  const place = bestPlace([...frames, ...frames.map(({ file }) => entries.get(packageOf(file)))]);
-  if (place && places.size < MOST_ORIGINS && !places.has(keyOf(place))) places.set(keyOf(place), place);
-  return places.get(keyOf(place)) ?? null;
-}
-
 /** The line that made a server, socket, child, worker or watcher, if that was seen. */
 export const madeAt = (emitter: object): Frame | undefined => Stamp.on(emitter) as Frame | undefined;
 
-const EMITTERS_OF_A_CLASS = 3;
-
-/** Every emitter's constructor calls `EventEmitter.init`, which `node:domain` replaces too. */
-function noteEmitters(newAllowance: () => Allowance): () => void {
-  const allowances = new WeakMap<object, Allowance>();
-  const init = Reflect.get(EventEmitter, 'init');
-  let isOn = true;
-
-  function note(emitter: object): void {
-    const prototype = Object.getPrototypeOf(emitter);
-    let mayLook = allowances.get(prototype);
-    if (!mayLook) {
-      mayLook = classOf(emitter) ? newAllowance() : upTo(EMITTERS_OF_A_CLASS);
-      allowances.set(prototype, mayLook);
-    }
-    if (!mayLook()) return;
-    const frames = currentFrames();
-    noteEntry(frames);
-    const place = classOf(emitter) && placeAmong(frames);
-    if (place) Stamp.put(emitter, place);
-  }
-
-  function notingInit(this: object, ...args: unknown[]): unknown {
-    try {
-      if (isOn) note(this);
-    } catch {
-      // The program has broken a built-in.
-    }
-    return apply(init, this, args);
-  }
-
-  noteWorkers();
-  Reflect.set(EventEmitter, 'init', notingInit);
-  return () => {
-    isOn = false;
-    if (Reflect.get(EventEmitter, 'init') === notingInit) Reflect.set(EventEmitter, 'init', init);
-  };
-}
-
-/** Until the result is called. `onTimer` hears of each new timer. */
-export function trackOrigins(
-  newAllowance: () => Allowance,
-  onTimer?: (origin: Origin, timer: Timeout) => void,
-): () => void {
-  const mayLook = newAllowance();
-  function made(timer: Timeout): void {
-    try {
-      const origin = noteOrigin(timer, mayLook);
-      onTimer?.(origin, timer);
-    } catch {
-      // The program has broken a built-in.
-    }
-  }
-  const stops = [noteEmitters(newAllowance)];
-  if (whyNoTimers() === undefined) stops.push(observeNewTimers(made));
-  return () => {
-    for (const stop of stops.splice(0)) stop();
-  };
-}
+export const noteMadeAt = (emitter: object, place: Frame): void => Stamp.put(emitter, place);

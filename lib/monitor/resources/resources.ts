@@ -7,8 +7,7 @@ import { listResources } from './list.js';
 import { originalPlace } from './originals.js';
 import { timerListsIfOpen } from './timer-lists.js';
 
-export { censusInProduction, lateTimerWriter, prepareCensus, startCensus, watchResources } from './census.js';
-export { watchNewResources } from './leaks.js';
+export { censusInProduction, lateTimerWriter } from './census.js';
 export { currentResources } from './list.js';
 
 /** Of those that keep the loop alive, in the order of RESOURCE_TYPES. */

@@ -1,9 +1,11 @@
 // Charges each run of a timer to the line that made it. Only under `run` and `attach`.
 import type { TimerTotals } from '../../model/census.js';
+import type { Frame } from '../../model/frame.js';
 import { PHASES } from '../../model/phases.js';
 import { binding } from '../addon.js';
 import type { Probe } from '../probe.js';
 import type { Timeout, TimerObserver } from '../timers.js';
+import { recordedPlace } from './originals.js';
 import { type Origin, originOf } from './origins.js';
 
 /** Less than this is the rounding of libuv's clock, or the wake from a sleep. */
@@ -50,7 +52,8 @@ export class TimerAccount implements TimerObserver {
     const suspects = this.#rows.filter((row) => row?.delay === 1 && row.overflowed === null && row.place);
     const stack = suspects.length > 0 ? stackOf() : '';
     for (const row of suspects as TimerTotals[]) {
-      if (!stack.includes(`${row.place?.file}:${row.place?.line}:`)) continue;
+      const { file, line } = recordedPlace(row.place as Frame);
+      if (!stack.includes(`${file}:${line}:`)) continue;
       row.overflowed = delay;
       this.#changed[row.id] = true;
     }
