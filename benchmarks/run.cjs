@@ -21,6 +21,7 @@ const ALL = [
   'recording-cost',
   'recording-size',
   'scheduling-check',
+  'keep-alive',
 ];
 const [first, ...rest] = process.argv.slice(2);
 const major = Number(process.env.BENCH_NODE ?? 26);
