@@ -43,7 +43,7 @@ async function readFile(file: string, choose: ChoosePeriod | undefined): Promise
   const period = choose?.(Math.max(header.startedAt, statSync(file).mtimeMs)) ?? ALL;
   const window = new Window(header, period);
   const flaw = await readEntries(file, () => window.open(header));
-  const run = window.finish(header.thinning ? { ...header.thinning, until: header.startedAt } : null);
+  const run = window.finish(header.thinning ? { ...header.thinning, until: Infinity } : null);
   return {
     ...checked({ run, flaws: flaw ? [`"${file}" could not be read whole: ${flaw}`] : [] }, period),
     recording,

@@ -144,10 +144,7 @@ export class History {
       }
       // So that the report can say up to when it lacks detail.
       left.bytes = 0;
-      const until = Math.min(
-        period.to,
-        highest(needed, ({ name, to }) => stored.get(name)?.to ?? to),
-      );
+      const until = highest(needed, ({ name, to }) => stored.get(name)?.to ?? to);
       const thinnedParts = new Set(thinning.parts);
       chosen.unshift(
         { ...file, thinned: { ...thinning, until } },

@@ -207,6 +207,10 @@ export class Window {
       ({ at }) => at >= from && at <= to,
     );
     const utcOffset = 0 - new Date(to).getTimezoneOffset();
-    return { ...run, startedAt: from, history: { utcOffset, events, thinned } };
+    return {
+      ...run,
+      startedAt: from,
+      history: { utcOffset, events, thinned: thinned && { ...thinned, until: Math.min(thinned.until, to) } },
+    };
   }
 }
