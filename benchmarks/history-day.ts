@@ -31,11 +31,10 @@ await exited;
 const cycle = await cycleOf(join(real, readdirSync(real)[0]));
 
 let isSparse = true;
-let profiles = 0;
 function sparse(entry: { type: string; samples: { weight: number }[] }, isLast: boolean): object | undefined {
   if (!isSparse || isLast) return entry;
   if (entry.type !== 'profile') return entry.type === 'counters' ? undefined : entry;
-  return ++profiles % 10 === 0
+  return Math.random() < 0.1
     ? { ...entry, samples: entry.samples.map((each) => ({ ...each, weight: 10 * each.weight })) }
     : undefined;
 }

@@ -41,7 +41,7 @@ export function functionKey({ file, function: name, line }: Frame): string {
 
 /** The npm package that a file belongs to. */
 export function packageOf(file: string): string | null {
-  return /.*(?:^|\/)node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(file.replaceAll('\\', '/'))?.[1] ?? null;
+  return /^(?:.*\/)?node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(file.replaceAll('\\', '/'))?.[1] ?? null;
 }
 
 /** `METHOD route operation`, or as much as a stall's context has. A monitor's own store can be anything. */

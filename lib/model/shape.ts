@@ -7,27 +7,54 @@ export type Shape = 'number' | 'string' | Rule | [Shape] | { [field: string]: Sh
 /** Returns what was expected, if the value is not that. */
 export type Rule = (value: unknown) => string | undefined;
 
-export function check(value: unknown, shape: Shape, path: string): void {
-  const refuse = (expected: string): Error =>
-    mustBe('ERR_LOOPSCOPE_INVALID_ARGUMENT', path || 'it', expected, value);
-  if (shape === 'string') {
-    if (typeof value !== 'string') throw refuse('a string');
-  } else if (shape === 'number') {
-    if (!Number.isFinite(value)) throw refuse('a number');
-  } else if (typeof shape === 'function') {
-    const expected = shape(value);
-    if (expected) throw refuse(expected);
-  } else if (Array.isArray(shape)) {
-    if (!Array.isArray(value)) throw refuse('a list');
-    for (const [index, item] of value.entries()) check(item, shape[0], `${path}[${index}]`);
-  } else {
-    if (!isRecord(value)) throw refuse('an object');
-    for (const [field, fieldShape] of Object.entries(shape)) {
-      const name = field.replace('?', '');
-      if (name === field || value[name] != null)
-        check(value[name], fieldShape, path ? `${path}.${name}` : name);
-    }
+/** Its path is put together only once there is one, since a history has millions of values. */
+interface Mismatch {
+  path: string;
+  expected: string;
+  value: unknown;
+}
+
+const knownFields = new WeakMap<object, { name: string; isOptional: boolean; inner: Shape }[]>();
+
+function fieldsOf(shape: Record<string, Shape>) {
+  let fields = knownFields.get(shape);
+  if (!fields) {
+    fields = Object.entries(shape).map(([field, inner]) => ({ name: field.replace('?', ''), isOptional: field.endsWith('?'), inner }));
+    knownFields.set(shape, fields);
   }
+  return fields;
+}
+
+function mismatchIn(value: unknown, shape: Shape): Mismatch | undefined {
+  if (shape === 'string')
+    return typeof value === 'string' ? undefined : { path: '', expected: 'a string', value };
+  if (shape === 'number')
+    return Number.isFinite(value) ? undefined : { path: '', expected: 'a number', value };
+  if (typeof shape === 'function') {
+    const expected = shape(value);
+    return expected ? { path: '', expected, value } : undefined;
+  }
+  if (Array.isArray(shape)) {
+    if (!Array.isArray(value)) return { path: '', expected: 'a list', value };
+    for (let index = 0; index < value.length; index++) {
+      const found = mismatchIn(value[index], shape[0]);
+      if (found) return { ...found, path: `[${index}]${found.path}` };
+    }
+    return undefined;
+  }
+  if (!isRecord(value)) return { path: '', expected: 'an object', value };
+  for (const { name, isOptional, inner } of fieldsOf(shape)) {
+    const found = isOptional && value[name] == null ? undefined : mismatchIn(value[name], inner);
+    if (found) return { ...found, path: `.${name}${found.path}` };
+  }
+  return undefined;
+}
+
+export function check(value: unknown, shape: Shape, path: string): void {
+  const found = mismatchIn(value, shape);
+  if (!found) return;
+  const name = (path + found.path).replace(/^\./, '') || 'it';
+  throw mustBe('ERR_LOOPSCOPE_INVALID_ARGUMENT', name, found.expected, found.value);
 }
 
 export function between(least: number, most: number): Rule {
@@ -43,5 +70,7 @@ export function oneOf(...allowed: readonly unknown[]): Rule {
 
 export function indexInto({ length }: readonly unknown[]): Rule {
   return (value) =>
-    Number.isInteger(value) && !between(0, length - 1)(value) ? undefined : `an index below ${length}`;
+    Number.isInteger(value) && (value as number) >= 0 && (value as number) < length
+      ? undefined
+      : `an index below ${length}`;
 }

@@ -176,9 +176,18 @@ function callFrameOf({ original, file, line, column, functionStart, placed }: Co
   return { ...frame, start: functionStart, isMoved: frame.file !== compiled.file, placed };
 }
 
+/** The samples of a record share their frames. */
+const callFrames = new WeakMap<CodeFrame, CallFrame>();
+
+function rememberedCallFrameOf(frame: CodeFrame): CallFrame {
+  const known = callFrames.get(frame) ?? callFrameOf(frame);
+  callFrames.set(frame, known);
+  return known;
+}
+
 /** Ends in what Node was doing. Our own frames mostly pass a call on, and are left out. One that ran itself gets a name of its own. */
 function stackOf({ sample, pause }: Share): CallFrame[] {
-  const all = sample?.stack.map(callFrameOf) ?? [];
+  const all = sample?.stack.map(rememberedCallFrameOf) ?? [];
   const frames = all.filter((frame) => !isLoopscopeFrame(frame));
   const activity = sample && activityOf(sample);
   const isOurs = all.length > 0 && isLoopscopeFrame(all[0]);

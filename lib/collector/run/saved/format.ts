@@ -171,12 +171,13 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
 function checkSamples(raw: RawSamples): void {
   const { scripts, frames, stacks, contexts, samples } = raw;
   const [nativeFrames, nativeStacks] = [raw.nativeFrames ?? [], raw.nativeStacks ?? []];
-  const frame = { 0: 'string', 1: indexInto(scripts), ...all(AMOUNT, '2', '3', '4', '5') } satisfies Shape;
-  check(
-    frames.map((each) => ({ ...each })),
-    [frame],
-    'frames',
-  );
+  const script = indexInto(scripts);
+  const frame: Rule = (value) => {
+    const [name, index, ...positions] = value as unknown[];
+    const isFrame = typeof name === 'string' && !script(index) && !positions.some(AMOUNT);
+    return isFrame ? undefined : `a name, an index below ${scripts.length} and four positions`;
+  };
+  check(frames, [frame], 'frames');
   check(stacks, [[indexInto(frames)]], 'stacks');
   check(nativeFrames, [lengthOf(2, 2)], 'nativeFrames');
   check(nativeStacks, [[indexInto(nativeFrames)]], 'nativeStacks');
