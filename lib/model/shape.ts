@@ -19,7 +19,11 @@ const knownFields = new WeakMap<object, { name: string; isOptional: boolean; inn
 function fieldsOf(shape: Record<string, Shape>) {
   let fields = knownFields.get(shape);
   if (!fields) {
-    fields = Object.entries(shape).map(([field, inner]) => ({ name: field.replace('?', ''), isOptional: field.endsWith('?'), inner }));
+    fields = Object.entries(shape).map(([field, inner]) => ({
+      name: field.replace('?', ''),
+      isOptional: field.endsWith('?'),
+      inner,
+    }));
     knownFields.set(shape, fields);
   }
   return fields;

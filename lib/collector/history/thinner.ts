@@ -28,9 +28,9 @@ import { ThreadTrack, Tracks, timeOf } from './thread-track.js';
 /** Each divides the next, so a file can be thinned again. */
 const SLOTS_MS = [1, 5, 15, 30, 60].map((minutes) => minutes * MINUTE_MS);
 /** These bound the time that it takes to open a day. An item is a stall or a thread's counters. */
-const MOST = { items: 200, stalls: 200, samples: 1000, endedThreads: 50, gaps: 50 };
+const MOST = { items: 120, stalls: 150, samples: 1000, samplesOfStall: 100, endedThreads: 50, gaps: 50 };
 /** Reading a stall takes twice as long with this many samples. */
-const SAMPLES_OF_AN_ITEM = 100;
+const SAMPLES_OF_AN_ITEM = 25;
 const RECENT_STALLS = 64;
 
 type StallEntry = EndedStallRecord & Originals & { alike?: Alike };
@@ -40,6 +40,13 @@ interface StallGroup {
   count: number;
   time: number;
   heldUp?: HeldUp;
+}
+
+function withFewerSamples(stall: StallEntry): StallEntry {
+  const { samples } = stall;
+  if (samples.length <= MOST.samplesOfStall) return stall;
+  const step = sum(samples, ({ weight }) => weight) / MOST.samplesOfStall;
+  return { ...stall, samples: new Picker().pick(samples, step) };
 }
 
 /** What happened in a thread up to `counters`, since the span before. The last span has none. */
@@ -165,7 +172,7 @@ class ThinnedThread extends ThreadTrack {
     const { start, duration, alike } = entry;
     const key = this.#keyOf(entry);
     this.#open.addStalls(key, {
-      longest: entry,
+      longest: withFewerSamples(entry),
       count: 1 + (alike?.count ?? 0),
       time: duration + (alike?.time ?? 0),
     });
