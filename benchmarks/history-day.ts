@@ -2,7 +2,8 @@
 //
 // Twelve seconds of a Fastify shop under load, with a block every three, are repeated for a day, for each
 // process. Upkeep is the collector's own. So that this takes minutes, all but the last quarter of an hour is
-// written with only the last counters of each repetition, a tenth of the samples, and one part in five minutes.
+// written with only the last counters of each repetition, a tenth of the samples, one part in five minutes and
+// upkeep once an hour.
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -46,9 +47,11 @@ const processes = Array.from(
   (_, index) => new Repeater(cycle, index + 1, end - DAY, sparse),
 );
 let largest = 0;
-while (processes[0].now < end - MINUTE) {
+for (let part = 0; processes[0].now < end - MINUTE; part++) {
   isSparse = processes[0].now < end - 15 * MINUTE;
-  await addPart(day, processes, Math.floor((isSparse ? 5 * MINUTE : MINUTE) / cycle.length));
+  await addPart(day, processes, Math.floor((isSparse ? 5 * MINUTE : MINUTE) / cycle.length), {
+    upkeep: !isSparse || part % 12 === 0,
+  });
   largest = Math.max(largest, megabytesIn(day, '.gz'));
 }
 

@@ -20,6 +20,8 @@ const ALL = [
   'shedding',
   'recording-cost',
   'recording-size',
+  'history-day',
+  'history-kills',
   'scheduling-check',
   'keep-alive',
 ];
