@@ -82,9 +82,8 @@ async function trial(
   const zero = Date.parse(summary.startedAt) + thread.origin;
   const stalls: Stall[] = thread.stalls;
   const reported = stalls
-    .filter(({ unfinished }) => !unfinished)
     .flatMap(({ blocks }) => blocks)
-    .filter(({ caller }) => caller?.function === 'exportOrders');
+    .filter(({ caller, unfinished }) => !unfinished && caller?.function === 'exportOrders');
   const happened = truth.filter(({ what }) => what === 'block');
   const isSame = (block: Stall, { start, at }: { start: number; at: number }): boolean =>
     zero + block.start <= start + SAME_INSTANT_MS &&
@@ -93,7 +92,7 @@ async function trial(
   const due = happened.filter(({ at }) => at < diedAt - LAST_SECOND_MS);
   const last = summary.history.events.at(-1);
   const lag = diedAt - last.at;
-  const stuck = stalls.find(({ unfinished }) => unfinished);
+  const stuck = stalls.flatMap(({ blocks }) => blocks).find(({ unfinished }) => unfinished);
   const stuckIn = { hang: 'searchForever /hang', heap: 'hoardOrders /hoard' }[way];
   const found = `${stuck?.caller?.function} ${stuck?.context?.route}`;
   const problems = [
@@ -105,6 +104,9 @@ async function trial(
       .map(({ start }) => `a block at ${start} ms did not happen`),
     (lag > LAST_SECOND_MS || lag < -SAME_INSTANT_MS) && `it ends ${lag} ms before the death`,
     !['killed', 'lost'].includes(last.type) && `its last event is ${last.type}`,
+    way === 'heap' &&
+      !/out of heap/.test(summary.verdict.headline) &&
+      `its verdict is ${summary.verdict.headline}`,
     stuckIn !== undefined && found !== stuckIn && `it was stuck in ${found}`,
   ].filter((problem) => problem !== false);
   if (problems.length === 0) rmSync(scratch, { recursive: true });

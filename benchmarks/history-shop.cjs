@@ -24,6 +24,6 @@ app.get('/hang', function searchForever() {
 });
 app.get('/hoard', function hoardOrders() {
   note('hoard');
-  for (;;) hoard.push(orders.map((order) => ({ ...order })));
+  for (;;) for (const order of orders) hoard.push({ ...order });
 });
 app.listen({ host: '127.0.0.1', port: 0 }).then(console.log);

@@ -27,17 +27,21 @@ function isRead(samples: readonly CodeSample[]): boolean {
   return weightOf(withStacks.filter(reads)) > weightOf(withStacks) / 2;
 }
 
+/** What the causes would be if the stall had gone on alike for `duration`. */
+export function timesFor({ times, duration: whole }: RawStall, duration: number): CauseTimes | null {
+  const scaled = Object.entries(times ?? {}).map(([name, time]) => [name, time && time * (duration / whole)]);
+  return times && (Object.fromEntries(scaled) as CauseTimes);
+}
+
 /** For a record without blocks: a hang's, or an earlier version's. It gets its share of each cause. */
-function longestCallbackOf(raw: RawStall): RawBlock {
-  const share = raw.longestCallback / raw.duration;
-  const times = Object.entries(raw.times ?? {}).map(([name, time]) => [name, time && time * share]);
+export function callbackOf(raw: RawStall, start: number, duration: number): RawBlock {
   return {
-    start: raw.longestCallbackStart,
-    duration: raw.longestCallback,
+    start,
+    duration,
     phase: PHASES.indexOf(largest(byPhase((_, index) => raw.phases[index]))),
     callbacks: 1,
     starvation: raw.starvation,
-    times: raw.times && (Object.fromEntries(times) as CauseTimes),
+    times: timesFor(raw, duration),
   };
 }
 
@@ -49,7 +53,7 @@ function expectedIn(samples: CodeSample[], all: CodeSample[], raw: RawStall): nu
 /** Longest first. The callbacks of one large read are one block. */
 export function blocksOf(raw: RawStall, all: CodeSample[], threshold: number): Part[] {
   const samplesIn = (span: Span): CodeSample[] => all.filter(({ time }) => holds(span, time));
-  const measured = raw.blocks ?? [longestCallbackOf(raw)];
+  const measured = raw.blocks ?? [callbackOf(raw, raw.longestCallbackStart, raw.longestCallback)];
   const reads = measured.filter((run) => run.callbacks > 1 && isRead(samplesIn(run)));
   const single = measured.filter((each) => each.callbacks === 1 && !reads.some((read) => covers(read, each)));
   return [...reads, ...single]

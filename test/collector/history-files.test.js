@@ -56,6 +56,24 @@ describe('a history of version 1', () => {
     });
   }
 
+  it('is stuck in the last callback of its hang, and not in a longer block before it', async () => {
+    const lines = PART.trim().split('\n').map(JSON.parse);
+    const hang = lines.find(({ type }) => type === 'hang');
+    const earlier = hang.stacks.push([hang.frames.push(['warmUp', 0, 9, 30, 9, 1]) - 1]) - 1;
+    hang.frames.at(-1)[1] = hang.scripts.findIndex(({ url }) => url.endsWith('app.js'));
+    Object.assign(hang, { callbacks: 1, longestCallback: 200, longestCallbackStart: hang.start });
+    for (const sample of hang.samples) if (sample.time < hang.start + 200) sample.stack = earlier;
+    const run = await read(folderWith({ [PART_NAME]: gzipSync(lines.map(JSON.stringify).join('\n')) }));
+    assert.equal(run.culprits.find(({ unfinished }) => unfinished).name, 'parseForever (app.js:3)');
+    assert.deepEqual(
+      totalsOf(run).filter(([name]) => /warmUp|parseForever/.test(name)),
+      [
+        ['warmUp (app.js:9)', 1, 200],
+        ['parseForever (app.js:3)', 1, 172],
+      ],
+    );
+  });
+
   it('is read up to where a part is cut off or damaged, and past an empty one', async () => {
     const lines = PART.split('\n');
     const whole = gzipSync(`${lines.slice(0, 6).join('\n')}\n`);

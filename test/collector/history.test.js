@@ -23,6 +23,7 @@ process.stdin.on('data', function obey(code) {
 /** All that the parts hold so far. */
 const textIn = (folder) =>
   (fs.existsSync(folder) ? fs.readdirSync(folder) : [])
+    .filter((name) => name.endsWith('.gz'))
     .map((name) =>
       gunzipSync(fs.readFileSync(path.join(folder, name)), { finishFlush: constants.Z_SYNC_FLUSH }),
     )

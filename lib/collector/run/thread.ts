@@ -15,7 +15,7 @@ import type { Frame } from '../../model/frame.js';
 import { finish } from '../../model/histogram.js';
 import { sum } from '../../model/numbers.js';
 import { PHASES } from '../../model/phases.js';
-import type { CauseTimes, EndRecord, RawStall } from '../../model/record.js';
+import type { EndRecord, RawStall } from '../../model/record.js';
 import type { CountersEntry, Header, StartEntry, ThreadEntry } from '../../model/recording.js';
 import type { Progress, StallRecord, ThreadName, ThreadResult } from '../../model/run.js';
 import { Snapshot } from '../../model/snapshot.js';
@@ -25,6 +25,7 @@ import type { OutOfHeap } from '../../model/usage.js';
 import type { AcceptQueue } from '../../model/wait.js';
 import { BusyTime } from './busy-time.js';
 import { ThreadCensus } from './census.js';
+import { type Hang, prolonged } from './final-hang.js';
 import { KeptEvents } from './kept-events.js';
 import { Latencies } from './latencies.js';
 import { samplesOf } from './originals.js';
@@ -32,11 +33,6 @@ import { SampleSlots } from './sample-slots.js';
 import { Timeline } from './timeline.js';
 
 const LONG_HANG_MS = 2000;
-
-interface Hang {
-  raw: RawStall;
-  samples: CodeSample[];
-}
 
 export interface ThreadListeners {
   onStall(thread: RecordedThread, stall: StallRecord): void;
@@ -49,16 +45,6 @@ const timeOf = ({ counters }: CountersEntry): number => counters.start + counter
 /** The process was stopped while its loop waited, so the counters have this time as wait. */
 const isSuspendedWait = ({ callbacks, duration, times }: RawStall): boolean =>
   callbacks === 0 && times?.suspended === duration;
-
-/** A hang is taken to have gone on as it was last seen. */
-function prolonged({ raw, samples }: Hang, start: number, duration: number): Hang {
-  const scale = duration / raw.duration;
-  const scaled = Object.entries(raw.times ?? {}).map(([name, time]) => [name, time && time * scale]);
-  return {
-    raw: { ...raw, times: raw.times && (Object.fromEntries(scaled) as CauseTimes) },
-    samples: samples.map((sample) => ({ ...sample, time: start + (sample.time - raw.start) * scale })),
-  };
-}
 
 function sharesOf(sightings: Record<string, number>): PoolSummary['work'] {
   const seen = Object.entries(sightings).filter(([, count]) => count > 0);
@@ -192,13 +178,16 @@ export class RecordedThread {
     const duration = end - start;
     if (duration < this.#header.threshold || start + duration / 2 < this.#lastStallEnd) return;
 
-    const hang = seen && prolonged(seen, start, duration);
+    const hang = seen && prolonged(seen, start, duration, this.threshold);
     const unseen = {
       earlierWait: counters.waitTime,
       watchedFrom: end,
       times: null,
       expected: 0,
       starvation: false,
+      callbacks: 1,
+      longestCallback: duration,
+      longestCallbackStart: start,
     };
     const raw: RawStall = {
       ...(hang?.raw ?? unseen),
@@ -206,9 +195,6 @@ export class RecordedThread {
       duration,
       iteration,
       phases: PHASES.map((each) => (each === phase ? duration : 0)),
-      callbacks: 1,
-      longestCallback: duration,
-      longestCallbackStart: start,
       unfinished: true,
     };
     const samples = hang?.samples ?? [];
