@@ -200,8 +200,12 @@ function hung(run: Measured): Finding | undefined {
   if (!hang || hang.worst.outOfHeap) return undefined;
   const [thread] = hang.threads;
   const livesOn = run.ending.code === null && run.ending.signal === null;
+  const wasKilled =
+    run.history?.events.findLast(({ pid, type }) => pid === thread.pid && !type.endsWith('start'))?.type ===
+    'killed';
+  const ending = wasKilled ? 'it was killed' : `${livesOn ? 'the recording' : 'it'} ended`;
   return {
-    headline: `${nameOf(thread, run) || 'The program'} was stuck in ${placeOf(hang)} when ${livesOn ? 'the recording' : 'it'} ended`,
+    headline: `${nameOf(thread, run) || 'The program'} was stuck in ${placeOf(hang)} when ${ending}`,
     detail: `Its event loop had not turned for ${formatDuration(hang.longest)}. No timer, request or signal handler could run in that time.`,
     advice: hang.advice,
     thread,

@@ -160,9 +160,13 @@ void Supervisor::Close() {
   {
     Lock lock(mutex_);
     closing_ = true;
+  }
+  // First, or the collector could end with the request unserved, and another would be started.
+  Flush();
+  {
+    Lock lock(mutex_);
     if (collector_) collector_->Wake();
   }
-  Flush();
   TendUntil(deadline, [&] { return !collector_; });
   Lock lock(mutex_);
   RelayLines();

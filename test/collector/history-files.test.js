@@ -51,6 +51,7 @@ describe('a history of version 1', () => {
           ['sendMail (app.js:2)', 1, 69],
         ].sort((a, b) => b[2] - a[2]),
       );
+      assert.match(stderr, /stuck in parseForever \(app\.js:3\) when it was killed/);
       assert.match(stderr, /^From 2027-01-02 18:45:57 to 18:46:00 UTC\+05:30:$/m);
       assert.match(stderr, /18:46:00 {2}app\.js \(pid 7502\) was killed$/m);
     });
@@ -195,7 +196,7 @@ describe('a long history', () => {
 
   it('keeps the last of many short lives in an hour, and says how many it left out', async () => {
     const folder = folderWith();
-    for (let life = 0; life < 70; life++)
+    for (let life = 0; life < 25; life++)
       await addPart(folder, [new Repeater(cycle, life + 1, NIGHT + 5 * MINUTE + life * 3000)], 1, {
         kills: true,
         upkeep: false,
@@ -203,7 +204,7 @@ describe('a long history', () => {
     while (await thinOlderParts(folder, 'test', NIGHT + 200 * MINUTE));
     for (const name of filesOf(folder, 'part')) fs.rmSync(path.join(folder, name));
     const { threads, history } = await read(folder);
-    assert.deepEqual([threads.length, threads.at(-1).pid, history.thinned.droppedThreads], [50, 70, 20]);
+    assert.deepEqual([threads.length, threads.at(-1).pid, history.thinned.droppedThreads], [10, 25, 15]);
   });
 });
 

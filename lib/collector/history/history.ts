@@ -12,8 +12,8 @@ import { headerOf, IDLE_EVERY_MS } from './saved-thread.js';
 import { hasCollector, realPathOf, registeredThreads, tailOf, untilCollected } from './tails.js';
 import { Window } from './window.js';
 
-/** Of parts that an hour's file could stand for. Opening them takes about a second and a half. */
-const DETAIL = { bytes: 3e6, parts: 300 };
+/** Of parts that an hour's file could stand for. Opening them takes about a second. */
+const DETAIL = { bytes: 2e6, parts: 100 };
 const SAVED_WITHIN_MS = 3000;
 
 export interface ReadPeriod {

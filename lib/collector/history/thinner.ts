@@ -28,9 +28,10 @@ import { ThreadTrack, Tracks, timeOf } from './thread-track.js';
 /** Each divides the next, so a file can be thinned again. */
 const SLOTS_MS = [1, 5, 15, 30, 60].map((minutes) => minutes * MINUTE_MS);
 /** These bound the time that it takes to open a day. An item is a stall or a thread's counters. */
-const MOST = { items: 120, stalls: 150, samples: 1000, samplesOfStall: 100, endedThreads: 50, gaps: 50 };
+const MOST = { items: 120, stalls: 150, samples: 1000, samplesOfStall: 100, shortLives: 10, gaps: 50 };
 /** Reading a stall takes twice as long with this many samples. */
 const SAMPLES_OF_AN_ITEM = 25;
+const SHORT_LIFE_MS = 15 * MINUTE_MS;
 const RECENT_STALLS = 64;
 
 type StallEntry = EndedStallRecord & Originals & { alike?: Alike };
@@ -245,8 +246,8 @@ export class Thinner {
   /** The last to end always stays. */
   #keptThreads(): ThinnedThread[] {
     const { all } = this.#tracks;
-    const ended = all.filter(({ isGone }) => isGone).slice(0, -1);
-    const dropped = new Set(ended.sort((a, b) => b.worth - a.worth).slice(MOST.endedThreads - 1));
+    const ended = all.filter(({ isGone, worth }) => isGone && worth < SHORT_LIFE_MS).slice(0, -1);
+    const dropped = new Set(ended.sort((a, b) => b.worth - a.worth).slice(MOST.shortLives - 1));
     this.#thinning.droppedThreads += dropped.size;
     return all.filter((thread) => !dropped.has(thread));
   }

@@ -1,5 +1,6 @@
 // Makes a run of the part of a history, or of a recording, that lies in a period.
 import { basename } from 'node:path';
+import { verdictOn } from '../../analysis/verdict.js';
 import { byName, subtractCounters } from '../../model/counters.js';
 import type { HistoryFacts, Period, ProcessEvent } from '../../model/history.js';
 import { POOL_WORK } from '../../model/record.js';
@@ -207,10 +208,11 @@ export class Window {
       ({ at }) => at >= from && at <= to,
     );
     const utcOffset = 0 - new Date(to).getTimezoneOffset();
-    return {
+    const dated = {
       ...run,
       startedAt: from,
       history: { utcOffset, events, thinned: thinned && { ...thinned, until: Math.min(thinned.until, to) } },
     };
+    return { ...dated, verdict: verdictOn(dated) };
   }
 }
