@@ -77,6 +77,7 @@ onLinux(describe)('the history of loopscope/register', () => {
     const second = await launch(env);
     second.child.stdin.write('3');
     await second.ended;
+    await eventually(() => textIn(folder).includes('"exitCode":3'));
 
     const summary = await summaryOf(folder);
     assert.deepEqual(eventsOf(summary), [
@@ -106,7 +107,7 @@ onLinux(describe)('the history of loopscope/register', () => {
     killed.child.kill('SIGKILL');
     await killed.ended;
     const { stdout } = await cli(['report', '--list'], options());
-    const [folder] = stdout.split('\n').filter((line) => line.startsWith(cwd));
+    const [folder] = stdout.split('\n').filter((line) => line.startsWith(cwd + path.sep));
     const summary = await summaryOf(folder);
     assert.deepEqual(eventsOf(summary).at(-1), [killed.pid, 'killed', undefined]);
     assert.ok(summary.threads[0].delay.max >= 195);
@@ -127,6 +128,9 @@ onLinux(describe)('the history of loopscope/register', () => {
     await app.stall();
     await app.printed(/"function":"work"/);
     fs.rmSync(path.join(cwd, 'history'));
+    await eventually(() =>
+      /"type":"gap"[\s\S]*"type":"counters".*\n/.test(textIn(path.join(cwd, 'history'))),
+    );
     app.child.stdin.write('0');
     const { code, stderr } = await app.ended;
     assert.deepEqual([code, logLines(stderr).filter(({ type }) => type === 'warning').length], [0, 1]);
