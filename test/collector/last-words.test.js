@@ -1,6 +1,7 @@
 const assert = require('node:assert/strict');
 const { folderWith, startNode } = require('../support/child.js');
 const { logLines } = require('../support/metrics.js');
+const { isLinux } = require('../support/systems.js');
 
 const APP = `
 if (process.env.STUCK) {
@@ -10,7 +11,7 @@ if (process.env.STUCK) {
 } else process.stdin.resume();`;
 
 describe('last words', () => {
-  if (process.platform !== 'linux') return;
+  if (!isLinux) return;
 
   it('say once where the previous process was when it was killed, and with what heap', async () => {
     const cwd = folderWith({ 'app.js': APP });

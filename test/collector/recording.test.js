@@ -7,6 +7,7 @@ const { gunzipSync, gzipSync, constants } = require('node:zlib');
 const { transformSync } = require('esbuild');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { cli, folderWith } = require('../support/child.js');
+const { computeFor } = require('../support/compute.js');
 const { busyFor, record, startRecording } = require('../support/recorded.js');
 const { onLinux } = require('../support/systems.js');
 
@@ -24,7 +25,7 @@ describe('a saved recording', () => {
   onLinux(it)('gives the same text and files again, once the sources and their maps are gone', async () => {
     const source = `import { Worker } from 'node:worker_threads';
       function priceOrders(): void {
-        ${busyFor(200)}
+        ${computeFor(200)}
       }
       setTimeout(priceOrders, 10);
       setTimeout(() => new Worker('setTimeout(() => {}, 50)', { eval: true }), 20);`;
@@ -32,7 +33,7 @@ describe('a saved recording', () => {
     const { code, map } = transformSync(source, options);
     const files = { 'app.js': `${code}//# sourceMappingURL=app.map`, 'app.map': map, 'shop.ts': source };
     const { cwd, out, stderr } = await record(files, ['--profile']);
-    assert.match(stderr, /priceOrders \(shop\.ts:3\).*\n.*\n +3 \| for \(const end/);
+    assert.match(stderr, /priceOrders \(shop\.ts:3\).*\n.*\n +3 \| for \(const since/);
 
     for (const name of Object.keys(files)) fs.rmSync(path.join(cwd, name));
     const again = await report(cwd, 'out', '--out', 'again');

@@ -3,6 +3,7 @@ const { outOfHeapIn, describeGrowth } = require('../../build-lib/analysis/out-of
 const { logLines, startRegistered } = require('../support/metrics.js');
 const { record } = require('../support/recorded.js');
 const { frame } = require('../support/runs.js');
+const { isLinux } = require('../support/systems.js');
 
 const SMALL_HEAP = { NODE_OPTIONS: '--max-old-space-size=64' };
 const FILLS = `setTimeout(function loadAll() {
@@ -13,7 +14,7 @@ const IN_WORKER = `const { Worker, isMainThread } = require('node:worker_threads
   else ${FILLS}`;
 
 describe('running out of heap', () => {
-  if (process.platform !== 'linux') return;
+  if (!isLinux) return;
 
   it('is the verdict of run, with the function and without advice on endless loops', async () => {
     const { summary, stderr } = await record(FILLS, [], { env: SMALL_HEAP });
