@@ -3,7 +3,7 @@
 namespace loopscope {
 namespace {
 
-// V8 visits every page of the heap to answer, so a large heap is read less often.
+// A reading takes a few microseconds, but V8 walks a list of all contexts for it.
 constexpr double kPausePerReadingTime = 2000;
 constexpr double kShortestPauseMs = 20;
 constexpr double kLongestPauseMs = 1000;
