@@ -1,5 +1,6 @@
 #include "census.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
