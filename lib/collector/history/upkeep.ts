@@ -23,6 +23,8 @@ const MOST_THINNED_AT_ONCE = { bytes: 1_000_000, parts: 300 };
 /** How long after a part's time is up a slow disk may still add to it. */
 const LATE_MS = MINUTE_MS;
 const DEFAULT_HISTORIES_KEPT = 8;
+/** Many instances may have been killed at once, and be about to go on with theirs. */
+const RESTARTED_WITHIN_MS = 10 * MINUTE_MS;
 
 const bytesOnDisk = (files: readonly Stored[]): number =>
   sum(files, ({ bytes }) => Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES);
@@ -127,7 +129,8 @@ export async function removeStale(folder: string): Promise<void> {
       ended.push({ path, age: Date.now() - stats.mtimeMs });
   }
   for (const [rank, { path, age }] of ended.sort((a, b) => a.age - b.age).entries()) {
-    const isStale = age > HISTORY_STALE_AFTER_MS || (rank >= DEFAULT_HISTORIES_KEPT && age > HOUR_MS);
+    const isStale =
+      age > HISTORY_STALE_AFTER_MS || (rank >= DEFAULT_HISTORIES_KEPT && age > RESTARTED_WITHIN_MS);
     if (isStale) await rm(path, { recursive: true, force: true });
   }
 }
