@@ -101,9 +101,13 @@ void Supervisor::Lead(double now) {
       NoteFailure("it ended with exit code " + json::Number(ending->code), now);
     }
   }
+  // A collector that has read the thread's last record has logged all. Another would not know of
+  // the end, and the process would wait for it in vain.
+  bool is_all_read = closing_ && !thread_->HasRecords();
   if (collector_) {
     if (std::exchange(woken_for_, state_->requests) != woken_for_) collector_->Wake();
-  } else if (now >= next_start_ && (HasRequests() || (settings_.always_collects && !closing_))) {
+  } else if (now >= next_start_ && !is_all_read &&
+             (HasRequests() || (settings_.always_collects && !closing_))) {
     StartCollector(now);
   }
 }
