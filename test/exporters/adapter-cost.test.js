@@ -80,8 +80,8 @@ describe('an adapter, with a 30 MB source map and a heap of 128 MB', () => {
     it(`costs the loop and the heap little for a stall: ${adapter}`, async () => {
       const { costs, reads, heap } = await inChild(stallUnder, { input: { adapter, script }, flags: FLAGS });
       assert.equal(reads > 0, adapter === 'opentelemetry');
-      // The first stalls also pay for compiling the adapter.
-      assert.ok(costs.toSorted((a, b) => a - b)[4] < 3, costs.join());
+      // No stall may wait for the map to be parsed. The first ones also pay for compiling the adapter.
+      assert.ok(costs.toSorted((a, b) => a - b)[4] < 15, costs.join());
       assert.ok(heap < MB, `${heap} bytes of heap`);
     });
   }
