@@ -5,6 +5,7 @@ import { type EndRecord, RECORDS_VERSION } from '../model/record.js';
 import type { CountersEntry, EventRun, LiveRecord, ThreadStart } from '../model/recording.js';
 import { type Clues, contextFrom } from '../model/routes.js';
 import type { RequestContext } from '../model/stall.js';
+import { WaitTable } from '../model/wait-table.js';
 import { binding } from '../monitor/addon.js';
 import type { Handle } from '../monitor/binding.js';
 import { SharedMemory } from '../monitor/shared-memory.js';
@@ -44,6 +45,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
   readonly path: string;
   readonly start: Start;
   readonly memory: SharedMemory;
+  readonly waits: WaitTable;
   readonly samples = new SampleReader(() => this.#bump('mapsForgotten'));
   /** Undefined until the thread has stopped by itself. */
   end: EndRecord | undefined;
@@ -69,6 +71,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
     this.#file = file;
     const cells = new Float64Array(addon.memoryOf(file));
     this.memory = new SharedMemory(layout, cells.subarray(layout.fileCounters, layout.fileRing));
+    this.waits = new WaitTable(this.memory.cells.subarray(layout.waitTable));
     this.#ring = cells.subarray(layout.fileRing);
   }
 

@@ -134,6 +134,8 @@ export interface CountersEntry {
   lost?: { records: number; stalls: number };
   /** In a history: how many stalls the thread had recorded by then, whether they were saved or not. */
   stallCount?: number;
+  /** In a history: the requests that each route has answered by then. */
+  requests?: Pick<RequestsRecord, 'route' | 'count'>[];
   /** In a history: the file has what happened after these counters. Without them it has the thread from its start. */
   isBaseline?: true;
 }

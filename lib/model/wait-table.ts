@@ -1,5 +1,6 @@
 // Histograms of the waits of requests and connections, in a block of memory. Under `register` that is
 // part of the thread's file, so the loop only adds to numbers, and the collector reads them when it likes.
+import { sum } from './numbers.js';
 
 /** Upper bounds in milliseconds. They are few, because each route has a series for each. */
 export const WAIT_BUCKETS: readonly number[] = [5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000];
@@ -74,6 +75,14 @@ export class WaitTable {
       const row = ROWS + index * ROW;
       return [this.#nameAt(row).toString('utf16le').split('\0')[0], this.#histogramAt(row)];
     });
+  }
+
+  /** A route keeps its place in the list. */
+  requests(): { route: string; count: number }[] {
+    return this.routes().map(([route, histogram]) => ({
+      route,
+      count: sum(histogram.slice(0, SUM), (each) => each),
+    }));
   }
 
   /** Undefined until there has been one. */

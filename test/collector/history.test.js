@@ -88,6 +88,8 @@ onLinux(describe)('the history of loopscope/register', () => {
     ]);
     const [[work], [hang]] = ['work', 'obey'].map((name) => stallsOf(summary, name));
     assert.deepEqual([work.context.route, hang.unfinished], ['/orders/:id', true]);
+    const { routes } = summary.threads.find(({ pid }) => pid === first.pid);
+    assert.equal(routes.find(({ route }) => route === 'GET /orders/:id').requests, 1);
     // The middle, since each of three clocks is read to the millisecond.
     assertBetween(
       Date.parse(summary.startedAt) + work.origin + work.start + work.duration / 2,

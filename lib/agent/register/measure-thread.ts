@@ -143,7 +143,7 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
   watchStalls(stream.monitor, () => {});
   takeCensuses(stream, group.history !== undefined);
   if (context && logLimit > 0) recordHeldUp(context, stallThreshold, stream.write);
-  if (context && port !== null) {
+  if (context && (port !== null || directory)) {
     const { WaitTable, countRequestWaits, countConnectionWaits } = waits();
     const table = new WaitTable(file.cells.subarray(binding().layout.waitTable));
     countRequestWaits(context, table);

@@ -19,7 +19,6 @@ import { hrtime } from '../../model/clock.js';
 import { endedPart } from '../../model/counters.js';
 import type { RegisteredStart } from '../../model/register.js';
 import { Snapshot } from '../../model/snapshot.js';
-import { WaitTable } from '../../model/wait-table.js';
 import { binding } from '../../monitor/addon.js';
 import type { Ledger, NamedThread, Row, ThreadLabels } from '../ledger.js';
 import type { ThreadReader } from '../thread-reader.js';
@@ -49,14 +48,12 @@ export class ThreadSeries {
   readonly #reader: ThreadReader<RegisteredStart>;
   readonly #named: NamedThread;
   readonly #gaugesOf: (now: Snapshot) => ThreadMetrics['gauges'];
-  readonly #waits: WaitTable;
   #counted: Snapshot | undefined;
 
   constructor(reader: ThreadReader<RegisteredStart>, named: NamedThread, row: Row) {
     this.row = row;
     this.#reader = reader;
     this.#named = named;
-    this.#waits = new WaitTable(reader.memory.cells.subarray(binding().layout.waitTable));
     const startedAt = Date.now() - (hrtime() - reader.start.origin - reader.memory.startedAt);
     this.#gaugesOf = gaugeReader(startedAt, reader.start.settings.lagGauges ? DEFAULT_WINDOW : null);
     row.totals = addValues(row.totals, zeroStalls());
@@ -83,7 +80,7 @@ export class ThreadSeries {
     this.row.totals = addValues(this.row.totals, valuesOfWindow(window, WANTED));
     this.#counted = snapshot;
     this.#named.counted = snapshot.toJSON();
-    const waits = waitValues(this.#waits);
+    const waits = waitValues(this.#reader.waits);
     this.row.totals = addValues(this.row.totals, subtractValues(waits, this.#named.countedWaits));
     this.#named.countedWaits = waits;
 
@@ -101,7 +98,7 @@ export class ThreadSeries {
     return {
       ...(census[0] ? resourceGauges(census.subarray(1)) : {}),
       ...this.#gaugesOf(snapshot),
-      ...queueGauges(this.#waits, now),
+      ...queueGauges(reader.waits, now),
       ...usageGauges(reader.memory.usage, threadId),
       pid,
       threadId,

@@ -83,7 +83,13 @@ export class SavedThread {
   }
 
   #counters(): CountersEntry {
-    return { ...this.reader.counters(), stallCount: this.reader.cell('stallsTaken') + this.#untaken };
+    const { reader } = this;
+    const requests = reader.waits.requests();
+    return {
+      ...reader.counters(),
+      stallCount: reader.cell('stallsTaken') + this.#untaken,
+      ...(requests.length > 0 && { requests }),
+    };
   }
 
   #wallOrigin(): number {

@@ -27,6 +27,10 @@ export function countersSince(later: CountersEntry, earlier: CountersEntry): Cou
     runQueueTime: less(({ runQueueTime }) => runQueueTime),
     lost: byName(['records', 'stalls'], (name) => less(({ lost }) => lost?.[name])),
     stallCount: less(({ stallCount }) => stallCount),
+    requests: later.requests?.map(({ route }, row) => ({
+      route,
+      count: less(({ requests }) => requests?.[row]?.count),
+    })),
   };
 }
 

@@ -122,6 +122,7 @@ export class RecordedThread {
       case 'counters':
         this.#latest = entry;
         this.#timeline.extend(entry.counters, entry.usage);
+        for (const each of entry.requests ?? []) this.#latencies.add({ type: 'requests', ...each });
         break;
       case 'events':
         this.#events.add(entry, entry.stall);

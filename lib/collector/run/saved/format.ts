@@ -147,6 +147,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     poolWork: all(AMOUNT, ...POOL_WORK),
     ...all(AMOUNT, 'runQueueTime?', 'stallCount?'),
     'usage?': all(AMOUNT, ...USAGE_FIELDS),
+    'requests?': [{ route: 'string', count: AMOUNT }],
     'lost?': all(AMOUNT, 'records', 'stalls'),
     change: {
       ...all(AMOUNT, 'start', 'elapsed', 'waitTime', 'iterations', 'events', 'eventsWaiting'),
