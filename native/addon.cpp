@@ -153,7 +153,7 @@ Napi::Value CreateProbe(Call creation) {
   });
 
   add_while_running("endStretch", [&](Call call) {
-    probe.EndStretch(static_cast<Phase>(NumberAt(call, 0)), call[1].ToBoolean());
+    probe.EndStretch(static_cast<Phase>(NumberAt(call, 0)), FlagAt(call, 1));
   });
   add_while_running("planCensus", [&](Call call) {
     probe.census().Plan(call[0].As<Napi::Function>(), NumberAt(call, 1), NumberAt(call, 2) != 0);
@@ -208,7 +208,7 @@ Napi::Value CreateProbe(Call creation) {
       [&](Call call) { return Napi::String::New(call.Env(), OpenStream(probe, call)); });
   add("closeStream", [&](Call) { probe.CloseStream(); });
   add("writeRecord", [&](Call call) {
-    Recorder::Kind kind = call[1].ToBoolean() ? Recorder::kStall : Recorder::kOther;
+    Recorder::Kind kind = FlagAt(call, 1) ? Recorder::kStall : Recorder::kOther;
     if (probe.recorder()) probe.recorder()->Write(TextAt(call, 0), kind);
   });
   add("callCollector", [&](Call) {

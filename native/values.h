@@ -17,6 +17,12 @@ inline double NumberAt(Call call, size_t index) {
   return number;
 }
 
+inline bool FlagAt(Call call, size_t index) {
+  bool flag = false;
+  napi_get_value_bool(call.Env(), call[index], &flag);
+  return flag;
+}
+
 inline std::string TextAt(Call call, size_t index) { return call[index].As<Napi::String>(); }
 
 using Held = std::shared_ptr<void>;
