@@ -15,11 +15,16 @@ if (loop) loop.on('stall', (stall) => stalls.push(stall.culprit?.function));
 setTimeout(function work() {
   for (const end = Date.now() + 200; Date.now() < end; );
   const hash = () => new Promise((resolve) => require('node:crypto').pbkdf2('', '', 30000, 64, 'sha512', resolve));
-  setTimeout(() => Promise.all(Array.from({ length: 16 }, hash)).then(() => {
-    const pool = loop?.snapshot().threadPool;
-    const poolWait = pool === null ? null : pool?.delay.max;
+  setTimeout(async () => {
+    let poolWait, rounds = 0;
+    // On a busy machine, the first round can be over before the prober has started.
+    do {
+      await Promise.all(Array.from({ length: 16 }, hash));
+      const pool = loop?.snapshot().threadPool;
+      poolWait = pool === null ? null : pool?.delay.max;
+    } while (poolWait !== null && poolWait <= 1 && ++rounds < 20);
     fs.writeSync(1, JSON.stringify({ stalls, poolWait, threads: status('Threads'), kilobytes: status('VmSize') }));
-  }), 5);
+  }, 5);
 }, 5);`;
 
 async function runUnder([command, ...args], { entry = 'loopscope', cwd = folderWith(), env } = {}) {

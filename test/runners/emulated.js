@@ -41,14 +41,15 @@ function passesOn(version) {
 if (process.arch === 'x64') {
   console.log('This machine is x64: "npm test" runs these tests without emulation.');
 } else {
-  process.env.CXX = `${TARGET}-g++`;
-  compileAddon(path.join(folder, 'build/Release/loopscope.node'), ['--arch=x64', '--prebuilt=true']);
+  const GYP_DEFINES = `${process.env.GYP_DEFINES ?? ''} prebuilt=true`;
+  Object.assign(process.env, { CXX: `${TARGET}-g++`, npm_config_arch: 'x64', GYP_DEFINES });
+  compileAddon(path.join(folder, 'build/Release/loopscope.node'));
   // The tests' own addon has one place, whatever the CPU.
   const foreign = path.join(root, 'test/support/foreign');
   const removeForeignBuild = () => fs.rmSync(path.join(foreign, 'build'), { recursive: true, force: true });
   removeForeignBuild();
   process.on('exit', removeForeignBuild);
-  runNodeGyp(foreign, ['--arch=x64']);
+  runNodeGyp(foreign);
   const failed = VERSIONS.filter((version) => !passesOn(version));
   if (failed.length > 0) {
     console.error(`The tests failed on x64 Node ${failed.join(', ')}.`);
