@@ -16,7 +16,7 @@ env:
   PREBUILD: >-
     npm ci --ignore-scripts && npm run build:lib && npm run build:prebuild &&
     mkdir -p build/Release && cp prebuilds/*/*.node build/Release/loopscope.node &&
-    npm test --ignore-scripts
+    npm test --ignore-scripts && npm run test:collector --ignore-scripts
 
 jobs:
   prebuild:
