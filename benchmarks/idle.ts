@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { printTable } from './figures.ts';
 import { Program, setUpsOf } from './set-ups.ts';
 
-const [tools = 'bare,monitor,listener,register,port,datadog,profiler', seconds = '30'] =
+const [tools = 'bare,monitor,listener,register,port,datadog,profiler', seconds = '120'] =
   process.argv.slice(2);
 // V8 collects a few times in the first half minute, to give memory back.
 const SETTLE_MS = 30_000;
