@@ -1,6 +1,7 @@
 // Makes a run of a recording or a history that the user has named, or of a period of it.
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { defaultHistories, isPrivate } from '../agent/register/folders.js';
 import { History, type ReadPeriod } from '../collector/history/history.js';
 import { registeredThreads } from '../collector/history/tails.js';
@@ -63,6 +64,8 @@ export async function readRun(path: string, choose: ChoosePeriod | undefined): P
     const history =
       isFolder === false || existsSync(join(path, RECORDING_FILE)) ? undefined : await History.open(path);
     if (history) {
+      // From Node 24 on, the young generation would grow by 100 MB for what is read and dropped.
+      setFlagsFromString('--semi-space-growth-factor=1');
       const period = choose?.(history.end) ?? ALL;
       return { ...checked(await history.read(period), period), recording: undefined };
     }
