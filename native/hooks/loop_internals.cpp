@@ -89,10 +89,15 @@ void MoveToEnd(uv__queue* list, uv__queue* node) {
 
 #endif
 
-// The pool's threads free these requests at any moment, so nothing here is read directly.
+// The pool's threads free these requests at any moment, so nothing here is read directly. In a
+// request of another kind, the place of the type holds any leftover number, so the loop must fit
+// too.
 template <typename Request>
 bool IsRequest(uintptr_t work, uv_req_type type) {
-  return platform::Read<int>(work - offsetof(Request, work_req) + offsetof(Request, type)) == type;
+  uintptr_t request = work - offsetof(Request, work_req);
+  return platform::Read<int>(request + offsetof(Request, type)) == type &&
+         platform::Read<uintptr_t>(request + offsetof(Request, loop)) ==
+             platform::Read<uintptr_t>(work + offsetof(uv__work, loop));
 }
 
 bool IsLoop(const uv_loop_t* loop) {
