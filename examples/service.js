@@ -1,6 +1,6 @@
-// A small HTTP service with two routes that block the loop, often in the same stall. It sends itself
-// three seconds of requests and then stops. Try: loopscope run examples/service.js
-const { pbkdf2Sync } = require('node:crypto');
+// An HTTP service with four faults: two routes block the loop, one fills the thread pool, and one leaks timers.
+// It sends itself three seconds of requests and then stops. Try: loopscope run examples/service.js
+const { pbkdf2Sync, scrypt } = require('node:crypto');
 const http = require('node:http');
 
 function checkPassword(password) {
@@ -17,10 +17,21 @@ function countPrimes(limit) {
   return count;
 }
 
+function importUsers(count, done) {
+  let left = count;
+  for (let user = 0; user < count; user++) scrypt(`password ${user}`, 'salt', 32, () => --left || done());
+}
+
+function openSession() {
+  setInterval(function refreshSession() {}, 60_000).unref();
+  return 'hello';
+}
+
 const server = http.createServer((request, response) => {
   if (request.url === '/login') response.end(checkPassword('secret'));
   else if (request.url === '/primes') response.end(String(countPrimes(1_000_000)));
-  else response.end('hello');
+  else if (request.url === '/import') importUsers(24, () => response.end());
+  else response.end(openSession());
 });
 
 function sendLoad({ port }) {
@@ -28,6 +39,7 @@ function sendLoad({ port }) {
   const get = (path) => http.get({ host: '127.0.0.1', port, path, agent }, (response) => response.resume());
   const rush = () => ['/primes', '/login', '/login', '/login'].map(get);
   const senders = [setInterval(get, 5, '/'), setInterval(rush, 900)];
+  setTimeout(get, 200, '/import');
   setTimeout(() => {
     for (const sender of senders) clearInterval(sender);
     get('/').on('close', () => {
