@@ -1,4 +1,4 @@
-// What `loopscope compare` finds. Its JSON is this, as docs/compare.md describes.
+// What `loopscope compare` finds. Its JSON is this, as docs/formats.md says.
 import type { Breach, Unit } from './gates.js';
 import type { StallTotals } from './summary.js';
 

@@ -8,7 +8,7 @@ import type { OutOfHeap, WindowUsage } from './usage.js';
 
 export type { SourceLine, StallRecord, ThreadName };
 
-/** Where a long run is folded. docs/recording.md states them. */
+/** Where a long run is folded. docs/limits.md states the main ones. */
 export const LIMITS = {
   eventsPerThread: 20_000,
   eventsPerRun: 100_000,

@@ -1,4 +1,4 @@
-// Writes summary.json, described in docs/profiling.md. Removing or changing a field needs a new version.
+// Writes summary.json, described in docs/formats.md. Removing or changing a field needs a new version.
 import { culpritOf } from '../analysis/culprit-totals.js';
 import type { Run, ThreadResult } from '../model/run.js';
 import type { ThreadSummary } from '../model/summary.js';
