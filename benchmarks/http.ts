@@ -32,18 +32,18 @@ const WARM_UP_REQUESTS = Number(options['warm-up']);
 const SLICE_MS = 20;
 const ROUNDS = 25;
 
+/** In µs. */
+type Cost = Record<'all' | 'otherThreads', number>;
+
 class Server {
   readonly program: Program;
-  readonly #ticksWhenIdle: boolean;
   #sockets: Socket[] = [];
   #onAnswer = (_: Socket): void => {};
   #requests = 0;
-  #cpuAtStart = 0;
-  #cpuInSlices = 0;
+  #usageAtStart = { cpu: 0, loopCpu: 0 };
 
   constructor(name: string, setUp: SetUp) {
     this.program = new Program(setUp, [join(import.meta.dirname, 'http-server.cjs'), name]);
-    this.#ticksWhenIdle = setUp.ticksWhenIdle ?? false;
   }
 
   async connect(): Promise<void> {
@@ -72,23 +72,22 @@ class Server {
     });
   }
 
-  async slice(connections: number): Promise<void> {
-    const before = this.program.usage().cpu;
+  slice(connections: number): Promise<void> {
     const end = performance.now() + SLICE_MS;
-    await this.load(connections, () => performance.now() > end);
-    this.#cpuInSlices += this.program.usage().cpu - before;
+    return this.load(connections, () => performance.now() > end);
   }
 
   startCounting(): void {
     this.program.findProcesses();
-    this.#cpuAtStart = this.program.usage().cpu;
-    this.#requests = this.#cpuInSlices = 0;
+    this.#usageAtStart = this.program.usage();
+    this.#requests = 0;
   }
 
-  /** Work that is put off until after a slice counts. Ticks in the turns of other servers do not. */
-  get cpuPerRequest(): number {
-    const cpu = this.#ticksWhenIdle ? this.#cpuInSlices : this.program.usage().cpu - this.#cpuAtStart;
-    return cpu / this.#requests;
+  /** What a tool does between the slices counts too. */
+  get cpuPerRequest(): Cost {
+    const { cpu, loopCpu } = this.program.usage();
+    const all = (cpu - this.#usageAtStart.cpu) / this.#requests;
+    return { all, otherThreads: all - (loopCpu - this.#usageAtStart.loopCpu) / this.#requests };
   }
 
   async end(): Promise<void> {
@@ -98,14 +97,14 @@ class Server {
 }
 
 /** For each number of connections, the µs that a request takes under each set-up. */
-async function measureSet(name: string): Promise<number[][]> {
+async function measureSet(name: string): Promise<Cost[][]> {
   const servers = [...SET_UPS.values()].map((setUp) => new Server(name, setUp));
   await Promise.all(servers.map((server) => server.connect()));
   const most = Math.max(...CONNECTIONS);
   for (let share = 1; share <= 10; share++)
     for (const server of servers)
       await server.load(most, (count) => count >= (WARM_UP_REQUESTS * share) / 10);
-  const times: number[][] = [];
+  const times: Cost[][] = [];
   for (const connections of CONNECTIONS) {
     for (let round = -2; round < ROUNDS; round++) {
       if (round <= 0) for (const server of servers) server.startCounting();
@@ -119,16 +118,18 @@ async function measureSet(name: string): Promise<number[][]> {
 
 execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', '1', String(process.pid)]);
 const rows = [...SET_UPS.keys()].map((label) => [label === 'bare' ? 'A bare request, µs' : label]);
-const header = ['Added, %'];
+const header = ['Added, % (in other threads)'];
 for (const name of options.servers.split(',')) {
-  const sets: number[][][] = [];
+  const sets: Cost[][][] = [];
   while (sets.length < Number(options.sets)) sets.push(await measureSet(name));
   for (const [column, connections] of CONNECTIONS.entries()) {
     const times = sets.map((set) => set[column]);
     header.push(`${name}, ${connections}`);
     for (const [index, row] of rows.entries()) {
-      const added = times.map((each) => 100 * (each[index] / each[0] - 1));
-      row.push(index === 0 ? median(times.map(([bare]) => bare)).toFixed(1) : withError(added, 1));
+      const added = (part: keyof Cost): number[] =>
+        times.map((each) => (100 * (each[index][part] - each[0][part])) / each[0].all);
+      const cost = `${withError(added('all'), 1)} (${median(added('otherThreads')).toFixed(1)})`;
+      row.push(index === 0 ? median(times.map(([bare]) => bare.all)).toFixed(1) : cost);
     }
   }
 }

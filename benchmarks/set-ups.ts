@@ -11,8 +11,6 @@ const { collectorsOf } = require('../test/support/processes.js');
 export interface SetUp {
   code: string;
   env?: NodeJS.ProcessEnv;
-  /** Its threads work at a fixed rate, whether or not the program does. */
-  ticksWhenIdle?: boolean;
 }
 
 const load = (name: string): string => `require(${JSON.stringify(require.resolve(name))})`;
@@ -40,10 +38,7 @@ export function setUpsOf(list: string): Map<string, SetUp> {
     ...(process.env.BENCH_OTHER && loopscopeIn(process.env.BENCH_OTHER, 'other-')),
     datadog: { code: DATADOG },
     // At the rate that Datadog's tracer uses.
-    profiler: {
-      code: `${DATADOG}; ${load('@datadog/pprof')}.time.start({ intervalMicros: 10_101 })`,
-      ticksWhenIdle: true,
-    },
+    profiler: { code: `${DATADOG}; ${load('@datadog/pprof')}.time.start({ intervalMicros: 10_101 })` },
   };
   return new Map(
     list.split(',').map((label) => {
@@ -74,8 +69,8 @@ export class Program {
     for (const pid of [this.child.pid, ...collectorsOf(this.child.pid)]) this.#pids.add(pid);
   }
 
-  /** Of all threads: µs on a CPU, and how often one was given a CPU. */
-  usage(): { cpu: number; wakeUps: number } {
+  /** Of all threads: µs on a CPU, how much of that was the loop's thread, and how often one was given a CPU. */
+  usage(): { cpu: number; loopCpu: number; wakeUps: number } {
     for (const pid of this.#pids) {
       try {
         for (const thread of readdirSync(`/proc/${pid}/task`))
@@ -84,10 +79,11 @@ export class Program {
         // A collector without a port ends when it has no work. Its last readings stand.
       }
     }
-    const usage = { cpu: 0, wakeUps: 0 };
-    for (const reading of this.#readings.values()) {
+    const usage = { cpu: 0, loopCpu: 0, wakeUps: 0 };
+    for (const [thread, reading] of this.#readings) {
       const [ns, , slices] = reading.split(' ');
       usage.cpu += Number(ns) / 1000;
+      if (Number(thread) === this.child.pid) usage.loopCpu = Number(ns) / 1000;
       usage.wakeUps += Number(slices);
     }
     return usage;
