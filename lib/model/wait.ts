@@ -32,7 +32,7 @@ export interface HeldUp {
 
 /** Sums over a route's requests, in milliseconds. */
 export interface RequestTimes {
-  /** How many they are of. Those of HTTP/2 are not timed. */
+  /** How many they are of. */
   timed: number;
   /** From reaching the kernel to the end of the response. */
   latency: number;

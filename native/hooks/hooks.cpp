@@ -13,6 +13,8 @@ namespace {
 constexpr double kTrustedWaitMs = 1;
 // In a shorter wait, the thread may not have fallen asleep.
 constexpr double kShortestSleepMs = 0.02;
+// To stop listening in the middle of a poll costs as much as hearing half this many calls.
+constexpr uint32_t kMostCallsHeard = 24;
 constexpr uint64_t kNever = std::numeric_limits<uint64_t>::max();
 
 // Another copy of the addon may stand in for us in turn, and then still calls us after Stop.
@@ -157,6 +159,7 @@ void Hooks::BeginWait() {
   // It would shorten the sleep, or outlive the timer that it stands before and wake the loop.
   if (LOOPSCOPE_UNLIKELY(internals::IsActive(&timer_first_))) uv_timer_stop(&timer_first_);
   ListenForCalls();
+  calls_heard_ = 0;
   if (LOOPSCOPE_UNLIKELY(watches_requests_ && internals::HasRequests(loop_))) {
     observer_.OnRequests(writer_.phase_start());
   }
@@ -208,6 +211,7 @@ void Hooks::OnCallIntoJavaScript(v8::Isolate*) {
     hooks.callbacks_.NoteCall();
     if (hooks.writer_.waiting()) hooks.EndWait(LoopTime::kEndOfWait);
     if (LOOPSCOPE_UNLIKELY(hooks.driven_by_host_ || hooks.draining_)) hooks.Unpark();
+    if (LOOPSCOPE_UNLIKELY(++hooks.calls_heard_ == kMostCallsHeard)) hooks.StopListeningSoon();
   });
 }
 
@@ -238,7 +242,7 @@ void Hooks::CheckBegins() {
     // A worker that is terminated while parked runs no JavaScript to say that the wait is over.
     Unpark();
     writer_.Enter(kCheck, clock_.Now());
-    if (!driven_by_host_ && !callbacks_.counts_calls()) StopListeningForCalls();
+    if (!NeedsCalls()) StopListeningForCalls();
   }
   callbacks_.BatchBegins();
   if (LOOPSCOPE_UNLIKELY(!internals::RunsLast(&prepare_last_))) internals::MoveLast(&prepare_last_);
@@ -394,8 +398,21 @@ void Hooks::ListenForCalls() {
   v8::AddCallListener(isolate_, OnCallIntoJavaScript);
 }
 
-// A listener costs a little in every callback. It cannot remove itself, since V8 is then walking
-// the vector that holds it.
+bool Hooks::NeedsCalls() const {
+  return callbacks_.counts_calls() || driven_by_host_ || draining_ || writer_.stretch_start() < 0;
+}
+
+// A listener cannot remove itself, since V8 is then walking the vector that holds it.
+void Hooks::StopListeningSoon() {
+  if (NeedsCalls()) return;
+  v8::EnqueueMicrotask(isolate_, [](void*) {
+    ForEachOnThread([](Hooks& hooks) {
+      if (hooks.running_ && !hooks.NeedsCalls()) hooks.StopListeningForCalls();
+    });
+  });
+}
+
+// A listener costs a little in every callback.
 void Hooks::StopListeningForCalls() {
   if (!std::exchange(listens_for_calls_, false)) return;
   bool others_listen = false;

@@ -94,6 +94,8 @@ class Hooks : public PerThread<Hooks> {
   void LoopEnds();
   void StandInForNodeTimer();
   void ListenForCalls();
+  bool NeedsCalls() const;
+  void StopListeningSoon();
   void StopListeningForCalls();
 
   static void RunNodeTimers(uv_timer_t* timer);
@@ -133,6 +135,7 @@ class Hooks : public PerThread<Hooks> {
   bool watches_requests_ = false;
   bool listens_for_calls_ = false;
   bool close_last_is_queued_ = false;
+  uint32_t calls_heard_ = 0;  // Since the last wait began.
   double sleeps_in_poll_ = 0;
   uint64_t idle_time_seen_ = 0;
   uint64_t polls_before_wait_ = 0;

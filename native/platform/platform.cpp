@@ -96,9 +96,10 @@ bool File::Write(std::string_view text) const {
 double ResidentBytes() {
   size_t bytes = 0;
 #ifdef __linux__
-  File file(open("/proc/self/statm", O_RDONLY | O_CLOEXEC), File::kOwned);
+  // Opening it takes four times as long as reading it. Threads may still be using it at exit.
+  static const File& file = *new File(open("/proc/self/statm", O_RDONLY | O_CLOEXEC), File::kOwned);
   char text[64];
-  char* end = text + std::max<ssize_t>(read(file.fd(), text, sizeof text), 0);
+  char* end = text + std::max<ssize_t>(pread(file.fd(), text, sizeof text, 0), 0);
   if (char* space = std::find(text, end, ' '); space != end) std::from_chars(space + 1, end, bytes);
   bytes *= getpagesize();
 #else

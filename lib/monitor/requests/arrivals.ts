@@ -11,9 +11,16 @@ const LONGEST_HANDSHAKE_MS = 500;
 
 /** More than this need not fit in TCP's window. The rest then follows a delayed acknowledgement, 40 ms later. */
 const FIRST_WINDOW_BYTES = 64_000;
+const END_OF_REQUEST_LINE = ' HTTP/1.1\r\n';
 
 const isLarge = ({ headers }: IncomingMessage): boolean =>
   Number(headers['content-length']) > FIRST_WINDOW_BYTES || 'transfer-encoding' in headers;
+
+/** The kernel tells only when the last of the requests in one read came. */
+function isPipelined(socket: Socket): boolean {
+  const read: Buffer | undefined = Reflect.get(socket, 'parser')?.getCurrentBuffer?.();
+  return read !== undefined && read.indexOf(END_OF_REQUEST_LINE) !== read.lastIndexOf(END_OF_REQUEST_LINE);
+}
 
 export interface ArrivalListener {
   /** For each request that was queued for LONG_GAP_MS or more, before its handler runs. */
@@ -69,16 +76,18 @@ export class Arrivals {
     return gap >= polls.probe.stallThreshold || this.awaitsLateRequest;
   }
 
-  onRequest(store: RequestStore, socket: Socket): void {
+  /** An HTTP/2 stream has no `socket` of its own, so the kernel cannot tell when it came. */
+  onRequest(store: RequestStore, socket?: Socket): void {
     const polls = currentPolls();
     if (!polls) return;
     const readAt = polls.now();
     const { earliest, latest } = polls;
     store.readAt = readAt;
     store.queued = readAt - (earliest + latest) / 2;
-    if (this.#unsureUntil >= 0 && this.#isUnsure(polls)) this.#askWithoutBounds(store, socket, polls);
+    if (!socket) store.isEstimated = latest - earliest >= LONG_GAP_MS;
+    else if (this.#unsureUntil >= 0 && this.#isUnsure(polls)) this.#askWithoutBounds(store, socket, polls);
     else if (readAt - earliest >= LONG_GAP_MS) this.#askKernel(store, socket, polls);
-    if (this.#freshCount > 0) this.#addConnectionWait(store, socket, polls);
+    if (socket && this.#freshCount > 0) this.#addConnectionWait(store, socket, polls);
     if (store.queued >= LONG_GAP_MS) for (const listener of this.#listeners()) listener.onLate?.(store);
   }
 
@@ -99,7 +108,8 @@ export class Arrivals {
     if (!Number.isNaN(arrival)) store.queued = Math.max(0, store.readAt - arrival);
     store.isEstimated =
       Number.isNaN(arrival) ||
-      (polls.latest - polls.earliest >= LONG_GAP_MS && isLarge(store.request as IncomingMessage));
+      (polls.latest - polls.earliest >= LONG_GAP_MS &&
+        (isLarge(store.request as IncomingMessage) || isPipelined(socket)));
   }
 
   #addConnectionWait(store: RequestStore, socket: Socket, polls: Polls): void {

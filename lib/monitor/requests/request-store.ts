@@ -66,7 +66,7 @@ export class RequestStore implements Work {
   blockedInSynchronousPart = false;
   /** It is one of a random sample, and stands for the requests that get no store after it. */
   isDrawn = false;
-  /** arrivals.ts sets these three. NaN for HTTP/2, and while no monitor runs. */
+  /** arrivals.ts sets these three. NaN while no monitor runs. */
   readAt = Number.NaN;
   queued = Number.NaN;
   isEstimated = false;

@@ -117,6 +117,7 @@ export class Servers {
     if (type?.startsWith('application/grpc')) store.operation = grpcMethodOf(store.url);
     policy.noteStarts(1);
     store.start();
+    this.#arrivals.onRequest(store);
     return store;
   }
 
