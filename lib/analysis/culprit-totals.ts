@@ -132,21 +132,20 @@ class Group {
 export class Culprits {
   readonly #groups = new Map<string, Group>();
 
-  /** `parts` are the stall's `chargesOf`. Returns the culprit of the first, for the requests that the stall held up. */
+  /** `parts` are the stall's `chargesOf`. Returns the culprit of each, for the requests that the stall held up. */
   add(
     stall: StallRecord,
     parts: readonly StallRecord[],
     pid: number,
     locate: Locate = (frame) => frame,
-  ): Pick<Group, 'heldUp'> {
-    const groups = parts.map((part) => {
+  ): Pick<Group, 'heldUp'>[] {
+    return parts.map((part) => {
       const key = keyOf(part, locate);
       const group = this.#groups.get(key) ?? new Group();
       group.add(part, stall, pid, parts.length === 1);
       this.#groups.set(key, group);
       return group;
     });
-    return groups[0];
   }
 
   worstFirst(sourceOf: (frame: Frame) => SourceLine[] = () => []): CulpritTotal[] {

@@ -1,14 +1,38 @@
 // Joins stalls with the records of the requests that they held up. Either can come first.
+import { sum } from '../model/numbers.js';
 import type { HeldUpRecord } from '../model/recording.js';
-import type { HeldUp } from '../model/wait.js';
+import { addHeldUp, type HeldUp } from '../model/wait.js';
 import { holds } from './blocks.js';
 
 const MOST_KEPT = 256;
 
-interface OpenStall {
-  start: number;
-  duration: number;
-  add(heldUp: HeldUp): void;
+type Span = Record<'start' | 'duration', number>;
+
+interface OpenStall extends Span {
+  add(record: HeldUpRecord): void;
+}
+
+/**
+ * Gives each request to the part of a stall that took the most of its wait, or else to the first. A part
+ * without a `start` is all that lies between the others.
+ */
+export function heldUpByPart(
+  records: readonly HeldUpRecord[],
+  parts: readonly { start?: number; duration: number }[],
+): (HeldUp | undefined)[] {
+  const shares: (HeldUp | undefined)[] = [];
+  for (const group of records.flatMap((record) => record.groups ?? [{ ...record, from: 0, to: 0 }])) {
+    const overlaps = parts.map(({ start = Infinity, duration }) =>
+      Math.max(0, Math.min(start + duration, group.to) - Math.max(start, group.from)),
+    );
+    const between = Math.min(group.longest, group.to - group.from) - sum(overlaps, (time) => time);
+    const times = parts.map(({ start }, index) => (start === undefined ? between : overlaps[index]));
+    const index = times.indexOf(Math.max(...times));
+    if (index < 0) break;
+    const longest = Math.min(group.longest, parts[index].duration);
+    shares[index] = addHeldUp(shares[index], { ...group, longest });
+  }
+  return shares;
 }
 
 function keep<Item>(items: Item[], item: Item): void {
@@ -21,7 +45,7 @@ export class HeldUpMatcher {
   #early: HeldUpRecord[] = [];
 
   /** `add` is called for each of the stall's records, now or later. */
-  addStall({ start, duration }: Omit<OpenStall, 'add'>, add: OpenStall['add']): void {
+  addStall({ start, duration }: Span, add: OpenStall['add']): void {
     keep(this.#stalls, { start, duration, add });
     for (const record of this.#early.splice(0)) if (record.during >= start) this.addRecord(record);
   }

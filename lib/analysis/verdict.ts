@@ -355,13 +355,14 @@ function incomplete({ missing, threads }: Measured): Finding | undefined {
 }
 
 function healthy({ threads, threshold, culprits }: Measured): Finding {
-  const delay = formatDuration(highest(threads, (thread) => thread.delay.max));
+  const delay = highest(threads, (thread) => thread.delay.max);
+  const longer = delay > 0 ? ` longer than ${formatDuration(delay)}` : '';
   return {
     headline: 'The event loop was healthy',
     detail:
       culprits.length > 0
         ? `Nothing blocked it unexpectedly for ${threshold} ms or more.`
-        : `There was no stall of ${threshold} ms or more, and nothing had to wait longer than ${delay}.`,
+        : `There was no stall of ${threshold} ms or more, and nothing had to wait${longer}.`,
     advice: null,
   };
 }

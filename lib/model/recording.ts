@@ -52,11 +52,19 @@ export interface RequestsRecord {
   times?: RequestTimes;
 }
 
+/** Requests that were queued for about as long. `from` and `to` are the wait of the middle one. */
+export interface HeldUpGroup extends HeldUp {
+  from: number;
+  to: number;
+}
+
 /** Some of the requests that a stall held up. It may come before or after that stall's own record. */
 export interface HeldUpRecord extends HeldUp {
   type: 'heldUp';
   /** An instant of the stall. */
   during: number;
+  /** The same requests in groups, which tell the block that each waited behind. */
+  groups?: HeldUpGroup[];
 }
 
 /** So far. It may be up to 1% behind. */

@@ -1,13 +1,15 @@
 // The waits of requests and connections, in all that reports them.
 const assert = require('node:assert/strict');
+const { once } = require('node:events');
 const fs = require('node:fs');
+const http2 = require('node:http2');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { WaitTable } = require('../../build-lib/model/wait-table.js');
 const { tryBinding } = require('../../build-lib/monitor/addon.js');
 const { assertBetween } = require('../support/bounds.js');
 const { cli, cliPath } = require('../support/child.js');
-const { logLines, parseMetrics } = require('../support/metrics.js');
+const { logLines, parseMetrics, startRegistered } = require('../support/metrics.js');
 const { assertQueued, crowd, startServer, times } = require('../support/waits.js');
 
 const REQUEST_COUNT = 'loopscope_request_wait_seconds_count';
@@ -65,6 +67,53 @@ describe('the requests that a stall held up', () => {
     const line = logLines((await server.stop()).stderr).find(({ caller }) => caller?.function === 'holdLoop');
     assertHeldUp(line.heldUp, result);
     assert.match(line.msg, /\. It held up 4 requests \(3 GET \/victim, 1 GET \/newcomer\) for up to /);
+  });
+
+  it('count for the block that they waited behind, in the log and in a run', async () => {
+    const setUp = ({ doze }) => ({ '/long': () => doze(600) });
+    const servers = [{ env: { LOOPSCOPE_LOG_LIMIT: '100' } }, underRun()].map(async (options) => {
+      const server = await startServer({ setUp, ...options });
+      const [blocker, victim] = await times(2, server.open);
+      const afterLong = { get: (route) => blocker.send([route, '/long'])[0] };
+      await server.duringBlock(afterLong, () => [victim.get('/victim')], '/later-block');
+      return { ...server, ...(await server.stop()) };
+    });
+    const [registered, run] = await Promise.all(servers);
+    for (const entries of [logLines(registered.stderr), summaryIn(run.cwd).culprits]) {
+      const blockers = entries.filter(({ heldUp }) =>
+        heldUp?.routes.some(({ route }) => route === 'GET /victim'),
+      );
+      assert.deepEqual(
+        blockers.map(({ caller }) => caller?.function),
+        ['holdLoop'],
+      );
+    }
+  });
+
+  it('include those of HTTP/2', async () => {
+    const serve = () => {
+      const fs = require('node:fs');
+      const server = require('node:http2').createServer(function handle({ url }, response) {
+        if (url === '/block') fs.readSync(0, Buffer.alloc(fs.writeSync(1, 'blocking\n')));
+        response.end();
+      });
+      server.listen(0, '127.0.0.1', () => console.log('serving', server.address().port));
+    };
+    const app = startRegistered({ 'app.js': serve }, { env: { LOOPSCOPE_LOG_LIMIT: '100' } });
+    const session = http2.connect(`http://127.0.0.1:${(await app.printed(/serving (\d+)/))[1]}`);
+    const get = (route) => once(session.request({ ':path': route }).resume(), 'close');
+    await get('/first');
+    const blocked = get('/block');
+    await app.printed(/blocking/);
+    const victim = get('/victim');
+    await sleep(300);
+    app.child.stdin.write('\n');
+    await Promise.all([blocked, victim]);
+    const [line] = await app.printed(/^.*for GET \/block.*\n/m).finally(() => {
+      session.destroy();
+      app.child.kill();
+    });
+    assert.deepEqual(JSON.parse(line).heldUp?.routes, [{ route: 'GET /victim', requests: 1 }]);
   });
 
   it('include those later in the same poll, on a server so busy that most requests are skipped', async () => {

@@ -1,5 +1,6 @@
 // loopscope/register with the real PM2, Piscina, tinypool and Go's pprof, and with large inputs.
 const assert = require('node:assert/strict');
+const { buildForeignAddon } = require('../support/foreign/index.js');
 const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
@@ -77,6 +78,15 @@ describe('loopscope/register in production', () => {
     assert.match(msg, /^Work waited .* for the thread pool, behind crypto$/);
     assert.deepEqual([wait >= 1000, size, work.crypto > 0.9], [true, 1, true]);
     assert.match(advice, /UV_THREADPOOL_SIZE/);
+  });
+
+  it("does not take an addon's work in the pool for a lookup, whatever its request's memory held before", async () => {
+    const app = startRegistered(
+      { 'app.js': `require(${JSON.stringify(buildForeignAddon())}).holdPool(30000);` },
+      { env: { UV_THREADPOOL_SIZE: '1' } },
+    );
+    const [line] = await app.printed(/^.*"thread-pool".*\n/m).finally(() => app.child.kill('SIGKILL'));
+    assert.deepEqual(JSON.parse(line).work, { other: 1 });
   });
 
   it('logs a suspension as such, and blames no code', async () => {

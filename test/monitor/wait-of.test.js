@@ -53,10 +53,15 @@ describe('waitOf', () => {
         large.get('/upload', body),
         late.get('/later'),
         upload.get('/upload', body.slice(0, 30_000)),
-        ...pipelined.send(['/one', '/two', '/three']),
         (await server.getAfresh('/upload', body)).answer,
+        ...pipelined.send(['/one', '/two', '/three']),
       ]);
       const [ofLarge, ...others] = answers;
+      // They might have come apart, and the kernel tells only of the last.
+      for (const answer of others.splice(-3)) {
+        assertQueued(answer);
+        assert.deepEqual([answer.behind, answer.estimated], [BLOCKER, true]);
+      }
       others.forEach(assertVictim);
       // The kernel tells when the last data came, which a full window puts off by a delayed acknowledgement.
       assertQueued(ofLarge, ofLarge.block.end - 60);

@@ -2,7 +2,6 @@
 import { HeldUpMatcher } from '../../analysis/held-up.js';
 import type { RequestStall } from '../../exporters/log-line-incidents.js';
 import type { HeldUpRecord } from '../../model/recording.js';
-import { addHeldUp, type HeldUp } from '../../model/wait.js';
 
 /** The loop may sleep before a client has finished its handshake. */
 export const SHORTEST_HOLD_MS = 100;
@@ -10,15 +9,15 @@ const LONGEST_HOLD_MS = 1000;
 
 interface Held {
   stall: RequestStall | undefined;
-  heldUp?: HeldUp;
+  heldUp: HeldUpRecord[];
 }
 
 export class HeldStalls {
-  readonly #log: (stall: RequestStall, heldUp: HeldUp | undefined) => void;
+  readonly #log: (stall: RequestStall, heldUp: HeldUpRecord[]) => void;
   readonly #matcher = new HeldUpMatcher();
   readonly #held: Held[] = [];
 
-  constructor(log: (stall: RequestStall, heldUp: HeldUp | undefined) => void) {
+  constructor(log: (stall: RequestStall, heldUp: HeldUpRecord[]) => void) {
     this.#log = log;
   }
 
@@ -27,11 +26,9 @@ export class HeldStalls {
   }
 
   addStall(stall: RequestStall): void {
-    const held: Held = { stall };
+    const held: Held = { stall, heldUp: [] };
     this.#held.push(held);
-    this.#matcher.addStall(stall, (more) => {
-      held.heldUp = addHeldUp(held.heldUp, more);
-    });
+    this.#matcher.addStall(stall, (record) => held.heldUp.push(record));
   }
 
   addRecord(record: HeldUpRecord): void {

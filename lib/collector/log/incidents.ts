@@ -1,3 +1,4 @@
+import { heldUpByPart } from '../../analysis/held-up.js';
 import { outOfHeapIn } from '../../analysis/out-of-heap.js';
 import { incidentsOf } from '../../analysis/stall.js';
 import type { Log } from '../../exporters/log-line.js';
@@ -14,6 +15,7 @@ import {
 } from '../../exporters/log-line-incidents.js';
 import type { LateTimerRecord } from '../../model/census.js';
 import { functionKey } from '../../model/names.js';
+import type { HeldUpRecord } from '../../model/recording.js';
 import type { Settings } from '../../model/register.js';
 import type { FullHeap } from '../../model/usage.js';
 import type { HeldUp } from '../../model/wait.js';
@@ -71,12 +73,12 @@ export class IncidentLog {
     return this.#period !== undefined && this.#period.leftOut.size + this.#period.hangsLeftOut > 0;
   }
 
-  /** `heldUp` goes on the line of the longest block, so that adding up lines counts each request once. */
-  addStall(stall: RequestStall, heldUp?: HeldUp): void {
+  /** Each request that was held up is on one line, so that lines can be added up. */
+  addStall(stall: RequestStall, heldUp: readonly HeldUpRecord[] = []): void {
     const incidents = incidentsOf(stall, this.#settings.stallThreshold);
     const faults = incidents.filter(({ kind }) => kind !== 'loading' && kind !== 'expected');
-    for (const incident of faults)
-      this.#addIncident(incident, stall, incident === faults[0] ? heldUp : undefined);
+    const shares = heldUpByPart(heldUp, faults);
+    for (const [index, incident] of faults.entries()) this.#addIncident(incident, stall, shares[index]);
     this.#lateTimers.addStall(stall);
   }
 

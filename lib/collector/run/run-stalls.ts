@@ -1,4 +1,5 @@
 import { Culprits } from '../../analysis/culprit-totals.js';
+import { heldUpByPart } from '../../analysis/held-up.js';
 import { LIMITS, type Progress, type StallRecord } from '../../model/run.js';
 import { addHeldUp } from '../../model/wait.js';
 import type { RecordedThread } from './thread.js';
@@ -22,10 +23,16 @@ export class RunStalls {
 
   /** `parts` are its `chargesOf`. */
   add(thread: RecordedThread, whole: StallRecord, parts: readonly StallRecord[]): void {
-    const culprit = this.culprits.add(whole, parts, thread.pid, (frame) => thread.locate(frame));
+    const culprits = this.culprits.add(whole, parts, thread.pid, (frame) => thread.locate(frame));
     const stall = withFewerBlocks(whole, thread.threshold);
-    thread.heldUp.addStall(stall, (more) => {
-      for (const each of [stall, culprit]) each.heldUp = addHeldUp(each.heldUp, more);
+    const spans = parts.map(({ start, duration, kind }) => ({
+      start: kind === 'overload' && parts.length > 1 ? undefined : start,
+      duration,
+    }));
+    thread.heldUp.addStall(stall, (record) => {
+      stall.heldUp = addHeldUp(stall.heldUp, record);
+      for (const [index, share] of heldUpByPart([record], spans).entries())
+        if (share) culprits[index].heldUp = addHeldUp(culprits[index].heldUp, share);
     });
     this.count++;
     this.latest = [{ ...stall, at: thread.origin + stall.start }, ...this.latest].slice(0, LATEST);

@@ -1,11 +1,12 @@
 // Records which requests lay in the kernel during each stall. The loop reads them only after it.
-import type { HeldUpRecord } from '../../model/recording.js';
+import type { HeldUpGroup, HeldUpRecord } from '../../model/recording.js';
 import { addHeldUp } from '../../model/wait.js';
 import { currentPolls, LONG_GAP_MS, overlapOf, type Span } from '../requests/polls.js';
 import type { RequestStore } from '../requests/request-store.js';
 
 /** Naming a route takes microseconds. In a larger batch, each name stands for several requests. */
 const NAMED_IN_BATCH = 100;
+const MOST_GROUPS = 8;
 
 const timeQueuedIn = (stall: Span, { readAt, queued }: RequestStore): number =>
   overlapOf(stall, readAt - queued, readAt);
@@ -20,17 +21,26 @@ function stallBehind(store: RequestStore, threshold: number): Span | undefined {
   return found;
 }
 
-function recordOf(stall: Span, stores: readonly RequestStore[]): HeldUpRecord {
-  const step = Math.ceil(stores.length / NAMED_IN_BATCH);
-  const routes = [];
-  let longest = 0;
-  for (const [index, store] of stores.entries()) {
-    longest = Math.max(longest, timeQueuedIn(stall, store));
+/** `stores` are in the order of their waits. One in every `step` is named. */
+function groupOf(stall: Span, stores: readonly RequestStore[], step: number): HeldUpGroup {
+  const routes = stores.flatMap((store, index) => {
     const route = index % step === 0 ? store.name() : null;
-    if (route !== null) routes.push({ route, requests: Math.min(step, stores.length - index) });
-  }
+    return route === null ? [] : [{ route, requests: Math.min(step, stores.length - index) }];
+  });
+  const longest = timeQueuedIn(stall, stores[stores.length - 1]);
+  const { readAt, queued } = stores[stores.length >> 1];
   const heldUp = addHeldUp(undefined, { requests: stores.length, longest, routes });
-  return { type: 'heldUp', during: (stall.start + stall.end) / 2, ...heldUp };
+  return { ...heldUp, from: readAt - queued, to: readAt };
+}
+
+function recordOf(stall: Span, stores: RequestStore[]): HeldUpRecord {
+  stores.sort((one, other) => timeQueuedIn(stall, one) - timeQueuedIn(stall, other));
+  const [size, step] = [MOST_GROUPS, NAMED_IN_BATCH].map((most) => Math.ceil(stores.length / most));
+  const groups: HeldUpGroup[] = [];
+  for (let first = 0; first < stores.length; first += size)
+    groups.push(groupOf(stall, stores.slice(first, first + size), step));
+  const total = groups.reduce(addHeldUp, { requests: 0, longest: 0, routes: [] });
+  return { type: 'heldUp', during: (stall.start + stall.end) / 2, ...total, groups };
 }
 
 /** Returns what takes each late request. By the time that `afterPoll` calls back, the routers have seen them. */

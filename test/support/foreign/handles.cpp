@@ -2,6 +2,7 @@
 #include <napi.h>
 #include <uv.h>
 
+#include <algorithm>
 #include <string>
 
 namespace {
@@ -82,11 +83,21 @@ void AddIdleTime(const Napi::CallbackInfo& call) {
   fields->idle_time += call[0].As<Napi::Number>().Uint32Value() * 1000000ull;
 }
 
+// holdPool(ms) takes a thread of the pool. What libuv leaves unset in the request looks like a lookup's type.
+void HoldPool(const Napi::CallbackInfo& call) {
+  auto* request = new uv_work_t;
+  std::fill_n(reinterpret_cast<int*>(request), sizeof *request / sizeof(int), UV_GETADDRINFO);
+  request->data = reinterpret_cast<void*>(uintptr_t{call[0].As<Napi::Number>().Uint32Value()});
+  auto hold = [](uv_work_t* work) { uv_sleep(reinterpret_cast<uintptr_t>(work->data)); };
+  uv_queue_work(LoopOf(call.Env()), request, hold, [](uv_work_t* work, int) { delete work; });
+}
+
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("once", Napi::Function::New<Start>(env));
   exports.Set("iterations", Napi::Function::New<Iterations>(env));
   exports.Set("drive", Napi::Function::New<Drive>(env));
   exports.Set("addIdleTime", Napi::Function::New<AddIdleTime>(env));
+  exports.Set("holdPool", Napi::Function::New<HoldPool>(env));
   return exports;
 }
 

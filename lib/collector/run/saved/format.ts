@@ -56,6 +56,10 @@ const lengthOf =
       : `a list of ${least} to ${most} items`;
 
 const FRAME: Shape = { function: 'string', file: 'string', line: AMOUNT, column: AMOUNT };
+const HELD_UP: Record<string, Shape> = {
+  ...all(AMOUNT, 'requests', 'longest'),
+  routes: [{ route: 'string', requests: AMOUNT }],
+};
 const HISTOGRAM: Shape = { ...all(AMOUNT, 'sum', 'min', 'max'), open: [TIME], gains: [AMOUNT] };
 const PHASE_EVENT: Shape = { phase: PHASE, ...all(TIME, 'iteration', 'start', 'duration', 'wait?') };
 const TIMER_EVENT: Shape = {
@@ -129,11 +133,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     count: AMOUNT,
     'times?': all(AMOUNT, 'timed', 'latency', 'queued', 'stalled'),
   },
-  heldUp: {
-    during: TIME,
-    ...all(AMOUNT, 'requests', 'longest'),
-    routes: [{ route: 'string', requests: AMOUNT }],
-  },
+  heldUp: { during: TIME, ...HELD_UP, 'groups?': [{ ...HELD_UP, ...all(TIME, 'from', 'to') }] },
   acceptQueue: all(AMOUNT, 'connections', 'longestWait', 'time', 'longestQueue', 'limit'),
   crash: { pid: AMOUNT, reason: 'string' },
   ...CENSUS_ENTRIES,
