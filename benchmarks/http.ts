@@ -98,8 +98,9 @@ class Server {
 
 /** For each number of connections, the µs that a request takes under each set-up. */
 async function measureSet(name: string): Promise<Cost[][]> {
-  const servers = [...SET_UPS.values()].map((setUp) => new Server(name, setUp));
-  await Promise.all(servers.map((server) => server.connect()));
+  const servers: Server[] = [];
+  // One at a time, or they would stall each other, and `register` would start a collector to say so.
+  for (const setUp of SET_UPS.values()) await servers[servers.push(new Server(name, setUp)) - 1].connect();
   const most = Math.max(...CONNECTIONS);
   for (let share = 1; share <= 10; share++)
     for (const server of servers)

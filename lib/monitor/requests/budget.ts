@@ -10,6 +10,12 @@ const MOST_CREDIT_MS = 150;
 const MOST_DEBT_MS = 25;
 const REVIEW_EVERY = { starts: 64, ms: 20 };
 
+const { min } = Math;
+
+/** While the budget is short, each start adds to the debt, and so puts off the review that could find it paid. */
+export const putOffReview = (review: number, now: number): number =>
+  min(review + BUSY_MS_FOR_EACH, now + REVIEW_EVERY.ms);
+
 export interface LoopClock {
   memory: SharedMemory;
   now(): number;

@@ -2,6 +2,7 @@
 // random sample, suspects, and those that a stall has held up.
 import { binding } from '../addon.js';
 import type { Arrivals } from './arrivals.js';
+import { putOffReview } from './budget.js';
 import { mayRunUnstored, sampleCount } from './current-work.js';
 import { policy } from './policy.js';
 
@@ -35,10 +36,11 @@ export class RequestSampling {
 
   /** True for most requests of a busy server. The rest go to `choose`. */
   skips(request: { url: string }): boolean {
-    const isQuiet =
-      this.#toSkip > 0 && this.#phaseStart[0] < this.#skipsUntil && sampleCount() === this.#samplesAtChoice;
+    const now = this.#phaseStart[0];
+    const isQuiet = this.#toSkip > 0 && now < this.#skipsUntil && sampleCount() === this.#samplesAtChoice;
     if (!isQuiet || !mayRunUnstored() || policy.suspects.urls?.test(request.url)) return false;
     this.#toSkip--;
+    this.#skipsUntil = putOffReview(this.#skipsUntil, now);
     return true;
   }
 
