@@ -22,9 +22,12 @@ const COLLECTOR = 'collector/main.js';
 /** These hold state. They and all that they import live in index.js, where the other bundles find them. */
 const STATEFUL = /^(index\.js|paths\.js|monitor\/[^/]*|exporters\/stall-channel\.js)$/;
 
+/** These hold none, so each bundle has a copy of what it uses, and index.js need not have all of them. */
+const STATELESS = /^model\/(errors|format|frame|names|numbers|phases|record|usage)\.js$/;
+
 /**
- * Compiling is most of a start, so index.js holds these modules as text, and compiles each part when
- * one of its exports is first read. A file of its own could be gone by then.
+ * Compiling is most of a start, so these modules go into parts.js. index.js reads that as it loads,
+ * since it could be gone later, and compiles each part when one of its exports is first read.
  */
 const PARTS = {
   snapshots: /^model\/(bins|counters|delay|distribution|histogram|snapshot.*)\.js$/,
@@ -72,6 +75,8 @@ const builtinsFromProcess = {
   },
 };
 
+/** The arguments by which index.js's `offer` finds a module. */
+const addressOf = (name) => JSON.stringify([name, partOf(name) ?? []].flat()).slice(1, -1);
 const importedName = ({ path, resolveDir }) => moduleName(resolve(resolveDir, path));
 const modulesOf = (part) => [...shared.keys()].filter((name) => partOf(name) === part);
 
@@ -84,18 +89,22 @@ function offerOf(names) {
   };
 }
 
-/** Has a bundle take the modules that `isBorrowed` picks from the `offers` of another. */
-const borrowing = (isBorrowed, offers) => ({
+/** Has a bundle take the modules that `isBorrowed` picks from index.js. `offer` is code that gives that function. */
+const borrowing = (isBorrowed, offer) => ({
   name: 'borrowing',
   setup(bundler) {
+    bundler.onResolve({ filter: /^offer$/ }, ({ path }) => ({ path, namespace: 'offer' }));
     bundler.onResolve({ filter: /^\./ }, (request) => {
-      if (request.namespace === 'shared') return { path: request.path, external: true };
+      if (request.namespace === 'offer') return { path: request.path, external: true };
       const name = request.kind === 'entry-point' ? '' : importedName(request);
       if (shared.has(name) && isBorrowed(name)) return { path: name, namespace: 'shared' };
     });
+    bundler.onLoad({ filter: /./, namespace: 'offer' }, () => ({ contents: `export default ${offer};` }));
     bundler.onLoad({ filter: /./, namespace: 'shared' }, ({ path }) => {
       borrowed.add(path);
-      return { contents: moduleOf(`${offers}['${path}']()`, shared.get(path)) };
+      return {
+        contents: `import offer from 'offer';${moduleOf(`offer(${addressOf(path)})`, shared.get(path))}`,
+      };
     });
   },
 });
@@ -105,58 +114,67 @@ function borrowingFromIndex(entry) {
   return borrowing(() => true, `require('${index}')[${SHARED_MODULES}]`);
 }
 
-/** The text of a function that takes index.js's offers, and adds those of the part. */
+/** Exports a function that takes index.js's `offer`, and returns the offers of the part. */
 async function textOf(part) {
   const { imports, offers } = offerOf(modulesOf(part));
   const { outputFiles } = await build({
     ...forNode,
-    stdin: { contents: `${imports} Object.assign(offers, { ${offers} });`, resolveDir: lib },
-    plugins: [builtinsFromProcess, borrowing((name) => partOf(name) !== part, 'offers')],
+    stdin: { contents: `${imports} offers = { ${offers} };`, resolveDir: lib },
+    plugins: [builtinsFromProcess, borrowing((name) => partOf(name) !== part, 'offer')],
     bundle: true,
     format: 'cjs',
     write: false,
   });
-  return `(function (offers, process) {'use strict';${outputFiles[0].text}})`;
+  return `exports.${part} = (function (offer, process) {'use strict';let offers;${outputFiles[0].text}return offers});
+// End of ${part}.
+`;
 }
 
-/** Goes before index.js's own code. `partTexts` comes after it, so that no module can use a part as it loads. */
-const PART_LOADER = `const offers = {};
-const hostProcess = process;
-function offerPart(part, names) {
-  for (const name of names) offers[name] = () => {
-    const vm = hostProcess.getBuiltinModule('node:vm');
-    vm.runInThisContext(partTexts[part], indexModule.filename + '#' + part)(offers, hostProcess);
-    return offers[name]();
-  };
+/** Goes before index.js's own code. An application's bundler leaves no file to read, but follows the `require`. */
+const PART_LOADER = `const hostProcess = process;
+const partTexts = indexModule.filename && (process.getBuiltinModule?.('node:fs') ?? require('node:fs')).readFileSync(__dirname + '/parts.js', 'utf8');
+let offers;
+function compilePart(part) {
+  const opening = 'exports.' + part + ' =';
+  const text = partTexts.slice(partTexts.indexOf(opening) + opening.length, partTexts.indexOf('// End of ' + part));
+  return hostProcess.getBuiltinModule('node:vm').runInThisContext(text, indexModule.filename + '#' + part);
 }
-function lazyExports(name, members) {
-  let all;
-  const exports = {};
-  for (const member of members)
-    Object.defineProperty(exports, member, { enumerable: true, get: () => (all ??= offers[name]())[member] });
-  return exports;
+function offer(name, part) {
+  if (!offers[name]) Object.assign(offers, (partTexts ? compilePart(part) : require('./parts.js')[part])(offer, hostProcess));
+  return offers[name]();
+}
+const lazyModules = {};
+const unloaded = new Proxy({}, { get: (_, key, exports) => Object.assign(exports, offer(exports.$name, exports.$part))[key] });
+function lazyModule($name, $part) {
+  return lazyModules[$name] ??= { __proto__: unloaded, $name, $part };
 }`;
 
-/** Has index.js offer its modules under a symbol, and reach those in parts only when it uses them. */
+/**
+ * Has index.js offer its modules under a symbol, and reach those in parts only when it uses them. It
+ * has no `offers` until its end, so that no module can use a part as it loads.
+ */
 const offering = {
   name: 'offering',
   setup(bundler) {
     const { imports, offers } = offerOf([...borrowed].filter((name) => !partOf(name)).sort());
-    const parts = Object.keys(PARTS).map(
-      (part) => `offerPart('${part}', ${JSON.stringify(modulesOf(part))});`,
-    );
     bundler.onResolve({ filter: /^\./ }, (request) => {
       const name = importedName(request);
-      if (partOf(name)) return { path: name, namespace: 'part' };
+      if (partOf(name)) return { path: `part:${name}`, external: true };
     });
-    bundler.onLoad({ filter: /./, namespace: 'part' }, ({ path }) => ({
-      contents: `module.exports = lazyExports('${path}', ${JSON.stringify(shared.get(path))});`,
-    }));
     bundler.onLoad({ filter: /lib[\\/]index\.ts$/ }, ({ path }) => ({
       loader: 'ts',
-      contents: `${readFileSync(path, 'utf8')} ${imports} ${parts.join('')}
-        Object.defineProperty(indexModule.exports, ${SHARED_MODULES}, { value: Object.assign(offers, { ${offers} }) });`,
+      contents: `${readFileSync(path, 'utf8')} ${imports} offers = { ${offers} };
+        Object.defineProperty(indexModule.exports, ${SHARED_MODULES}, { value: offer });`,
     }));
+    // esbuild reads the members of an external module at each use, and wraps nothing around it.
+    bundler.onEnd(() => {
+      const file = join(dist, 'index.js');
+      const code = readFileSync(file, 'utf8').replace(/require\(\s*"([^"]+)"\s*\)/g, (call, path) => {
+        const [, name] = path.replaceAll('\\\n', '').split('part:');
+        return name ? `lazyModule(${addressOf(name)})` : call;
+      });
+      writeFileSync(file, code);
+    });
   },
 };
 
@@ -209,7 +227,7 @@ async function exportsOf(names) {
   ).metafile;
   const { outputs } = (await build({ ...options, entryPoints: Object.keys(inputs), logLevel: 'error' }))
     .metafile;
-  return new Map(Object.values(outputs).map(({ entryPoint, exports }) => [moduleName(entryPoint), exports]));
+  return Object.values(outputs).map(({ entryPoint, exports }) => [moduleName(entryPoint), exports]);
 }
 
 /** In a bundle these would mean the bundle's place, not the module's. */
@@ -231,7 +249,8 @@ const modules = readdirSync(lib, { recursive: true })
 refuseRelativePaths(modules);
 for (const file of readdirSync(dist, { recursive: true })) if (file.endsWith('.js')) rmSync(join(dist, file));
 
-const shared = await exportsOf(modules.filter((name) => STATEFUL.test(name)));
+const reached = await exportsOf(modules.filter((name) => STATEFUL.test(name)));
+const shared = new Map(reached.filter(([name]) => !STATELESS.test(name)));
 const borrowed = new Set();
 const subpaths = Object.values(manifest.exports)
   .flatMap((target) => target.default?.replace('./dist/', '') ?? [])
@@ -255,12 +274,11 @@ await Promise.all([
 // The banner is for lib/monitor/bundled.ts. The footer never runs: from it, file tracers such as the one of
 // Next.js and Vercel learn what to deploy.
 const traced = ['../prebuilds', '../build/Release/loopscope.node', COLLECTOR, ...STARTED_BY_PATH];
-const partTexts = {};
-for (const part of Object.keys(PARTS)) partTexts[part] = await textOf(part);
+writeFileSync(join(dist, 'parts.js'), (await Promise.all(Object.keys(PARTS).map(textOf))).join(''));
 await bundleForNode('index.js', offering, {
   banner: { js: `'use strict';\nconst indexModule = module;\n${PART_LOADER}` },
   footer: {
-    js: `const partTexts = ${JSON.stringify(partTexts)};\n() => { ${traced.map((file) => `__dirname + '/${file}';`).join(' ')} };`,
+    js: `() => { ${traced.map((file) => `__dirname + '/${file}';`).join(' ')} };`,
   },
 });
 
