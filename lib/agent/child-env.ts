@@ -40,7 +40,7 @@ export function pinRegisterPath(script: string): void {
 
 export function readInherited(): Inherited {
   try {
-    const { warnings, root } = JSON.parse(process.env[INHERITED_VARIABLE] as string);
+    const { warnings = [], root } = JSON.parse(process.env[INHERITED_VARIABLE] ?? '{}');
     return { warnings: [...warnings], root };
   } catch {
     return { warnings: [] };

@@ -6,17 +6,17 @@ import { currentThreadId, workerThreads } from '../monitor/thread-id.js';
 
 const LAUNCHER_KEY = 'loopscope.launcher';
 /** The scripts of each launcher's package that run no application. PM2 has others that do. */
-const LAUNCHERS = new Map([
-  ['npm', /^np[mx](-cli)?$/],
-  ['pnpm', /^pnp[mx]$/],
-  ['yarn', /^yarn$/],
-  ['@yarnpkg/cli-dist', /^yarn$/],
-  ['corepack', /^(corepack|p?np[mx]|yarn(pkg)?)$/],
-  ['tsx', /^cli$/],
-  ['cross-env', /^cross-env(-shell)?$/],
-  ['nodemon', /^nodemon$/],
-  ['pm2', /^(pm2(-runtime)?|Daemon)$/],
-]);
+const LAUNCHERS: Record<string, string[]> = {
+  npm: ['npm', 'npx', 'npm-cli', 'npx-cli'],
+  pnpm: ['pnpm', 'pnpx'],
+  yarn: ['yarn'],
+  '@yarnpkg/cli-dist': ['yarn'],
+  corepack: ['corepack', 'npm', 'npx', 'pnpm', 'pnpx', 'yarn', 'yarnpkg'],
+  tsx: ['cli'],
+  'cross-env': ['cross-env', 'cross-env-shell'],
+  nodemon: ['nodemon'],
+  pm2: ['pm2', 'pm2-runtime', 'Daemon'],
+};
 /** Yarn also comes as one file, outside any package of its own. */
 const YARN_RELEASE = /[\\/](\.yarn[\\/]releases[\\/][^\\/]+|corepack[\\/].*[\\/]yarn\.js|yarn-\d[^\\/]*)$/;
 
@@ -41,9 +41,10 @@ function isLauncher(script: string): boolean {
   } catch {
     return false;
   }
-  if (YARN_RELEASE.test(file)) return true;
+  // Compiling that expression takes longer than all the rest.
+  if (file.includes('yarn') && YARN_RELEASE.test(file)) return true;
   const name = basename(file).replace(/\.[cm]?js$/, '');
-  const owners = [...LAUNCHERS].filter(([, scripts]) => scripts.test(name)).map(([owner]) => owner);
+  const owners = Object.keys(LAUNCHERS).filter((owner) => LAUNCHERS[owner].includes(name));
   return owners.length > 0 && owners.includes(packageOf(file) as string);
 }
 

@@ -186,7 +186,9 @@ export class Probe {
       readsMemory,
       watchdog: watchdogFor(subscribers),
     });
-    this.#contexts.track(subscribers.filter(watchesStalls).flatMap(({ settings }) => settings.context ?? []));
+    const sources = subscribers.filter(watchesStalls).flatMap(({ settings }) => settings.context ?? []);
+    // One that is still awaited has no storage.
+    this.#contexts.track(sources.filter(({ storage }) => storage));
   }
 
   /** Once the program has used `label`, a monitor without a context of its own gets the labels. */
@@ -326,10 +328,14 @@ export function runExpected<Result>(fn: () => Result): Result {
   }
 }
 
+export function reconfigureProbes(): void {
+  for (const probe of running) probe.reconfigure();
+}
+
 export function watchLabels(): void {
   if (hasLabels) return;
   hasLabels = true;
-  for (const probe of running) probe.reconfigure();
+  reconfigureProbes();
 }
 
 export const runningProbe = (): Probe | undefined => running[0];

@@ -34,12 +34,15 @@ export function collectorCommand(
   const { node, paths } = holdCode();
   const options: CollectorOptions = { ...about, codeDirectory, addonFile: paths[1] };
   // None of the application's preloads, profilers or coverage.
-  const plain = Object.entries(process.env).filter(([name]) => !/^(NODE|UV)_/.test(name));
+  const { env } = process;
+  const plain = Object.keys(env).filter((name) => !name.startsWith('NODE_') && !name.startsWith('UV_'));
   return {
     command: [node, ...FLAGS, '--eval', `eval(fs.readFileSync(${JSON.stringify(paths[0])}, 'utf8'))`],
-    environment: [...plain, ['UV_THREADPOOL_SIZE', '1'], [COLLECTOR_VARIABLE, JSON.stringify(options)]].map(
-      (pair) => pair.join('='),
-    ),
+    environment: [
+      ...plain.map((name) => `${name}=${env[name]}`),
+      'UV_THREADPOOL_SIZE=1',
+      `${COLLECTOR_VARIABLE}=${JSON.stringify(options)}`,
+    ],
     code: held,
   };
 }

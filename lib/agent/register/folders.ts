@@ -63,12 +63,13 @@ export function threadFilesIn(folder: string): string[] {
   }
 }
 
-export const isInUse = (folder: string): boolean =>
-  threadFilesIn(folder).some((file) => binding().isLocked(file));
+const isLocked = (file: string): boolean => binding().isLocked(file);
+
+export const isInUse = (folder: string): boolean => threadFilesIn(folder).some(isLocked);
 
 /** A clean exit leaves neither, unless the history is kept. */
 export const hasRemains = (folder: string, history: string): boolean =>
-  existsSync(history) || threadFilesIn(folder).some((file) => !binding().isLocked(file));
+  existsSync(history) || threadFilesIn(folder).some((file) => !isLocked(file));
 
 /** The same for each start of one command, so that it goes on with the history of the one before. */
 function groupOfCommand(script: string): string {
@@ -129,7 +130,7 @@ export function stateFileIn(folders: readonly string[], threadFile: string): str
 export function sweepThreads(folder: string): void {
   const files = threadFilesIn(folder);
   if (files.length <= DEAD_THREADS_KEPT) return;
-  const dead = files.filter((file) => !binding().isLocked(file));
+  const dead = files.filter((file) => !isLocked(file));
   for (const file of dead.sort().slice(0, -DEAD_THREADS_KEPT)) quietly(() => rmSync(file));
 }
 
@@ -142,8 +143,10 @@ export function sweepGroups(parent: string): void {
     const folder = inFolder(parent, name);
     quietly(() => {
       const age = Date.now() - Number(lstatSync(folder, BIGINT).mtimeMs);
-      if (age < STALE_AFTER_MS || isInUse(folder)) return;
-      if (age < HISTORY_STALE_AFTER_MS && threadFilesIn(folder).length > 0) dead.push({ folder, age });
+      if (age < STALE_AFTER_MS) return;
+      const files = threadFilesIn(folder);
+      if (files.some(isLocked)) return;
+      if (age < HISTORY_STALE_AFTER_MS && files.length > 0) dead.push({ folder, age });
       else binding().removeIfUnused(folder);
     });
   }

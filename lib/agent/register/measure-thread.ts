@@ -19,6 +19,7 @@ import { quietly } from '../start.js';
 import { openStream, type Stream, type StreamOptions } from '../stream.js';
 import { createThreadFile, markMissing, type ThreadFile } from '../thread-file.js';
 import { workerName } from '../worker-name.js';
+import { awaitRequests } from './awaited-requests.js';
 import { collectorCommand } from './collector-command.js';
 import {
   foldersOf,
@@ -46,6 +47,9 @@ interface Thread {
   first: FirstThread | undefined;
   context: RequestSource | undefined;
 }
+
+/** Whether anybody can read more than the log: a profile, and the counts of requests. */
+const keepsDetail = ({ port, directory }: Settings): boolean => port !== null || Boolean(directory);
 
 function groupSettings({ setup, first }: Thread, folders: string[], file: ThreadFile): GroupSettings {
   const { settings } = setup;
@@ -92,9 +96,9 @@ function hangRecords({
 function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream {
   const { setup, first, context } = thread;
   const { directory, ...shared } = setup.settings;
-  const { stallThreshold, logLimit, port, profile } = shared;
+  const { stallThreshold, logLimit, profile } = shared;
   const settings = { ...shared, timers: shared.timers && whyNoTimers() === undefined };
-  const hasProfile = (port !== null || Boolean(directory)) && profile !== 'off';
+  const hasProfile = keepsDetail(setup.settings) && profile !== 'off';
   const isMainThread = currentThreadId() === 0;
   const group = groupSettings(thread, folders, file);
   first?.setFile(file.path);
@@ -143,7 +147,7 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
   watchStalls(stream.monitor, () => {});
   takeCensuses(stream, group.history !== undefined);
   if (context && logLimit > 0) recordHeldUp(context, stallThreshold, stream.write);
-  if (context && (port !== null || directory)) {
+  if (context && keepsDetail(setup.settings)) {
     const { WaitTable, countRequestWaits, countConnectionWaits } = waits();
     const table = new WaitTable(file.cells.subarray(binding().layout.waitTable));
     countRequestWaits(context, table);
@@ -187,5 +191,6 @@ export function measureThread(): void {
   const setup: ProcessSetup | undefined = fromMain ? JSON.parse(fromMain) : first?.setup;
   if (!setup || (fromMain && !setup.settings.threads)) return;
   const { context } = setup.settings;
-  start({ setup, first, context: context ? requests().requestContext(context) : undefined });
+  const follow = keepsDetail(setup.settings) ? requests().requestContext : awaitRequests;
+  start({ setup, first, context: context ? follow(context) : undefined });
 }

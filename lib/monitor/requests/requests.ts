@@ -1,12 +1,12 @@
 // Gives the code that runs for a request or under a label a store that names it.
 
-import { channel } from 'node:diagnostics_channel';
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { contextFrom } from '../../model/routes.js';
 import type { RequestContext } from '../../model/stall.js';
 import type { ContextSource } from '../contexts.js';
-import { LABEL_CHANNEL, type LabelCall } from '../label.js';
+import type { LabelCall } from '../label.js';
+import { listen, startAwaited, WORK_CHANNELS } from '../work-channels.js';
 import { type ArrivalListener, Arrivals } from './arrivals.js';
 import { pathsAsText } from './clues.js';
 import { addFollower, cell, type Following, runLabelled, settle } from './current-work.js';
@@ -51,20 +51,6 @@ function suspect(context: unknown, now: number): void {
   work?.http?.suspect(now);
 }
 
-/** The result unsubscribes. Until then it holds the channel, which Node would otherwise drop. */
-function listen<Message>(name: string, listener: (message: Message) => void): () => void {
-  const held = channel(name);
-  const guarded = (message: unknown): void => {
-    try {
-      listener(message as Message);
-    } catch {
-      // It would be the program's uncaught exception.
-    }
-  };
-  held.subscribe(guarded);
-  return () => void held.unsubscribe(guarded);
-}
-
 function onAnswer(store: RequestStore): void {
   for (let index = 0; index < sources.length; index++) sources[index].onAnswer?.(store);
   store.openSpan = undefined;
@@ -84,23 +70,23 @@ function startListening(): typeof listening {
   const sampling = new RequestSampling(arrivals, onSkipped);
   const servers = new Servers(onAnswer, arrivals, sampling);
   // For a connection that was there before, or that no listening socket made. Announcing every request would cost more than the rest.
-  const stopAwaitingFirst = listen<{ server: EventEmitter }>('http.server.request.start', ({ server }) => {
+  const stopAwaitingFirst = listen<{ server: EventEmitter }>(WORK_CHANNELS.request, ({ server }) => {
     servers.meet(server);
     // Node is still walking the list of subscribers.
     queueMicrotask(stopAwaitingFirst);
   });
   const subscriptions = [
     stopAwaitingFirst,
-    listen('tracing:net.server.listen:asyncStart', arrivals.onListen),
-    listen<{ socket: Socket }>('net.server.socket', (message) => {
+    listen(WORK_CHANNELS.listen, arrivals.onListen),
+    listen<{ socket: Socket }>(WORK_CHANNELS.serverSocket, (message) => {
       arrivals.onSocket(message);
       if (arrivals.awaitsLateRequest) sampling.lookAgain();
       servers.meet(Reflect.get(message.socket, 'server'));
       followLoadedPackages();
     }),
-    listen('net.client.socket', followLoadedPackages),
-    listen<{ fastify: Fastify }>('fastify.initialization', ({ fastify }) => followFastify(fastify)),
-    listen(LABEL_CHANNEL, onLabel),
+    listen(WORK_CHANNELS.clientSocket, followLoadedPackages),
+    listen<{ fastify: Fastify }>(WORK_CHANNELS.fastify, ({ fastify }) => followFastify(fastify)),
+    listen(WORK_CHANNELS.label, onLabel),
   ];
   function stop(): void {
     for (const unsubscribe of subscriptions) unsubscribe();
@@ -117,9 +103,10 @@ function setSources(next: RequestSource[]): void {
   if (next.length === 0) listening.stop();
 }
 
-/** Follows this thread's requests and labels from now on. */
-export function requestContext(following: Following = 'all'): RequestSource {
-  const source: RequestSource = {
+/** Follows this thread's requests and labels from now on. `awaited` is an object to make the source of. */
+export function requestContext(following: Following = 'all', awaited = {}): RequestSource {
+  startAwaited();
+  const source: RequestSource = Object.assign(awaited, {
     following,
     storage: cell.storage,
     describe,
@@ -133,7 +120,7 @@ export function requestContext(following: Following = 'all'): RequestSource {
     release() {
       if (sources.includes(source)) setSources(sources.filter((each) => each !== source));
     },
-  };
+  } satisfies RequestSource);
   setSources([...sources, source]);
   return source;
 }
