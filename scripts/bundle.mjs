@@ -32,6 +32,7 @@ const STATELESS = /^model\/(errors|format|frame|names|numbers|phases|record|usag
 const PARTS = {
   snapshots: /^model\/(bins|counters|delay|distribution|histogram|snapshot.*)\.js$/,
   stalls: /^(analysis\/|source-maps\/(?!built-ins))/,
+  contexts: /^monitor\/contexts\.js$/,
   requests: /^(monitor\/requests\/|model\/routes\.js)/,
   resources: /^(monitor\/resources\/|model\/(resources|census.*)\.js)/,
   waits: /^(monitor\/waits\/|model\/wait(-table)?\.js)/,
@@ -114,13 +115,25 @@ function borrowingFromIndex(entry) {
   return borrowing(() => true, `require('${index}')[${SHARED_MODULES}]`);
 }
 
+/** This text never changes, and takes longer to make than all the rest of `requestContext`. */
+const withCluePaths = {
+  name: 'clue paths',
+  setup(bundler) {
+    const { pathsAsText } = createRequire(root)('./build-lib/monitor/requests/clues.js');
+    bundler.onLoad({ filter: /requests[\\/]requests\.ts$/ }, ({ path }) => ({
+      loader: 'ts',
+      contents: readFileSync(path, 'utf8').replace('pathsAsText()', () => JSON.stringify(pathsAsText())),
+    }));
+  },
+};
+
 /** Exports a function that takes index.js's `offer`, and returns the offers of the part. */
 async function textOf(part) {
   const { imports, offers } = offerOf(modulesOf(part));
   const { outputFiles } = await build({
     ...forNode,
     stdin: { contents: `${imports} offers = { ${offers} };`, resolveDir: lib },
-    plugins: [builtinsFromProcess, borrowing((name) => partOf(name) !== part, 'offer')],
+    plugins: [builtinsFromProcess, withCluePaths, borrowing((name) => partOf(name) !== part, 'offer')],
     bundle: true,
     format: 'cjs',
     write: false,

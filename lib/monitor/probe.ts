@@ -64,9 +64,10 @@ export class Probe {
   readonly recentStalls = new RecentStalls();
   readonly timerHooks: TimerHooks = { numberOf: undefined, onLate: undefined };
   readonly #recordingRing: Float64Array | null;
-  readonly #contexts: Contexts;
   readonly #delivery = new Delivery();
   readonly #undo: (() => void)[];
+  /** Made for the first source, since its code is compiled then. */
+  #contexts: Contexts | undefined;
   #ring: Float64Array | null = null;
   #isRunning = true;
   #deliversEvents = false;
@@ -83,7 +84,6 @@ export class Probe {
     this.native = spareNatives.pop() ?? createNative();
     this.memory = new SharedMemory(binding().layout, storage?.cells);
     this.#recordingRing = storage?.ring ?? null;
-    this.#contexts = new Contexts(this.native, this.memory);
     this.#undo = [
       onLoopExit({ before: () => this.#endStretch(EXIT), after: () => this.#exited() }, isPreloaded),
     ];
@@ -186,9 +186,12 @@ export class Probe {
       readsMemory,
       watchdog: watchdogFor(subscribers),
     });
-    const sources = subscribers.filter(watchesStalls).flatMap(({ settings }) => settings.context ?? []);
-    // One that is still awaited has no storage.
-    this.#contexts.track(sources.filter(({ storage }) => storage));
+    // A source that is still awaited has no storage.
+    const sources = subscribers
+      .filter(watchesStalls)
+      .flatMap(({ settings: { context } }) => (context?.storage ? context : []));
+    if (sources.length > 0) this.#contexts ??= new Contexts(this.native, this.memory);
+    this.#contexts?.track(sources);
   }
 
   /** Once the program has used `label`, a monitor without a context of its own gets the labels. */
@@ -259,7 +262,7 @@ export class Probe {
         hadStall = this.#sendWaiting();
         // Events come just before the stall that they belong to, which still needs its contexts.
         const { phaseStart, stretchStart = phaseStart } = this.memory;
-        if (phaseStart - stretchStart < this.#stallThreshold) this.#contexts.forget();
+        if (phaseStart - stretchStart < this.#stallThreshold) this.#contexts?.forget();
       } catch {
         // The program has broken a built-in that we use. A stall that is taken is still recorded.
         while (this.native.takeStall());
@@ -278,7 +281,7 @@ export class Probe {
   }
 
   #collectContexts(): void {
-    this.#contexts.collect((source, { first, last, store }) => {
+    this.#contexts?.collect((source, { first, last, store }) => {
       const isStreamed = this.#delivery.subscribers.some(
         ({ settings }) => settings.stream && settings.context === source,
       );
@@ -291,14 +294,14 @@ export class Probe {
     const make = this.#makerOf(raw, handle);
     if (subscribers === this.#delivery.subscribers) {
       this.recentStalls.add(raw, this.#withRequests(make));
-      this.#contexts.noteStall(raw, this.#stallThreshold, () =>
+      this.#contexts?.noteStall(raw, this.#stallThreshold, () =>
         parse(this.native.samplesOf(handle, WITHOUT_MAPS)),
       );
     }
     for (const subscriber of subscribers) {
       const { stallThreshold, context } = subscriber.settings;
       this.#delivery.sendStall(subscriber, raw, () =>
-        make(stallThreshold, context && this.#contexts.notesOf(context)),
+        make(stallThreshold, context && (this.#contexts?.notesOf(context) ?? [])),
       );
     }
   }
@@ -311,7 +314,7 @@ export class Probe {
   #withRequests(make: StallMaker): () => Stall<RequestContext> {
     const source = this.#delivery.subscribers.find(({ settings }) => settings.context?.clues)?.settings
       .context;
-    const notes = source && this.#contexts.notesOf(source);
+    const notes = source && this.#contexts?.notesOf(source);
     const threshold = this.#stallThreshold;
     return () => make(threshold, notes) as Stall<RequestContext>;
   }
