@@ -65,14 +65,26 @@ const cpuOf = (code: string): string => `${code}; setTimeout(() => {
     require('node:fs').writeSync(1, String((user + system) / 1000));
   }, 60);`;
 
+/** The code that follows requests is compiled when the first server listens. */
+const LISTEN = "require('node:http').createServer().listen(0, '127.0.0.1')";
+
 function time(): string[][] {
-  const times = inTurns(
-    31,
-    Object.values(STARTS).map((code) => timed(code)),
-  );
+  const times = inTurns(31, [
+    ...Object.values(STARTS).map((code) => timed(code)),
+    timed(LISTEN),
+    timed(`${REGISTER}; ${LISTEN}`),
+  ]);
+  const [bareServer, server] = times.slice(-2);
   const [bare, registered] = inTurns(21, ['', REGISTER].map(cpuOf));
   return [
     ...Object.keys(STARTS).map((name, index) => [name, `${withError(times[index], 1)} ms`]),
+    [
+      'in a program that starts a server',
+      `${withError(
+        server.map((time, index) => time - bareServer[index]),
+        1,
+      )} ms`,
+    ],
     [
       'its CPU time in all threads',
       `${withError(
