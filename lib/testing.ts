@@ -28,9 +28,12 @@ const STALLS_LISTED = 5;
 const LEAKS_LISTED = 10;
 const LOOK_EVERY_MS = 5;
 
+/** As for budgets and `--fail-on-stall`. */
+const counts = ({ kind }: Pick<Stall, 'kind'>): boolean => kind !== 'expected' && kind !== 'loading';
+
 /** A stall that several callbacks share names each of them, with its own time. */
 function linesOf(stall: Stall, threshold: number): string[] {
-  const blocks = incidentsOf(stall, threshold).filter(({ kind }) => kind !== 'expected');
+  const blocks = incidentsOf(stall, threshold).filter(counts);
   const lines = blocks
     .slice(0, STALLS_LISTED)
     .map(
@@ -61,7 +64,7 @@ export async function assertNoStall<Result>(
     loop.on('stall', (stall) => {
       // The code under test is not to blame for time before it began.
       const ownTime = ownTimeOf(stall) - Math.max(0, began - stall.start);
-      if (ownTime >= threshold && stall.kind !== 'expected') stalls.push(stall);
+      if (ownTime >= threshold && counts(stall)) stalls.push(stall);
     });
     began = performance.now();
     result = await fn();

@@ -63,6 +63,23 @@ describe('assertNoStall', () => {
   });
 });
 
+withStacks('assertNoStall, with stacks,', () => {
+  it('passes for a dependency that is slow to load, and fails for a slow call into it', async () => {
+    const cwd = folderWith({
+      'node_modules/slow/index.js': `
+        exports.call = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
+        exports.call();`,
+      'app.js': `
+        const { assertNoStall } = require('loopscope/testing');
+        assertNoStall(() => require('slow'), { threshold: 300 })
+          .then((slow) => assertNoStall(() => slow.call(), { threshold: 300 }).catch(({ code }) => code))
+          .then(console.log);`,
+    });
+    const { stdout, stderr } = await startNode(['app.js'], { cwd }).ended;
+    assert.equal(stdout, 'ERR_ASSERTION\n', stderr);
+  });
+});
+
 withStacks('a blocking test fails with its culprit', () => {
   it('and with each of several that share a stall', async () => {
     const message = await inChild(async () => {
