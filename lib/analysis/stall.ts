@@ -5,7 +5,7 @@ import type { RawStall } from '../model/record.js';
 import type { Block, Charge, Stall, StallFacts } from '../model/stall.js';
 import { activityOf, mainActivity } from './activity.js';
 import { blocksOf, type Part } from './blocks.js';
-import { divideByCause } from './causes.js';
+import { divideByCause, unwatchedTime } from './causes.js';
 import { framesToPlace, placeSuspect } from './culprit.js';
 import { type Judgement, judge } from './judge.js';
 import { type CodeFrame, type CodeSample, heaviest, stackInSource, weighSamples } from './samples.js';
@@ -60,7 +60,12 @@ function judgeStall(whole: Analysis, blocks: Analysis[], threshold: number): Jud
   if (judgement.kind !== 'block') return judgement;
   const long = blocks.filter(({ raw }) => makesStall(raw, whole.raw.duration, threshold));
   if (long.length === 0 && whole.raw.callbacks > 1) return { ...judgement, kind: 'overload', suspect: null };
-  const unexcused = long.map((block) => block.judgement()).filter(({ kind }) => kind === 'block');
+  // Nothing can be said of the time before the monitor had started, however long that took.
+  const watched = ({ raw }: Analysis): number => raw.duration - unwatchedTime(raw);
+  const unexcused = long
+    .sort((a, b) => watched(b) - watched(a))
+    .map((block) => block.judgement())
+    .filter(({ kind }) => kind === 'block');
   // A short callback that waited for a CPU can outlast the one that blocked, and tells nothing.
   return unexcused.find(({ telling }) => telling.length > 0) ?? unexcused[0] ?? judgement;
 }

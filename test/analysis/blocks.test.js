@@ -87,22 +87,43 @@ withStacks("a stall's blocks", () => {
   });
 });
 
-describe('a stall whose longest callback only waited for a CPU', () => {
-  it('goes by the longest that blocked', () => {
-    const idle = { gc: 0, gcCpu: 0, throttled: 0, suspended: 0, runnable: 0, asleep: 0 };
-    const span = (start, cpu, runQueue) => ({
-      start,
-      duration: cpu + runQueue,
-      times: { ...idle, cpu, runQueue },
-    });
-    const blocks = [span(0, 2, 98), span(100, 60, 0)].map((each) => ({ ...each, phase: 1, callbacks: 1 }));
-    const raw = { ...span(0, 62, 98), phases: [0, 160], watchedFrom: 0, callbacks: 2, expected: 0, blocks };
-    const sampleIn = (name, time) => {
-      const place = { function: name, file: '/srv/app.js', line: time, column: 1 };
-      return { time, weight: 4, state: 'running', stack: [{ ...place, placed: true, original: place }] };
+describe('a stall goes by the longest callback that is known to have blocked', () => {
+  const idle = { gc: 0, gcCpu: 0, throttled: 0, suspended: 0, runnable: 0, asleep: 0 };
+  const span = (start, cpu, runQueue) => ({
+    start,
+    duration: cpu + runQueue,
+    times: { ...idle, cpu, runQueue },
+  });
+  const sampleIn = (name, time) => {
+    const place = { function: name, file: '/srv/app.js', line: time, column: 1 };
+    return { time, weight: 4, state: 'running', stack: [{ ...place, placed: true, original: place }] };
+  };
+  /** The first callback lasts 100 ms, and the second 60. */
+  function culpritAfter(cpu, watchedFrom, ...samples) {
+    const blocks = [span(0, cpu, 100 - cpu), span(100, 60, 0)].map((each) => ({
+      ...each,
+      phase: 1,
+      callbacks: 1,
+    }));
+    const raw = {
+      ...span(0, cpu + 60, 100 - cpu),
+      phases: [0, 160],
+      watchedFrom,
+      callbacks: 2,
+      expected: 0,
+      blocks,
     };
-    const samples = () => [sampleIn('heldUp', 1), sampleIn('blocker', 130)];
-    assert.equal(analyseStall(raw, { threadId: 0, threshold: 50, samples }).culprit?.function, 'blocker');
+    const source = { threadId: 0, threshold: 50, samples: () => [...samples, sampleIn('blocker', 130)] };
+    return analyseStall(raw, source).culprit?.function;
+  }
+
+  it('not by one that only waited for a CPU', () => {
+    assert.equal(culpritAfter(2, 0, sampleIn('heldUp', 1)), 'blocker');
+  });
+
+  it('not by one that was mostly over before the monitor had started', () => {
+    assert.equal(culpritAfter(100, 70), 'blocker');
+    assert.equal(culpritAfter(100, 20, sampleIn('first', 50)), 'first');
   });
 });
 
