@@ -2,7 +2,8 @@
 //
 // Each of the workloads in mixed/ runs three parts on real libraries, and times them itself. The rows of its
 // report should add up to the busy time, leave under 5% unknown, and give each part that has over a tenth of
-// that time within 10% of its own clock. The verdict should name a part only if that part blocked the most.
+// that time within 10% of its own clock. The verdict should name a part only if that part blocked the most,
+// and a wait for a CPU only if the parts had one, and none would have blocked without it.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -11,7 +12,7 @@ import { join } from 'node:path';
 import type { Summary } from '../build-lib/model/summary.js';
 import { median, printTable } from './figures.ts';
 
-type Truth = Record<string, { time: number; blocked: number; longest: number }>;
+type Truth = Record<string, { time: number; blocked: number; waited: number; longestOwn: number }>;
 
 const [seconds = '8', ...chosen] = process.argv.slice(2);
 const CLI = join(import.meta.dirname, '../dist/cli/main.js');
@@ -29,6 +30,13 @@ function isVerdictTrue({ verdict }: Summary, truth: Truth): boolean {
   const mostBlocked = Math.max(...Object.values(truth).map(({ blocked }) => blocked));
   const named = Object.keys(truth).find((name) => verdict.headline.includes(name));
   if (named) return truth[named].blocked >= Math.max(THRESHOLD, TIE * mostBlocked);
+  if (verdict.headline.startsWith('Waiting for a CPU')) {
+    const parts = Object.values(truth);
+    return (
+      parts.some(({ waited }) => waited >= THRESHOLD) &&
+      parts.every(({ longestOwn }) => longestOwn < THRESHOLD)
+    );
+  }
   // Jobs that come together can overload the loop for longer than any part blocks it.
   return verdict.status === 'overloaded' || (verdict.status !== 'blocked' && mostBlocked === 0);
 }

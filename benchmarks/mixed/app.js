@@ -1,6 +1,7 @@
 // Runs one workload, and prints what its own clock gave each part: node app.js <index> <milliseconds>
 const { spawn } = require('node:child_process');
 const { once } = require('node:events');
+const fs = require('node:fs');
 const { CLIENTS, jobsOf } = require('./jobs.js');
 const PARTS = require('./parts.js');
 
@@ -11,14 +12,24 @@ const duration = Number(process.argv[3]);
 const loop = require('../../dist/index.js').monitor();
 const parts = loop.expect(() => Object.fromEntries(Object.keys(mix).map((name) => [name, PARTS[name]()])));
 loop.stop();
-const truth = Object.fromEntries(Object.keys(mix).map((name) => [name, { time: 0, blocked: 0, longest: 0 }]));
+const truth = Object.fromEntries(
+  Object.keys(mix).map((name) => [name, { time: 0, blocked: 0, waited: 0, longestOwn: 0 }]),
+);
+
+const schedstat = fs.openSync('/proc/thread-self/schedstat');
+const text = Buffer.alloc(96);
+const waitForCpu = () =>
+  text.latin1Slice(0, fs.readSync(schedstat, text, 0, text.length, 0)).split(' ')[1] / 1e6;
 
 function perform(name) {
+  const waitedBefore = waitForCpu();
   const start = performance.now();
   let time = 0;
   for (; time < mix[name]; time = performance.now() - start) parts[name]();
   truth[name].time += time;
-  truth[name].longest = Math.max(truth[name].longest, time);
+  const waited = waitForCpu() - waitedBefore;
+  truth[name].waited += waited;
+  truth[name].longestOwn = Math.max(truth[name].longestOwn, time - waited);
   if (time >= THRESHOLD) truth[name].blocked += time;
   return 'done';
 }

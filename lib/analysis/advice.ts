@@ -61,7 +61,7 @@ export function adviceFor(
     return `${remedy(stall)} The process was paused ${share}, which no code is to blame for.`;
   if (isThrottled(all))
     return `${remedy(stall)} The container's CPU limit also held the thread back ${share}.`;
-  return `${remedy(stall)} The host was busy too: the thread waited for a CPU ${share}.`;
+  return `${remedy(stall)} The thread also waited for a CPU ${share}.`;
 }
 
 export const ACCEPT_ADVICE =

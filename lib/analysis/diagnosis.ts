@@ -60,12 +60,12 @@ export const DIAGNOSES: Record<Diagnosis, Row> = {
   },
   descheduled: {
     shows: ({ heldUp, cause }) => heldUp && cause === 'descheduled',
-    label: 'Busy host',
+    label: 'Waiting for a CPU',
     against: 'host',
     blamesCode: false,
-    subject: 'A busy host',
+    subject: 'Waiting for a CPU',
     advice:
-      'The thread was ready to run, but other threads and processes had the CPU. Look at the load on the host and at the CPU limit of the container before changing any code.',
+      "The thread was ready to run, but had no CPU. Other processes may have had it, or this one's own threads: workers, the thread pool, or V8's compiler and garbage collector. Look at the load on the host and at how many cores the process may use before changing any code.",
   },
   overload: {
     shows: ({ kind }) => kind === 'overload',

@@ -129,7 +129,7 @@ describe('the parts of a stall', () => {
   it('blame no short callback for a block that a busy host made', () => {
     const held = { caller: exportOrders, duration: 200, causes: { descheduled: 190, cpu: 10 } };
     assert.deepEqual(totalsOf([stallOfBlocks([held, { ...login, duration: 15 }])]), [
-      ['A busy host', 1, 1, 200],
+      ['Waiting for a CPU', 1, 1, 200],
     ]);
   });
 
@@ -212,7 +212,10 @@ describe('the verdict', () => {
     const headline = (fields) =>
       verdictFor([stallWith({ kind: 'loading', duration: 900 }), stallWith(fields)]).headline;
     assert.equal(headline({ causes: { gc: 100 } }), 'Garbage collection blocked the event loop for 100 ms');
-    assert.equal(headline({ causes: { descheduled: 100 } }), 'A busy host blocked the event loop for 100 ms');
+    assert.equal(
+      headline({ causes: { descheduled: 100 } }),
+      'Waiting for a CPU blocked the event loop for 100 ms',
+    );
   });
 
   it("tells a container's CPU limit from a busy host, and keeps the blame on code that is slow by itself", () => {
