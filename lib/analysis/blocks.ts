@@ -13,7 +13,7 @@ export interface Part {
   samples: CodeSample[];
 }
 
-type Span = Pick<RawBlock, 'start' | 'duration'>;
+export type Span = Pick<RawBlock, 'start' | 'duration'>;
 
 export const holds = ({ start, duration }: Span, time: number): boolean =>
   time >= start && time <= start + duration;

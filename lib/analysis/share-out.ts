@@ -28,7 +28,7 @@ export const shareOf = (sample: CodeSample): Share => ({
   pause: pauseOf(sample),
 });
 
-/** The shares add up to `causes`. A wait for a CPU lies under the code only if `isBlamed`. */
+/** The shares add up to `causes`. A wait for a CPU lies under the code that was seen to wait, or else `isBlamed`. */
 function shareOut(causes: Record<Cause, number>, samples: readonly CodeSample[], isBlamed: boolean): Share[] {
   const seen = (...states: RawSample['state'][]): CodeSample[] =>
     samples.filter(({ state, weight }) => weight > 0 && states.includes(state));
@@ -38,12 +38,18 @@ function shareOut(causes: Record<Cause, number>, samples: readonly CodeSample[],
     return some.map((sample) => ({ time: sample.weight * scale, sample, pause: pause ?? pauseOf(sample) }));
   };
   const [running, collecting] = [seen('running', 'any'), seen('gc')];
+  // Each sample has the wait that followed the one before it.
+  const queued = running.flatMap((sample, index) => {
+    const weight = running[index + 1]?.queued;
+    return weight ? { ...sample, weight } : [];
+  });
+  const waiting = queued.length > 0 || !isBlamed ? queued : seen('running', 'any', 'gc', 'asleep');
   return [
     ...among(running, causes.cpu),
     ...among(seen('asleep', 'any'), causes['sync-wait']),
     ...among(seen('any'), causes.unknown),
     ...among(collecting.length > 0 ? collecting : running, causes.gc, GARBAGE_COLLECTOR),
-    ...among(isBlamed ? seen('running', 'any', 'gc', 'asleep') : [], causes.descheduled, WAITING_FOR_CPU),
+    ...among(waiting, causes.descheduled, WAITING_FOR_CPU),
     ...among([], causes.suspended, PAUSED),
   ].filter(({ time }) => time > 0);
 }

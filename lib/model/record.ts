@@ -45,6 +45,12 @@ export interface RawSample {
   native?: number;
   context?: number;
   systemCall?: string;
+  /**
+   * The busy time off the CPU since the running sample before, outside garbage collection: ready to run,
+   * and the rest. Only where all busy time is sampled at a high rate.
+   */
+  queued?: number;
+  slept?: number;
   late?: true;
   expected?: true;
 }

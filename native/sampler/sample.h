@@ -58,6 +58,12 @@ using NativeStack = std::vector<std::shared_ptr<const NativeFrame>>;  // Innermo
 // An interrupt cannot tell which of the first three came before it.
 enum class SampleState { kRunning, kAsleep, kCollecting, kAny };
 
+// Milliseconds of busy time since the running sample before.
+struct OffCpu {
+  double queued = 0;  // Ready to run, but without a CPU.
+  double slept = 0;   // The rest, so also what a hypervisor took.
+};
+
 struct SampleFacts {
   double serial = 0;
   double time = 0;
@@ -66,6 +72,7 @@ struct SampleFacts {
   bool expected = false;
   bool late = false;
   const char* system_call = nullptr;
+  OffCpu off_cpu = {};
 };
 
 struct Sample : SampleFacts {

@@ -29,7 +29,10 @@ void Thin(std::vector<Sample>& samples) {
   for (Sample& sample : samples) {
     std::optional<size_t>& partner = unpaired[static_cast<int>(sample.state)];
     if (partner) {
-      kept[*std::exchange(partner, std::nullopt)].weight += sample.weight;
+      Sample& both = kept[*std::exchange(partner, std::nullopt)];
+      both.weight += sample.weight;
+      both.off_cpu.queued += sample.off_cpu.queued;
+      both.off_cpu.slept += sample.off_cpu.slept;
     } else {
       partner = kept.size();
       kept.push_back(std::move(sample));

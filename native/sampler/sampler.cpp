@@ -8,6 +8,9 @@ constexpr int kMostAttempts = 200;
 constexpr double kLongestWaitForSleepMs = 0.5;
 // Shorter waits in collections add up to one sample.
 constexpr double kShortestSampledWaitMs = 2;
+// Whoever asks for this rate wants short callbacks told apart, and the loop's thread helps.
+constexpr double kHighRateIntervalMs = 4;
+constexpr size_t kMostHalfNamed = 64;
 
 }  // namespace
 
@@ -31,6 +34,13 @@ void Sampler::Configure(const SamplerSettings& settings) {
   tracks_contexts_ = settings.tracks_contexts;
 
   contexts_ = settings.tracks_contexts ? owned_contexts_.get() : nullptr;
+  has_high_rate_ = settings.interval <= kHighRateIntervalMs;
+  bool times_off_cpu = settings.all_busy_time && has_high_rate_;
+  if (times_off_cpu != (off_cpu_ != nullptr)) {
+    off_cpu_ = nullptr;
+    owned_off_cpu_ = times_off_cpu ? std::make_unique<OffCpuClock>(hooks_) : nullptr;
+    off_cpu_ = owned_off_cpu_.get();
+  }
   timer_->SetInterval(settings.interval);
 }
 
@@ -50,12 +60,15 @@ void Sampler::OnTick(void* sampler, const platform::Registers& registers, double
   if (start >= 0 && self.hooks_.clock().Exact() - start < self.shortest_stretch_.Get()) return;
   if (self.open_collections_ > 0)
     return self.time_collecting_.Set(self.time_collecting_.Get() + cpu_time);
-  self.Take(&registers, SampleState::kRunning, cpu_time);
+  OffCpuClock* off_cpu = self.off_cpu_;
+  self.Take(&registers, SampleState::kRunning, cpu_time,
+            off_cpu ? off_cpu->TakeSinceLast() : OffCpu());
 }
 
 // A finalizer can set off one collection before another has been announced as over.
 void Sampler::CollectionBegins(bool major) {
   bool outermost = open_collections_++ == 0;
+  if (outermost && major && has_high_rate_) NameBeforeMoving();
   if (outermost && owned_contexts_) owned_contexts_->Keep(collections_);
   major_collections_ += major;
   collections_ += outermost;
@@ -64,6 +77,7 @@ void Sampler::CollectionBegins(bool major) {
 void Sampler::CollectionWaited(double ms) {
   bool samples_all = shortest_stretch_.Get() == 0;
   if (samples_all) waited_collecting_ += std::max(ms, 0.0);
+  if (owned_off_cpu_) owned_off_cpu_->LeaveOut(std::max(ms, 0.0));
 }
 
 // The stack is still that of the code that set the collection off.
@@ -93,13 +107,16 @@ double Sampler::NextSerial() {
   return serial;
 }
 
-void Sampler::Take(const platform::Registers* registers, SampleState state, double weight) {
+void Sampler::Take(const platform::Registers* registers, SampleState state, double weight,
+                   OffCpu off_cpu) {
   RawSample* sample = ring_.Back();
   if (sample == nullptr) return;
   sample->serial = NextSerial();
   sample->time = hooks_.clock().Exact();
   sample->weight = weight;
   sample->state = state;
+  sample->queued = off_cpu.queued;
+  sample->slept = off_cpu.slept;
   sample->expected = hooks_.callbacks().is_expected();
   sample->major_collections = major_collections_;
   walker_.Walk(registers, sample->stack);
@@ -110,6 +127,14 @@ void Sampler::Take(const platform::Registers* registers, SampleState state, doub
     contexts->Note(SampledContexts::kLoopThread, sample->serial, contexts->Current(), collections_);
   }
   ring_.Push();
+}
+
+template <typename Work>
+auto Sampler::WhileNaming(Work work) {
+  while (naming_.exchange(true)) uv_sleep(1);
+  auto result = work();
+  naming_ = false;
+  return result;
 }
 
 // A stack counts only if the thread did not run while it was read. A sleep can be shorter than that
@@ -132,7 +157,7 @@ std::optional<Sample> Sampler::SampleAsleep(const platform::ThreadState& thread,
     if (thread.CpuTime() != cpu_time) continue;
     if (contexts)
       contexts->Note(SampledContexts::kWatchdogThread, facts.serial, stores, collections);
-    return Sample{facts, Symbolize(raw, major_collections)};
+    return Sample{facts, WhileNaming([&] { return Symbolize(raw, major_collections); })};
   }
   return std::nullopt;
 }
@@ -184,11 +209,30 @@ std::optional<Labelled> Sampler::DescribeWork() {
 }
 
 void Sampler::Drain(const std::function<bool(double)>& wanted, std::vector<Sample>& samples) {
+  std::vector<HalfNamed> taken = WhileNaming([&] {
+    NameRing(wanted);
+    return std::exchange(half_named_, {});
+  });
+  for (auto& [sample, native] : taken) {
+    if (!wanted(sample.time)) continue;
+    sample.native = native_names_.Name(native);
+    samples.push_back(std::move(sample));
+  }
+}
+
+// The samples that the watchdog has not yet come for would lose their stacks. It never waits.
+void Sampler::NameBeforeMoving() {
+  if (naming_.exchange(true)) return;
+  if (half_named_.size() < kMostHalfNamed) NameRing([](double) { return true; });
+  naming_ = false;
+}
+
+void Sampler::NameRing(const std::function<bool(double)>& wanted) {
   for (; const RawSample* raw = ring_.Front(); ring_.Pop()) {
     if (!wanted(raw->time)) continue;
-    samples.push_back({{raw->serial, raw->time, raw->weight, raw->state, raw->expected},
-                       Symbolize(raw->stack, raw->major_collections),
-                       native_names_.Name(raw->native)});
+    SampleFacts facts{raw->serial, raw->time, raw->weight, raw->state, raw->expected};
+    facts.off_cpu = {raw->queued, raw->slept};
+    half_named_.push_back({{facts, Symbolize(raw->stack, raw->major_collections)}, raw->native});
   }
 }
 

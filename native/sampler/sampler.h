@@ -5,6 +5,7 @@
 
 #include "hooks/hooks.h"
 #include "sampler/native_names.h"
+#include "sampler/off_cpu_clock.h"
 #include "sampler/ring.h"
 #include "sampler/sampled_contexts.h"
 #include "sampler/stuck_work.h"
@@ -61,8 +62,9 @@ class Sampler {
   void Drain(const std::function<bool(double)>& wanted, std::vector<Sample>& samples);
 
  private:
+  // No initial values, which would touch the ring's pages.
   struct RawSample {
-    double serial, time, weight;
+    double serial, time, weight, queued, slept;
     SampleState state;
     bool expected;
     uint32_t major_collections;
@@ -70,13 +72,24 @@ class Sampler {
     RawNativeStack native;
   };
 
+  // Its JavaScript has names. Native code does not move, so its names can wait.
+  struct HalfNamed {
+    Sample sample;
+    RawNativeStack native;
+  };
+
   Sampler(napi_env env, Hooks& hooks, const ReadableIsolate& isolate);
 
   static void OnTick(void* sampler, const platform::Registers& registers, double cpu_time);
-  void Take(const platform::Registers* registers, SampleState state, double weight);
+  void Take(const platform::Registers* registers, SampleState state, double weight,
+            OffCpu off_cpu = {});
   double NextSerial();
   template <typename Read>
   bool ReadWork(Read read);
+  void NameBeforeMoving();
+  template <typename Work>
+  auto WhileNaming(Work work);
+  void NameRing(const std::function<bool(double)>& wanted);
   Stack Symbolize(const RawStack& raw, uint32_t major_collections);
 
   napi_env env_;
@@ -85,9 +98,13 @@ class Sampler {
   StackWalker walker_;
   StackWalker asleep_walker_;
   Ring<RawSample, 64> ring_;
-  Symbolizer symbolizer_;
   NativeNames native_names_;
+
+  // The thread that sets this may empty the ring and use the next three.
+  std::atomic<bool> naming_{false};
+  Symbolizer symbolizer_;
   uint32_t symbolized_after_ = 0;
+  std::vector<HalfNamed> half_named_;
 
   // Both count beginnings and ends. The first is odd during a collection.
   std::atomic<uint32_t> collections_{0};
@@ -98,6 +115,9 @@ class Sampler {
   std::atomic<int> open_collections_{0};
 
   Published shortest_stretch_;
+  bool has_high_rate_ = false;
+  std::unique_ptr<OffCpuClock> owned_off_cpu_;
+  std::atomic<OffCpuClock*> off_cpu_{nullptr};
   std::atomic<bool> tracks_contexts_{false};
   std::unique_ptr<SampledContexts> owned_contexts_;
   std::atomic<SampledContexts*> contexts_{nullptr};

@@ -7,6 +7,8 @@ namespace {
 
 // A record that outgrew the recording would be lost, stall and all.
 constexpr size_t kMostMapBytesInRecord = 4 << 20;
+// Less is the time between the readings of two clocks.
+constexpr double kLeastOffCpuMs = 0.02;
 
 // A list that holds each distinct item once.
 template <typename Key>
@@ -141,6 +143,9 @@ void WriteSamples(const std::vector<Sample>& samples, Reader reader, const Conte
       native.Add(
           json::Number(add(native_frames, '[' + frame->function + ',' + frame->library + ']')));
     if (!sample.native.empty()) value.Set("native", add(native_stacks, native.End()));
+    auto [queued, slept] = sample.off_cpu;
+    if (queued >= kLeastOffCpuMs) value.Set("queued", json::Number(queued, 2));
+    if (slept >= kLeastOffCpuMs) value.Set("slept", json::Number(slept, 2));
     if (sample.late) value.SetFlag("late", true);
     if (sample.expected) value.SetFlag("expected", true);
     if (sample.system_call != nullptr) value.Set("systemCall", json::Word(sample.system_call));

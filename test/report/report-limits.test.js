@@ -175,6 +175,58 @@ describe('the busy time of a thread', () => {
       ['(unknown)', 10, 10],
     ]);
   });
+
+  /** Samples of 4 ms, 10 ms apart, each given as its function and its other fields. */
+  const samplesIn = (...all) =>
+    all.map(([name, fields], index) => ({
+      time: 10 * (index + 1),
+      weight: 4,
+      state: 'running',
+      stack: [{ ...frame(name), original: frame(name) }],
+      context: { store: { operation: name } },
+      ...fields,
+    }));
+  function totalsOf(samples, times, stall) {
+    const busyTime = new BusyTime();
+    if (stall) busyTime.addStall(stall, samples, 50, true);
+    busyTime.addProfile(samples);
+    const { busyTree, routes } = busyTime.result(...times);
+    const rows = topFunctions(busyTree, '/').map(({ culprit, total }) => [
+      culprit.function,
+      Math.round(total),
+    ]);
+    const totals = Object.fromEntries(rows);
+    for (const { route, total } of routes) assert.equal(Math.round(total), totals[route]);
+    return totals;
+  }
+
+  it('charges a wait for a CPU to the code that waited, and spreads only what no sample has', () => {
+    const samples = samplesIn(['minify'], ['zip', { queued: 6 }]);
+    assert.deepEqual(totalsOf(samples, [14, 0, 6]), { minify: 10, zip: 4, '(waiting for a CPU)': 6 });
+    assert.deepEqual(totalsOf(samples, [16, 0, 8]), { minify: 11, zip: 5, '(waiting for a CPU)': 8 });
+  });
+
+  it('puts the wait of a block that only the wait made long under its code', () => {
+    const samples = samplesIn(['minify'], ['zip', { queued: 30 }]);
+    const stall = stallOfBlocks([{ duration: 70, causes: { cpu: 30, descheduled: 40 } }]);
+    assert.deepEqual(totalsOf(samples, [70, 0, 40], stall), {
+      minify: 55,
+      zip: 15,
+      '(waiting for a CPU)': 40,
+    });
+  });
+
+  it('takes the time asleep from the clocks, but for what was stolen or is too much for its samples', () => {
+    const sleeping = (slept) => samplesIn(['work'], ['commit', { state: 'asleep' }], ['work', { slept }]);
+    assert.deepEqual(totalsOf(sleeping(7), [15, 0, 0]), { work: 8, commit: 7 });
+    assert.deepEqual(totalsOf(sleeping(3), [11, 0, 0]), { work: 8, commit: 3 });
+    assert.deepEqual(totalsOf(sleeping(20), [28, 0, 0]), { work: 8, commit: 8, '(unknown)': 12 });
+    assert.deepEqual(totalsOf(sleeping(7), [15, 0, 0, 0.2]), {
+      work: 10,
+      commit: 5,
+      '(waiting for a CPU)': 3,
+    });
+  });
 });
 
 describe('a timeline', () => {

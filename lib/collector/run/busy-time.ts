@@ -1,6 +1,6 @@
 import { activityOf } from '../../analysis/activity.js';
-import { holds } from '../../analysis/blocks.js';
-import { weightOf } from '../../analysis/culprit-totals.js';
+import { holds, type Span } from '../../analysis/blocks.js';
+import { addTimes, weightOf } from '../../analysis/culprit-totals.js';
 import { ownTimeOf } from '../../analysis/diagnosis.js';
 import type { CodeFrame, CodeSample } from '../../analysis/samples.js';
 import { type Share, shareOf, sharesOfStall } from '../../analysis/share-out.js';
@@ -22,28 +22,41 @@ import { packageOf, routeOf } from '../../model/names.js';
 import { sum } from '../../model/numbers.js';
 import { LIMITS, type ThreadResult } from '../../model/run.js';
 import type { BusyRow, StallRecord } from '../../model/summary.js';
+import { type Estimate, noEstimate, OffCpu } from './off-cpu.js';
 
 // Where a router has no patterns, each path is a route.
 const MOST_ROUTES = 1000;
 const OTHER_ROUTES = '(other routes)';
 const LOOPSCOPE = placeholder('(loopscope)');
+/** A few samples cannot stand for all sleep. Beyond this factor, nobody knows where the thread slept. */
+const MOST_SLEEP_CORRECTION = 2;
 
-/** Time in long blocks is measured by the clocks. The rest is estimated from the number of samples. */
-type Source = 'measured' | 'estimated';
+interface Route {
+  measured: BusyRow;
+  /** Without and with garbage collection. */
+  own: Estimate;
+  all: Estimate;
+}
 
-/** Divides all of a thread's busy time by stack and by route. A block counts the same here as in its culprit. */
+const ratio = (part: number, whole: number): number => (whole > 0 ? part / whole : 0);
+
+/**
+ * Divides all of a thread's busy time by stack and by route. Time in long blocks is measured by the clocks, and counts
+ * the same here as in its culprit. The rest is estimated from the samples.
+ */
 export class BusyTime {
   readonly #busy = new CallTree('all busy time', LIMITS.treeBytes);
   readonly #stalls = new CallTree('all stalls', LIMITS.treeBytes);
-  readonly #routes = new Map<string, Record<Source, BusyRow>>();
-  readonly #estimated = new Map<CallNode, number>();
+  readonly #routes = new Map<string, Route>();
+  readonly #estimated = new Map<CallNode, Estimate>();
+  readonly #offCpu = new OffCpu();
   /** In stalls: within long blocks, and around them. */
   readonly #cpuWait = { inBlocks: 0, inRest: 0 };
   readonly #gcTime = { measured: 0, estimated: 0 };
   /** The frames that stalls have shown, by their places. */
   readonly #located = new Map<string, CallFrame>();
   /** A block's samples come twice, with its stall and in a profile. Whichever comes first counts. */
-  #countedBlocks: { start: number; duration: number }[] = [];
+  #countedBlocks: Span[] = [];
   #profiledUntil = -Infinity;
 
   /** Returns the node of each sample. */
@@ -52,8 +65,10 @@ export class BusyTime {
     const nodes = samples.map((sample) => {
       const isCounted = blocks.some((block) => holds(block, sample.time));
       this.#profiledUntil = Math.max(this.#profiledUntil, sample.time);
-      const share = shareOf(isCounted ? { ...sample, weight: 0 } : sample);
-      return this.#add(share, stackOf(share), 'estimated');
+      const share = shareOf(sample);
+      const node = this.#busy.add(stackOf(share), isCounted ? 0 : share.time);
+      this.#offCpu.addSample(sample, isCounted ? [] : this.#addEstimate(share, node));
+      return node;
     });
     this.#countedBlocks = blocks.filter(({ start, duration }) => start + duration >= this.#profiledUntil);
     return nodes;
@@ -72,14 +87,17 @@ export class BusyTime {
     const { ofBlocks, ofRest } = sharesOfStall(stall, blocks, samples);
     const isNew = this.#profiledUntil <= stall.start;
     if (isNew) this.#countedBlocks.push(...blocks.map(({ start, duration }) => ({ start, duration })));
+    if (isNew) this.#offCpu.addStall(stall);
     const measured = new Set(ofBlocks);
+    const profileHasWaits = samples.some(({ queued }) => queued);
     for (const share of [...ofBlocks, ...ofRest]) {
       const stack = stackOf(share);
       this.#stalls.add(stack, share.time * weightOf(stall).time);
       const isCpuWait = share.pause === WAITING_FOR_CPU;
-      if (isCpuWait) this.#cpuWait[measured.has(share) ? 'inBlocks' : 'inRest'] += share.time;
-      const counts = share.pause === PAUSED || (measured.has(share) && (isNew || isCpuWait));
-      if (wasBusy && counts) this.#add({ ...share, time: share.time * busyScale }, stack, 'measured');
+      const isInProfile = !isNew && (!isCpuWait || profileHasWaits);
+      const counts = share.pause === PAUSED || (measured.has(share) && !isInProfile);
+      if (isCpuWait) this.#cpuWait[counts ? 'inBlocks' : 'inRest'] += share.time;
+      if (wasBusy && counts) this.#addMeasured({ ...share, time: share.time * busyScale }, stack);
       for (const frame of stack.filter(isOwnFrame)) this.#located.set(keyOfPlace(frame), frame);
     }
   }
@@ -99,27 +117,43 @@ export class BusyTime {
     const { root } = this.#busy;
     const { inBlocks, inRest } = this.#cpuWait;
     const left = (): number => busyTime - inRest - root.time;
-    const estimated = sum([...this.#estimated.values()], (time) => time);
-    const stolen = stolenShare * Math.max(0, left() + estimated);
-    const kept = left() < 0 && estimated > 0 ? Math.max(0, 1 + left() / estimated) : 1;
-    this.#reduceEstimates(root, 1 - kept);
+    const estimates = [...this.#estimated.values()];
+    const [sampled, asleep, queued] = (['time', 'asleep', 'queued'] as const).map((name) =>
+      sum(estimates, (each) => each[name]),
+    );
+    const stolen = stolenShare * Math.max(0, left() + sampled);
+
+    // The clocks take what a hypervisor stole for sleep.
+    const missed = this.#offCpu.missedSleep;
+    const sleepScale = 1 + ratio(missed > 0 ? Math.max(0, missed - stolen) : missed, asleep);
+    const sleepGain = Math.min(Math.max(sleepScale, 1 / MOST_SLEEP_CORRECTION), MOST_SLEEP_CORRECTION) - 1;
+    const estimated = sampled + asleep * sleepGain;
+    const kept = Math.max(
+      0,
+      1 + ratio(Math.min(0, left() - asleep * sleepGain - Math.max(0, queued - inRest)), estimated),
+    );
+    const timeOf = (each: Estimate): number => (each.time + each.asleep * sleepGain) * kept;
+    this.#correct(root, (each) => timeOf(each) - each.time);
     this.#addAtRoot(
       GARBAGE_COLLECTOR,
       Math.min(left(), gcTime - this.#gcTime.measured - this.#gcTime.estimated * kept),
     );
+
     // Both counts include waits on waking, which are no busy time, so they are only a limit.
-    const cpuWait = Math.min(
-      busyTime - root.time,
-      inRest + Math.max(0, Math.min(left(), stolen + Math.max(0, runQueueTime - inBlocks - inRest))),
-    );
-    const waitShare = estimated > 0 ? Math.max(0, cpuWait) / estimated : 0;
-    this.#spreadCpuWait(waitShare);
-    if (estimated === 0) this.#addAtRoot(WAITING_FOR_CPU, cpuWait);
+    const mostWait =
+      inRest + Math.max(0, Math.min(left(), stolen + Math.max(0, runQueueTime - inBlocks - inRest)));
+    const cpuWait = Math.max(0, Math.min(busyTime - root.time, mostWait));
+    // Where no sample says otherwise, the CPU is taken from code in proportion to how much of it that code uses.
+    const placed = Math.min(cpuWait, queued);
+    const waitOf = (each: Estimate): number =>
+      placed * ratio(each.queued, queued) + (cpuWait - placed) * ratio(each.time, sampled);
+    this.#addCpuWaits(waitOf);
+    if (sampled === 0) this.#addAtRoot(WAITING_FOR_CPU, cpuWait);
     this.#addAtRoot(UNKNOWN, busyTime - root.time);
-    const routes = Array.from(this.#routes, ([route, { measured, estimated }]) => ({
+    const routes = Array.from(this.#routes, ([route, { measured, own, all }]) => ({
       route,
-      time: measured.time + estimated.time * kept,
-      total: measured.total + estimated.total * (kept + waitShare),
+      time: measured.time + timeOf(own),
+      total: measured.total + timeOf(all) + waitOf(all),
     }));
     return {
       busyTree: root,
@@ -128,44 +162,57 @@ export class BusyTime {
     };
   }
 
-  #add({ time, sample, pause }: Share, stack: CallFrame[], source: Source): CallNode {
-    const node = this.#busy.add(stack, time);
-    if (source === 'estimated') this.#estimated.set(node, time + (this.#estimated.get(node) ?? 0));
-    if (pause === GARBAGE_COLLECTOR) this.#gcTime[source] += time;
-    const route = routeOf(sample?.context?.store);
-    if (route !== null && time > 0) {
-      const key = this.#routes.has(route) || this.#routes.size < MOST_ROUTES ? route : OTHER_ROUTES;
-      const rows = this.#routes.get(key) ?? {
-        measured: { time: 0, total: 0 },
-        estimated: { time: 0, total: 0 },
-      };
-      rows[source].total += time;
-      if (!pause) rows[source].time += time;
-      this.#routes.set(key, rows);
-    }
-    return node;
+  #addMeasured({ time, sample, pause }: Share, stack: CallFrame[]): void {
+    this.#busy.add(stack, time);
+    if (pause === GARBAGE_COLLECTOR) this.#gcTime.measured += time;
+    const route = this.#routeOf({ time, sample });
+    if (route) addTimes(route.measured, { time: pause ? 0 : time, total: time });
+  }
+
+  /** Returns the estimates that it counts in. */
+  #addEstimate({ time, sample, pause }: Share, node: CallNode): Estimate[] {
+    if (pause === GARBAGE_COLLECTOR) this.#gcTime.estimated += time;
+    const ofNode = this.#estimated.get(node) ?? noEstimate();
+    this.#estimated.set(node, ofNode);
+    const route = this.#routeOf({ time, sample });
+    const estimates = route ? [ofNode, route.all, ...(pause ? [] : [route.own])] : [ofNode];
+    for (const each of estimates)
+      addTimes(each, { time, asleep: sample?.state === 'asleep' ? time : 0, queued: 0 });
+    return estimates;
+  }
+
+  #routeOf({ time, sample }: Share): Route | undefined {
+    const name = routeOf(sample?.context?.store);
+    if (name === null || time <= 0) return undefined;
+    const key = this.#routes.has(name) || this.#routes.size < MOST_ROUTES ? name : OTHER_ROUTES;
+    const route = this.#routes.get(key) ?? {
+      measured: { time: 0, total: 0 },
+      own: noEstimate(),
+      all: noEstimate(),
+    };
+    this.#routes.set(key, route);
+    return route;
   }
 
   #addAtRoot(frame: CallFrame, time: number): void {
     if (time >= LEAST_TIME) this.#busy.add([frame], time);
   }
 
-  /** The kernel takes the CPU from code in proportion to how much of it that code uses. */
-  #spreadCpuWait(share: number): void {
+  #addCpuWaits(waitOf: (estimate: Estimate) => number): void {
     const waits: [CallFrame[], number][] = [];
     forEachStack(this.#busy.root, (stack, _, node) => {
       const code = stack.slice(stack[0].file === '' ? 1 : 0);
-      waits.push([[WAITING_FOR_CPU, ...code], share * (this.#estimated.get(node) ?? 0)]);
+      waits.push([[WAITING_FOR_CPU, ...code], waitOf(this.#estimated.get(node) ?? noEstimate())]);
     });
     for (const [stack, time] of waits) if (time >= LEAST_TIME) this.#busy.add(stack, time);
   }
 
-  /** Returns the time that the node lost. */
-  #reduceEstimates(node: CallNode, share: number): number {
-    const ofCallees = sum(node.children, (child) => this.#reduceEstimates(child, share));
-    const lost = ofCallees + share * (this.#estimated.get(node) ?? 0);
-    node.time -= lost;
-    return lost;
+  /** Returns the time that the node gained. */
+  #correct(node: CallNode, gainOf: (estimate: Estimate) => number): number {
+    const ofCallees = sum(node.children, (child) => this.#correct(child, gainOf));
+    const gain = ofCallees + gainOf(this.#estimated.get(node) ?? noEstimate());
+    node.time += gain;
+    return gain;
   }
 }
 

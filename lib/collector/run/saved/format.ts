@@ -189,6 +189,7 @@ function checkSamples(raw: RawSamples): void {
   );
   const sample = {
     ...all(TIME, 'serial', 'time', 'weight'),
+    ...all(AMOUNT, 'queued?', 'slept?'),
     state: oneOf('running', 'asleep', 'gc', 'any'),
     stack: indexInto(stacks),
     'native?': indexInto(nativeStacks),
