@@ -17,9 +17,9 @@ const WATCH = "require('loopscope').monitor().on('stall', () => {})";
 const load = (name: string): string => `require(${JSON.stringify(require.resolve(name))})`;
 const LARGE = ['fastify', 'lodash', 'react-dom/server', 'zod', 'handlebars', 'ajv'].map(load).join();
 
-/** Each prints one number. */
+/** Each prints one number. After an abrupt end, the next start would have a collector report it. */
 const timed = (code: string, before = ''): string =>
-  `${before}; const start = ${NOW}; ${code}; require('node:fs').writeSync(1, String(${NOW} - start)); process.reallyExit(0);`;
+  `${before}; const start = ${NOW}; ${code}; require('node:fs').writeSync(1, String(${NOW} - start)); process.exit(0);`;
 const STALL = 'setTimeout(() => { for (const end = Date.now() + 100; Date.now() < end; ); }, 100)';
 const COLLECTOR = `require(${JSON.stringify(require.resolve('../test/support/processes.js'))}).collectorsOf(process.pid)[0]`;
 /** One field of a process's status in /proc, in MB. */
