@@ -43,6 +43,7 @@ Napi::Object Layout(Napi::Env env) {
   cells("isCollected", offsetof(Counters, is_collected));
   cells("stallsTaken", offsetof(Counters, stalls_taken));
   cells("exitCode", offsetof(Counters, exit_code));
+  cells("sigtermAt", offsetof(Counters, sigterm_at));
   cells("gcIsMeasured", offsetof(Counters, gc_is_measured));
   cells("poolSize", offsetof(Counters, pool_size));
   cells("poolWaitingSince", offsetof(Counters, pool_waiting_since));

@@ -137,6 +137,7 @@ struct Counters {
   double is_collected;       // A collector has dealt with the thread's end.
   double stalls_taken;       // The stall records that collectors have read.
   double exit_code;          // Set by JavaScript, in a main thread under `register`.
+  Published sigterm_at;  // By uv_hrtime, in such a thread. Its process may live on, as PID 1 does.
   double gc_is_measured;
   double pool_size;           // 0 where the pool is not measured.
   double pool_waiting_since;  // 0 unless work has been queued for a while.

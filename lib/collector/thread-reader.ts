@@ -86,6 +86,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
       | 'isCollected'
       | 'stallsTaken'
       | 'exitCode'
+      | 'sigtermAt'
       | 'hasServer',
   ): number {
     return this.memory.cells[binding().layout[name]];

@@ -2,31 +2,28 @@
 import { describeGrowth } from '../analysis/out-of-heap.js';
 import { byName } from '../model/counters.js';
 import { formatBytes, formatDuration, formatFrame, printable } from '../model/format.js';
+import { describeEvent, type ProcessEvent } from '../model/history.js';
 import { routeOf } from '../model/names.js';
 import type { StallRecord } from '../model/summary.js';
 import { type OutOfHeap, SIZES, type Sizes } from '../model/usage.js';
 import { logLine } from './log-line.js';
 import { shortStack } from './log-line-incidents.js';
 
-export interface LastWords {
-  pid: number;
-  /** When it was last seen, in milliseconds since 1970. */
-  at: number;
-  /** False if its history only breaks off, as when its container was removed. */
-  isSeenToEnd: boolean;
+/** Its type is `lost` if its history only breaks off, as when its container was removed. */
+export interface LastWords extends ProcessEvent {
   /** The one that it never came out of. */
   stall: StallRecord | undefined;
   outOfHeap: OutOfHeap | undefined;
   sizes: Sizes | undefined;
 }
 
-function describeEnding({ at, isSeenToEnd, stall, outOfHeap, sizes }: LastWords): string {
+function describeEnding({ at, stall, outOfHeap, sizes, ...event }: LastWords): string {
   const when = `at ${new Date(at).toISOString()}`;
   if (outOfHeap) return `ran out of heap ${when}. ${describeGrowth(outOfHeap).slice(0, -1)}`;
   const frame = stall?.caller ?? stall?.culprit;
   const route = stall && routeOf(stall.context);
   return [
-    isSeenToEnd ? `was killed ${when}` : `was last seen ${when}`,
+    `${describeEvent(event)} ${when}`,
     stall ? `, ${formatDuration(stall.duration)} into a stall` : ', in no stall',
     frame && ` in ${formatFrame(frame)}`,
     route && ` for ${printable(route)}`,
@@ -45,7 +42,8 @@ export function lastWordsLine(words: LastWords, pid: number, history: string): s
   return logLine(code ? 'error' : 'info', 'last-words', msg, {
     pid,
     previousPid: words.pid,
-    ending: outOfHeap ? 'out-of-heap' : words.isSeenToEnd ? 'killed' : 'lost',
+    ending: outOfHeap ? 'out-of-heap' : words.type,
+    signal: words.signal,
     endedAt: Math.round(words.at),
     ...(code && {
       caller: code.caller,

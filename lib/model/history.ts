@@ -22,6 +22,8 @@ export interface ProcessEvent {
    */
   type: 'start' | 'restart' | 'exit' | 'killed' | 'lost';
   exitCode?: number;
+  /** What `killed` it, where that is known. */
+  signal?: string;
 }
 
 export interface HistoryFacts {
@@ -50,12 +52,16 @@ export function formatPeriod({ from, to }: Period, utcOffset: number): string {
   return `${first} to ${isOneDay ? last.slice(11) : last} ${formatZone(utcOffset)}`;
 }
 
-export function describeEvent({ type, exitCode }: ProcessEvent): string {
+export function describeEvent({
+  type,
+  exitCode,
+  signal,
+}: Pick<ProcessEvent, 'type' | 'exitCode' | 'signal'>): string {
   return {
     start: 'started',
     restart: 'restarted',
     exit: exitCode === undefined ? 'exited' : `exited with code ${exitCode}`,
-    killed: 'was killed',
+    killed: signal ? `was ended by ${signal}` : 'was killed',
     lost: 'was last seen',
   }[type];
 }

@@ -184,6 +184,8 @@ export interface GoneEntry {
   time: number;
   /** In a history, of a main thread that stopped by itself. */
   exitCode?: number;
+  /** In a history, of a main thread that was seen to end by it. Only an unhandled SIGTERM can be seen. */
+  signal?: string;
 }
 
 export interface GapEntry extends Gap {

@@ -26,7 +26,7 @@ export type Layout = Readonly<
       )
     | ('previousPoll' | 'latestPoll' | 'wokeAt' | 'hasServer' | 'longGaps' | 'gaps' | 'gapsKept')
     | 'usage'
-    | ('stallsTaken' | 'exitCode')
+    | ('stallsTaken' | 'exitCode' | 'sigtermAt')
     | ('waitTable' | 'resources')
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')
     | ('histogramLength' | 'sum' | 'min' | 'max' | 'counts')

@@ -47,7 +47,9 @@ void Supervisor::FlushAtTermination(std::shared_ptr<Supervisor> supervisor) {
   flushed_at_termination = new std::shared_ptr(std::move(supervisor));
   platform::BeforeTermination([] {
     Supervisor& self = **flushed_at_termination.load();
-    if (self.closed_ || !self.HasWork()) return;
+    if (self.closed_) return;
+    self.thread_->counters().sigterm_at.Set(Now());
+    if (!self.HasWork()) return;
     int32_t request = self.RequestFlush();
     for (double deadline = Now() + kTerminationTimeoutMs; Now() < deadline; uv_sleep(1)) {
       bool is_relayed = self.state_->served - request >= 0 && !self.thread_->HasLines();

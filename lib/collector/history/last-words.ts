@@ -34,9 +34,7 @@ function lastWordsOf(event: ProcessEvent, run: Run): LastWords {
     .filter(({ pid, threadId }) => pid === event.pid && threadId === 0)
     .sort((a, b) => distance(a) - distance(b));
   return {
-    pid: event.pid,
-    at: event.at,
-    isSeenToEnd: event.type === 'killed',
+    ...event,
     stall: thread?.stalls.findLast(({ unfinished }) => unfinished),
     outOfHeap: thread?.outOfHeap,
     sizes: thread?.timeline.at(-1)?.usage,

@@ -14,6 +14,8 @@ import { timeOf } from './thread-track.js';
 
 /** The counters of a loop that has not turned are saved this often, to show that it is alive. */
 export const IDLE_EVERY_MS = 10_000;
+/** A process may first wait 0.9 s for its last log lines. One that is seen after this has outlived the signal. */
+const ENDED_WITHIN_MS = 3000;
 
 /** Arguments can be secrets, so the command has only the script. */
 export function headerOf({ script, directory, threshold }: RegisteredStart): Header {
@@ -63,8 +65,11 @@ export class SavedThread {
     const { reader } = this;
     const hasExitCode = reader.end !== undefined && reader.start.threadId === 0;
     const exitCode = hasExitCode ? reader.cell('exitCode') : undefined;
+    const sigtermAt = reader.cell('sigtermAt') || -Infinity;
+    const signal =
+      !reader.end && reader.start.origin + reader.now() - sigtermAt < ENDED_WITHIN_MS ? 'SIGTERM' : undefined;
     const counters = this.#counters();
-    this.#entries.push(counters, { type: 'gone', time: timeOf(counters), exitCode });
+    this.#entries.push(counters, { type: 'gone', time: timeOf(counters), exitCode, signal });
     this.hasEnded = true;
   }
 

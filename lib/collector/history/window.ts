@@ -95,8 +95,15 @@ export class WindowThread extends ThreadTrack {
     const about = { pid, script: this.#script };
     const events: ProcessEvent[] = [{ ...about, type: 'start', at: this.origin + start }];
     const at = this.origin + Math.max(start, this.seenUntil);
+    const { exitCode, signal } = this.#gone ?? {};
     if (this.#gone)
-      events.push({ ...about, type: this.#hasExited ? 'exit' : 'killed', at, exitCode: this.#gone.exitCode });
+      events.push({
+        ...about,
+        type: this.#hasExited ? 'exit' : 'killed',
+        at,
+        exitCode,
+        ...(signal && { signal }),
+      });
     else if (!this.isLive && !this.isPastPeriod) events.push({ ...about, type: 'lost', at });
     return events;
   }

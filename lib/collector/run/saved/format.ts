@@ -159,7 +159,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
   events: { first: AMOUNT, 'stall?': TIME, events: [{}] },
   missing: { pid: AMOUNT, reason: 'string' },
   gap: { ...all(AMOUNT, 'from', 'to'), reason: 'string' },
-  gone: { time: TIME, 'exitCode?': 'number' },
+  gone: { time: TIME, 'exitCode?': 'number', 'signal?': oneOf('SIGTERM') },
   source: { frame: FRAME, lines: [{ line: AMOUNT, text: 'string' }] },
   exit: {
     duration: AMOUNT,
