@@ -233,6 +233,12 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   auto add = [&](const char* name, auto function) {
     exports.Set(name, Napi::Function::New(env, function, name));
   };
+  // Node refuses most calls from the moment that a worker is terminated.
+  add("isRunning", [](Call call) {
+    bool unused = false;
+    napi_status status = napi_has_named_property(call.Env(), call.This(), "layout", &unused);
+    return Napi::Boolean::New(call.Env(), status == napi_ok);
+  });
   add("createProbe", CreateProbe);
   ExportRecording(env, exports);
   ExportCensus(env, exports);

@@ -16,6 +16,12 @@ export function quietly(work: () => void): void {
   }
 }
 
+/** A worker's JavaScript can outlast the addon's functions by a moment. What fails then is no loss. */
+export function isTerminated(): boolean {
+  const addon = tryBinding();
+  return !(addon instanceof Error || addon.isRunning?.());
+}
+
 /** For start-up only: later, descriptor 2 may stand for another file. */
 export function printAtStartUp(line: string, fd = STDERR): void {
   quietly(() => {
@@ -36,6 +42,6 @@ export function startAgent(mode: string, start: () => void, wordFailure: (reason
     Reflect.defineProperty(process, started, { value: true });
     start();
   } catch (error) {
-    printAtStartUp(wordFailure(reasonOf(error)));
+    if (!isTerminated()) printAtStartUp(wordFailure(reasonOf(error)));
   }
 }

@@ -7,7 +7,7 @@ import { MISSING_SUFFIX, REASON_SUFFIX, THREAD_SUFFIX, type ThreadStart } from '
 import { binding } from '../monitor/addon.js';
 import type { Handle } from '../monitor/binding.js';
 import type { Storage } from '../monitor/probe.js';
-import { quietly } from './start.js';
+import { isTerminated, quietly } from './start.js';
 
 // A container's shared memory is small, and the program may need it too.
 const BYTES_LEFT_FREE = 8 * 1024 * 1024;
@@ -90,6 +90,7 @@ export function createThreadFile(folders: readonly string[], rows: number, prepa
  * descriptor nor room for data. The reason is beside it, if it can be.
  */
 export function markMissing(folders: readonly string[], error: unknown, prepare: Prepare): void {
+  if (isTerminated()) return;
   for (const folder of folders) {
     const mark = join(folder, process.pid + MISSING_SUFFIX);
     try {

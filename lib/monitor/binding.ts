@@ -161,6 +161,8 @@ export interface NativeProbe {
 }
 
 export interface Binding {
+  /** False once the thread is being terminated. If that began before the addon was loaded, it has no functions. */
+  isRunning?(): boolean;
   createProbe(): NativeProbe;
 
   /** Undefined if it cannot be opened, or is too short. */
