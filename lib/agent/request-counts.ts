@@ -1,4 +1,5 @@
 // Counts and times the requests of each route, so that a run can say what one request costs.
+import { evenDraw } from '../model/numbers.js';
 import type { RequestsRecord } from '../model/recording.js';
 import { currentPolls, LONG_GAP_MS } from '../monitor/requests/polls.js';
 import type { RequestStore } from '../monitor/requests/request-store.js';
@@ -6,8 +7,6 @@ import type { RequestSource } from '../monitor/requests/requests.js';
 
 /** Naming a route takes microseconds. After this many requests one in two stands for both, and so on. */
 const NAMED_IN_FULL = 10_000;
-/** Its multiples fall evenly between 0 and 1, and in step with no pattern of a load. */
-const GOLDEN_RATIO = 0.6180339887498949;
 /** Totals are written whenever one has grown by this much, so that a killed process needs no last record. */
 const GROWTH = 1.01;
 /** Where a router has no patterns, each path is a route. */
@@ -38,7 +37,7 @@ export function countRequests(
     const isLate = queued >= LONG_GAP_MS || (polls !== undefined && polls.latest - readAt >= threshold);
     const serial = isLate ? ++answered.late : ++answered.prompt;
     const standsFor = Math.ceil(serial / NAMED_IN_FULL);
-    if (((serial * GOLDEN_RATIO) % 1) * standsFor >= 1) return;
+    if (evenDraw(serial) * standsFor >= 1) return;
     const answeredAt = polls?.now() ?? Number.NaN;
     const route = store.name();
     if (route === null || (routes.size === MOST_ROUTES && !routes.has(route))) return;

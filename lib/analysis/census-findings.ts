@@ -4,6 +4,7 @@ import type { Growth, Scheduled, TimerSummary } from '../model/census.js';
 import { formatNumber, nameOfScheduled, type Shorten } from '../model/census-text.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
 import { isApplicationFrame } from '../model/frame.js';
+import { DAY_MS } from '../model/history.js';
 import { shortPath } from '../model/names.js';
 import { sum } from '../model/numbers.js';
 import { countOf, describeResource, type Resource } from '../model/resources.js';
@@ -21,7 +22,6 @@ const OVERFLOWED_RUNS = 100;
 const POLLING = { runs: 100_000, shareOfRun: 0.1, longestRunMs: 0.02, shareOfWork: 1 / 3 };
 const QUIET = { lastMs: 1000, shareOfLife: 1 / 4, utilization: 0.1 };
 const RESOURCES_NAMED = 3;
-const DAY_MS = 86_400_000;
 
 const shortIn =
   ({ directory }: Measured): Shorten =>

@@ -1,9 +1,5 @@
 // Finds the block that made a timer late.
-
-interface Span {
-  start: number;
-  duration: number;
-}
+import type { Span } from './blocks.js';
 
 /** The least share of a timer's lateness for which something is said to have caused it. */
 export const LEAST_BEHIND = 1 / 3;

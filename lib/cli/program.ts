@@ -6,6 +6,7 @@ import { constants } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Stop } from '../model/census.js';
+import { LONGEST_DELAY } from '../monitor/timers.js';
 import { UsageError } from './usage.js';
 
 export interface Ending {
@@ -19,7 +20,6 @@ const PASSED_ON: NodeJS.Signals[] = POSIX
   : ['SIGINT', 'SIGBREAK'];
 const WITNESS_DIES_WITHIN_MS = 50;
 const KILLED_AFTER_MS = 2000;
-const LONGEST_DELAY = 2 ** 31 - 1;
 const SCRIPT_NAME = /\.[cm]?[jt]sx?$/;
 const ANY_EXECUTE_BIT = 0o111;
 

@@ -6,7 +6,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isPrivate } from '../agent/register/folders.js';
 import { type Log, logLine, warningLine } from '../exporters/log-line.js';
 import { lastWordsLine } from '../exporters/log-line-last-words.js';
-import { hrtime } from '../model/clock.js';
 import { reasonOf } from '../model/errors.js';
 import type { CollectorOptions, RegisteredStart } from '../model/register.js';
 import { Collector, type ThreadConsumer } from './collector.js';
@@ -192,15 +191,14 @@ export class Service {
     };
   }
 
-  #tellLastWords({ start, memory }: ThreadReader<RegisteredStart>, log: Log): void {
+  #tellLastWords(reader: ThreadReader<RegisteredStart>, log: Log): void {
+    const { start, memory } = reader;
     const folder = this.#options.history?.folder;
     if (!folder || !start.mayHavePredecessor) return;
-    const startedAt = Date.now() - hrtime() + start.origin + memory.startedAt;
+    const startedAt = reader.wallOrigin() + memory.startedAt;
     this.#lastWords = this.#lastWords
       .then(async () => {
-        // The first may have begun before this poll, and so lack the threads that it found dead.
-        await this.#history?.write();
-        await this.#history?.write();
+        await this.#history?.flush();
         for (const words of await takeLastWords(folder, { script: start.script, startedAt }))
           log(lastWordsLine(words, start.pid, folder));
       })

@@ -127,6 +127,11 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
     return records;
   }
 
+  /** The zero of its timeline, in milliseconds since 1970. */
+  wallOrigin(): number {
+    return Date.now() - hrtime() + this.start.origin;
+  }
+
   /** Its process may still be there, but its loop is not. */
   get isTornDown(): boolean {
     const { phase, phaseStart, stoppedAt } = this.memory;

@@ -1,4 +1,5 @@
 // Checks the JSON of a file that a user hands us.
+import { byName } from './counters.js';
 import { isRecord, mustBe } from './errors.js';
 
 /** A list holds the shape of its items. A field whose name ends in `?` may be null or missing. */
@@ -60,6 +61,9 @@ export function check(value: unknown, shape: Shape, path: string): void {
   const name = (path + found.path).replace(/^\./, '') || 'it';
   throw mustBe('ERR_LOOPSCOPE_INVALID_ARGUMENT', name, found.expected, found.value);
 }
+
+/** These fields, each with that shape. */
+export const all = (shape: Shape, ...names: string[]): Record<string, Shape> => byName(names, () => shape);
 
 export function between(least: number, most: number): Rule {
   return (value) =>

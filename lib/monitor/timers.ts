@@ -15,7 +15,7 @@ const kArmedAt = Symbol('armedAt');
 // Every copy of the package joins the one pair of accessors through this list.
 const kObservers = Symbol.for('loopscope.timerObservers.1');
 const kOnNewTimer = Symbol.for('loopscope.onNewTimer.1');
-const LONGEST_DELAY = 2 ** 31 - 1;
+export const LONGEST_DELAY = 2 ** 31 - 1;
 const LONG_DELAY_MS = 1000;
 const READINGS_FOR_OFFSET = 100;
 const AT_IDLE_START = true;

@@ -54,7 +54,7 @@ export class ThreadSeries {
     this.row = row;
     this.#reader = reader;
     this.#named = named;
-    const startedAt = Date.now() - (hrtime() - reader.start.origin - reader.memory.startedAt);
+    const startedAt = reader.wallOrigin() + reader.memory.startedAt;
     this.#gaugesOf = gaugeReader(startedAt, reader.start.settings.lagGauges ? DEFAULT_WINDOW : null);
     row.totals = addValues(row.totals, zeroStalls());
     try {

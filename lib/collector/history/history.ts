@@ -37,7 +37,7 @@ function headerIn(path: string): Promise<SavedHeader | null> {
 
 export class History {
   readonly #openedAt = Date.now();
-  readonly #listing: Listing;
+  readonly listing: Listing;
   readonly #threads: ThreadReader<RegisteredStart>[];
 
   /** Undefined if the folder has no history, and no thread has it for its own. */
@@ -60,13 +60,13 @@ export class History {
   }
 
   private constructor(listing: Listing, threads: ThreadReader<RegisteredStart>[]) {
-    this.#listing = listing;
+    this.listing = listing;
     this.#threads = threads;
   }
 
   /** At most five minutes later than the last that it has. */
   get end(): number {
-    const { parts, hours } = this.#listing;
+    const { parts, hours } = this.listing;
     const lastOfFiles =
       parts.length > 0 ? highest(parts, ({ to }) => to) : highest(hours, ({ hour }) => hour + HOUR_MS);
     return this.#threads.length > 0 ? Date.now() : Math.min(Date.now(), lastOfFiles);
@@ -122,7 +122,7 @@ export class History {
 
   /** In order. An hour is read from its parts if they are all there and few enough, the newest hours first. */
   async #choose(period: Period): Promise<Chosen[]> {
-    const { parts, hours } = this.#listing;
+    const { parts, hours } = this.listing;
     const wanted = parts.filter((part) => overlaps(part, period));
     const left = { ...DETAIL };
     const chosen: Chosen[] = [];

@@ -4,7 +4,6 @@ import { basename, join } from 'node:path';
 import type { LastWords } from '../../exporters/log-line-last-words.js';
 import type { ProcessEvent } from '../../model/history.js';
 import type { Run, ThreadResult } from '../../model/run.js';
-import { listHistory } from './files.js';
 import { History } from './history.js';
 
 /** It has, by script, the latest start that has been told of its predecessors. */
@@ -55,8 +54,8 @@ export async function takeLastWords(folder: string, { script, startedAt }: Succe
     { mode: 0o600 },
   );
 
-  const lastPart = (await listHistory(folder)).parts.findLast(({ openedAt }) => openedAt < startedAt);
   const history = await History.open(folder);
+  const lastPart = history?.listing.parts.findLast(({ openedAt }) => openedAt < startedAt);
   const { run } = (await history?.read({ from: lastPart?.from ?? toldUntil, to: Infinity })) ?? {};
   if (!run?.history) return [];
   const isFault = ({ stall, outOfHeap }: LastWords): number => Number(Boolean(stall ?? outOfHeap));

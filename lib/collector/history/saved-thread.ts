@@ -41,13 +41,13 @@ export class SavedThread {
 
   /** Where its next entries begin, in milliseconds since 1970. */
   get unsavedFrom(): number {
-    return this.#wallOrigin() + (this.saved ? timeOf(this.saved) : this.reader.memory.startedAt);
+    return this.reader.wallOrigin() + (this.saved ? timeOf(this.saved) : this.reader.memory.startedAt);
   }
 
   /** What a file must have of it first, to stand alone. */
   introduction(): [StartEntry, NameRecord, ...CountersEntry[]] {
     const { version, pid, threadId, node, origin, threshold, hasProfile, script, name } = this.reader.start;
-    const times = { origin, start: this.reader.memory.startedAt, wallOrigin: this.#wallOrigin() };
+    const times = { origin, start: this.reader.memory.startedAt, wallOrigin: this.reader.wallOrigin() };
     return [
       { type: 'start', version, pid, threadId, node, threshold, hasProfile, ...times },
       { type: 'name', script, name },
@@ -95,9 +95,5 @@ export class SavedThread {
       stallCount: reader.cell('stallsTaken') + this.#untaken,
       ...(requests.length > 0 && { requests }),
     };
-  }
-
-  #wallOrigin(): number {
-    return Date.now() - hrtime() + this.reader.start.origin;
   }
 }

@@ -1,6 +1,7 @@
 // Makes an hour's file of its parts. The counters are totals, so leaving some out loses only when things
 // happened. The longest stall of each culprit stands for the others, and a few samples for the profile.
 import { holds } from '../../analysis/blocks.js';
+import { weightOf } from '../../analysis/culprit-totals.js';
 import { analyseStall, factsOf } from '../../analysis/stall.js';
 import { chargesOf, stallRecordOf } from '../../analysis/stall-record.js';
 import type { ResourcesRecord } from '../../model/census.js';
@@ -174,7 +175,7 @@ class ThinnedThread extends ThreadTrack {
     const key = this.#keyOf(entry);
     this.#open.addStalls(key, {
       longest: withFewerSamples(entry),
-      count: 1 + (alike?.count ?? 0),
+      count: weightOf(entry).count,
       time: duration + (alike?.time ?? 0),
     });
     this.#latest.delete('hang');

@@ -1,5 +1,6 @@
 // Makes a run of the part of a history, or of a recording, that lies in a period.
 import { basename } from 'node:path';
+import { weightOf } from '../../analysis/culprit-totals.js';
 import { verdictOn } from '../../analysis/verdict.js';
 import { byName, subtractCounters } from '../../model/counters.js';
 import type { HistoryFacts, Period, ProcessEvent } from '../../model/history.js';
@@ -27,19 +28,16 @@ export function countersSince(later: CountersEntry, earlier: CountersEntry): Cou
     runQueueTime: less(({ runQueueTime }) => runQueueTime),
     lost: byName(['records', 'stalls'], (name) => less(({ lost }) => lost?.[name])),
     stallCount: less(({ stallCount }) => stallCount),
-    requests: later.requests?.map(({ route }, row) => ({
-      route,
-      count: less(({ requests }) => requests?.[row]?.count),
-    })),
+    requests: later.requests?.map((each, row) => requestsSince(each, earlier.requests?.[row])),
   };
 }
 
-function requestsSince(later: RequestsRecord, earlier: RequestsRecord | undefined): RequestsRecord {
+function requestsSince<Totals extends Omit<RequestsRecord, 'type'>>(later: Totals, earlier?: Totals): Totals {
   const { times } = later;
   const names = ['timed', 'latency', 'queued', 'stalled'] as const;
   return {
     ...later,
-    count: later.count - (earlier?.count ?? 0),
+    count: Math.max(0, later.count - (earlier?.count ?? 0)),
     times: times && byName(names, (name) => times[name] - (earlier?.times?.[name] ?? 0)),
   };
 }
@@ -154,7 +152,7 @@ export class WindowThread extends ThreadTrack {
   }
 
   #take(entry: ThreadEntry): void {
-    if (entry.type === 'stall') this.#stalls += 1 + (entry.alike?.count ?? 0);
+    if (entry.type === 'stall') this.#stalls += weightOf(entry).count;
     // Its peaks are those of the whole run.
     if (entry.type === 'acceptQueue' && this.#baseline) return;
     this.#emit(

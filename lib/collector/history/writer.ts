@@ -102,6 +102,12 @@ export class HistoryWriter {
     return this.#writing;
   }
 
+  /** Saves all up to now, after any earlier call. */
+  async flush(): Promise<void> {
+    await this.#writing;
+    await this.write();
+  }
+
   async close(): Promise<void> {
     this.#isClosed = true;
     await this.#writing;

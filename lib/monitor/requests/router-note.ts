@@ -1,11 +1,5 @@
 // Keeps on a request what its router knows of it, in a private field, which the program cannot see.
-
-class Given {
-  constructor(object: object) {
-    // biome-ignore lint/correctness/noConstructorReturn: the subclass then adds its field to that object
-    return object;
-  }
-}
+import { Given } from '../../model/given.js';
 
 export class RouterNote extends Given {
   /** The watchdog finds the field by this name. */

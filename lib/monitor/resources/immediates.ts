@@ -1,6 +1,7 @@
 // Counts immediates, and samples the lines that make them. Only under `run` and `attach`.
 import { clearImmediate, setImmediate } from 'node:timers';
 import type { ImmediateTotals } from '../../model/census.js';
+import { evenDraw } from '../../model/numbers.js';
 import { codeOf } from './code.js';
 import { type Origin, originHere } from './origins.js';
 import type { Immediate } from './timer-lists.js';
@@ -9,8 +10,6 @@ import type { Immediate } from './timer-lists.js';
 const WIDEST_GAP = 8192;
 const SHARE_OF_COUNT = 1 / 8;
 const LISTED = 10;
-/** Its multiples fall evenly between 0 and 1, and in step with no pattern of the program's. */
-const GOLDEN_RATIO = 0.6180339887498949;
 const { apply } = Reflect;
 
 export interface ImmediateCounts {
@@ -35,8 +34,7 @@ export function countImmediates(): ImmediateCounts {
 
   function takeSample(immediate: Immediate): void {
     try {
-      nextSample =
-        count + Math.min(WIDEST_GAP, count * SHARE_OF_COUNT) * (0.5 + ((++samples * GOLDEN_RATIO) % 1));
+      nextSample = count + Math.min(WIDEST_GAP, count * SHARE_OF_COUNT) * (0.5 + evenDraw(++samples));
       latest = originHere('immediate', codeOf(immediate._onImmediate));
       settle();
     } catch {

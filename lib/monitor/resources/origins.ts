@@ -1,5 +1,6 @@
 // Where timers and handles were made, as far as that is known.
 import type { Frame } from '../../model/frame.js';
+import { Given } from '../../model/given.js';
 import type { Timeout } from '../timers.js';
 import { bestPlace, type Code, codeOf, codes, currentFrames, keyOf } from './code.js';
 
@@ -19,29 +20,16 @@ export interface Origin {
 /** Says whether a stack may be taken now. Each class of resource has its own. */
 export type Allowance = () => boolean;
 
-/** A constructor that returns another object gives that object the fields of its subclass. */
-const Given = function (this: unknown, object: object) {
-  return object;
-} as unknown as new (
-  object: object,
-) => object;
-
 /** A private field, which the program cannot see, and which goes with its object. */
 class Stamp extends Given {
   #value: unknown;
-
-  constructor(object: object, value: unknown) {
-    super(object);
-    this.#value = value;
-  }
 
   static on(object: object): unknown {
     return #value in object ? object.#value : undefined;
   }
 
   static put(object: object, value: unknown): void {
-    if (#value in object) object.#value = value;
-    else new Stamp(object, value);
+    (#value in object ? object : new Stamp(object)).#value = value;
   }
 }
 

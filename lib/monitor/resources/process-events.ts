@@ -4,6 +4,7 @@ import process from 'node:process';
 import { types } from 'node:util';
 import type { ExceptionsRecord } from '../../model/census.js';
 import { wrapEmit } from '../wrap-emit.js';
+import { guarded } from './census.js';
 import { bestPlace, codeOf } from './code.js';
 import { listenersOf } from './handles.js';
 
@@ -34,7 +35,7 @@ export function watchProcessEvents({ now, onExceptions, onOverflow }: ProcessLis
   let written: ExceptionsRecord | undefined;
   let isOn = true;
 
-  function noteException(error: unknown): void {
+  const noteException = guarded((error: unknown) => {
     if (process.listenerCount('uncaughtException') === 0) return;
     lastAt = now();
     if (++count === 1) firstAt = lastAt;
@@ -51,24 +52,20 @@ export function watchProcessEvents({ now, onExceptions, onOverflow }: ProcessLis
       duration: lastAt - firstAt,
     };
     onExceptions(written);
-  }
+  });
 
-  function noteWarning(warning: unknown): void {
+  const noteWarning = guarded((warning: unknown) => {
     if (textOf(warning, 'name') !== 'TimeoutOverflowWarning' || ++overflows > OVERFLOWS_EXAMINED) return;
     const delay = Math.min(Number.parseFloat(textOf(warning, 'message')), Number.MAX_SAFE_INTEGER);
     if (delay > 0) onOverflow(delay, () => String((warning as Error).stack));
-  }
+  });
 
   const unwrap = wrapEmit(
     Object.getPrototypeOf(process),
     (next) =>
       function emit(...args) {
-        try {
-          if (isOn && args[0] === 'uncaughtException') noteException(args[1]);
-          if (isOn && args[0] === 'warning') noteWarning(args[1]);
-        } catch {
-          // The program has broken a built-in, and must still get its event.
-        }
+        if (isOn && args[0] === 'uncaughtException') noteException(args[1]);
+        if (isOn && args[0] === 'warning') noteWarning(args[1]);
         return apply(next(), this, args);
       },
   );

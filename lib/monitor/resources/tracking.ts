@@ -5,6 +5,7 @@ import { type Frame, isOwnFrame } from '../../model/frame.js';
 import { packageOf } from '../../model/names.js';
 import { observeNewTimers, type Timeout, whyNoTimers } from '../timers.js';
 import { noteWorkers } from '../workers.js';
+import { guarded } from './census.js';
 import { bestPlace, currentFrames, keyOf } from './code.js';
 import { classOf } from './handles.js';
 import { type Allowance, noteMadeAt, noteOrigin, type Origin } from './origins.js';
@@ -45,7 +46,7 @@ function noteEmitters(newAllowance: () => Allowance): () => void {
   const init = Reflect.get(EventEmitter, 'init');
   let isOn = true;
 
-  function note(emitter: object): void {
+  const note = guarded((emitter: object) => {
     const prototype = Object.getPrototypeOf(emitter);
     let mayLook = allowances.get(prototype);
     if (!mayLook) {
@@ -57,14 +58,10 @@ function noteEmitters(newAllowance: () => Allowance): () => void {
     noteEntry(frames);
     const place = classOf(emitter) && placeAmong(frames);
     if (place) noteMadeAt(emitter, place);
-  }
+  });
 
   function notingInit(this: object, ...args: unknown[]): unknown {
-    try {
-      if (isOn) note(this);
-    } catch {
-      // The program has broken a built-in.
-    }
+    if (isOn) note(this);
     return apply(init, this, args);
   }
 
@@ -82,14 +79,10 @@ export function trackOrigins(
   onTimer?: (origin: Origin, timer: Timeout) => void,
 ): () => void {
   const mayLook = newAllowance();
-  function made(timer: Timeout): void {
-    try {
-      const origin = noteOrigin(timer, mayLook);
-      onTimer?.(origin, timer);
-    } catch {
-      // The program has broken a built-in.
-    }
-  }
+  const made = guarded((timer: Timeout) => {
+    const origin = noteOrigin(timer, mayLook);
+    onTimer?.(origin, timer);
+  });
   const stops = [noteEmitters(newAllowance)];
   if (whyNoTimers() === undefined) stops.push(observeNewTimers(made));
   return () => {

@@ -1,13 +1,10 @@
 // What the records of lib/model/census.ts must look like in a saved recording.
 import type { CensusRecord } from '../../../model/census.js';
-import { byName } from '../../../model/counters.js';
 import { RESOURCE_TYPES } from '../../../model/resources.js';
-import { oneOf, type Shape } from '../../../model/shape.js';
-
-const numbers = (...names: string[]): Record<string, Shape> => byName(names, () => 'number');
+import { all, oneOf, type Shape } from '../../../model/shape.js';
 
 const PLACE = {
-  'place?': { function: 'string', file: 'string', ...numbers('line', 'column') },
+  'place?': { function: 'string', file: 'string', ...all('number', 'line', 'column') },
 } satisfies Shape;
 const SCHEDULED = { name: 'string', ...PLACE } satisfies Shape;
 const KIND = oneOf('timeout', 'interval');
@@ -18,24 +15,24 @@ export const CENSUS_ENTRIES: Record<CensusRecord['type'], Shape> = {
       {
         ...SCHEDULED,
         kind: KIND,
-        ...numbers('id', 'delay', 'longestDelay', 'overflowed?', 'made', 'runs', 'time'),
-        ...numbers('totalLateness', 'worstLateness', 'worstDue'),
-        'behind?': numbers('id', 'time'),
+        ...all('number', 'id', 'delay', 'longestDelay', 'overflowed?', 'made', 'runs', 'time'),
+        ...all('number', 'totalLateness', 'worstLateness', 'worstDue'),
+        'behind?': all('number', 'id', 'time'),
       },
     ],
     immediates: [{ ...SCHEDULED, runs: 'number' }],
   },
   resources: {
-    ...numbers('time', 'events'),
+    ...all('number', 'time', 'events'),
     resources: [
       {
         type: oneOf(...RESOURCE_TYPES),
         detail: 'string',
         ...PLACE,
-        ...numbers('count', 'delay?', 'origin?'),
+        ...all('number', 'count', 'delay?', 'origin?'),
       },
     ],
   },
-  exceptions: { ...SCHEDULED, error: 'string', ...numbers('count', 'duration') },
-  lateTimer: { ...SCHEDULED, kind: KIND, ...numbers('delay', 'due', 'lateness') },
+  exceptions: { ...SCHEDULED, error: 'string', ...all('number', 'count', 'duration') },
+  lateTimer: { ...SCHEDULED, kind: KIND, ...all('number', 'delay', 'due', 'lateness') },
 };

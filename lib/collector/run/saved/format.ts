@@ -1,9 +1,8 @@
 // What each line of a saved recording must look like. docs/formats.md describes it for people.
-import { byName } from '../../../model/counters.js';
 import { PHASES } from '../../../model/phases.js';
 import { POOL_WORK, type RawSamples } from '../../../model/record.js';
 import type { CountersEntry, Entry, Header } from '../../../model/recording.js';
-import { between, check, indexInto, oneOf, type Rule, type Shape } from '../../../model/shape.js';
+import { all, between, check, indexInto, oneOf, type Rule, type Shape } from '../../../model/shape.js';
 import { USAGE_FIELDS } from '../../../model/usage.js';
 import { CENSUS_ENTRIES } from './census-format.js';
 import { type CountersChange, HISTOGRAM_NAMES } from './counters.js';
@@ -45,8 +44,6 @@ const TIME = between(-1e15, 1e15);
 const POSITIVE = between(Number.MIN_VALUE, 1e15);
 const FLAG = oneOf(true, false);
 const PHASE = oneOf(...PHASES);
-
-const all = (shape: Shape, ...names: string[]): Record<string, Shape> => byName(names, () => shape);
 
 const lengthOf =
   (least: number, most: number): Rule =>
