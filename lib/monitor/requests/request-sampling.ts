@@ -1,6 +1,7 @@
 // A store costs a few percent of a quick request. Where the budget is short, only these get one: a
 // random sample, suspects, and those that a stall has held up.
 import { binding } from '../addon.js';
+import { random } from '../built-ins.js';
 import type { Arrivals } from './arrivals.js';
 import { putOffReview } from './budget.js';
 import { mayRunUnstored, sampleCount } from './current-work.js';
@@ -9,8 +10,6 @@ import { policy } from './policy.js';
 /** A drawn request runs cold code, which takes some 30 µs. */
 const DRAW_EVERY_MS = 40;
 const LARGEST_MEAN = 2000;
-// Taken now, before the program's tests can replace it.
-const { random } = Math;
 
 /** A request that is `drawn` stands for those that are skipped after it. */
 export type Choice = 'skipped' | 'drawn' | 'picked';

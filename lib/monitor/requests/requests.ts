@@ -4,6 +4,7 @@ import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { contextFrom } from '../../model/routes.js';
 import type { RequestContext } from '../../model/stall.js';
+import { queueMicrotask } from '../built-ins.js';
 import type { ContextSource } from '../contexts.js';
 import type { LabelCall } from '../label.js';
 import { listen, startAwaited, WORK_CHANNELS } from '../work-channels.js';
@@ -30,7 +31,6 @@ export interface RequestSource extends ContextSource<Work>, ArrivalListener {
   release(): void;
 }
 
-const { queueMicrotask } = globalThis;
 let sources: RequestSource[] = [];
 let listening: { sampling: RequestSampling; stop(): void };
 /** The work that a context describes, if it has that name only because it is followed. */
