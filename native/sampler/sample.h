@@ -2,6 +2,7 @@
 // included, since they are only ever written out.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,7 +28,7 @@ struct Script {
   std::string source_map_url;  // Empty if it is long, or not known.
   std::optional<InlineMap> inline_map;
   // A reader needed the inline map after it had been let go, so the script must be read again.
-  bool map_is_wanted = false;
+  std::atomic<bool> map_is_wanted{false};
   int line_offset = 0;
   int column_offset = 0;
   double sent_at[Reader::kKindCount] = {-1, -1};

@@ -96,7 +96,7 @@ Stack Symbolizer::Symbolize(const RawStack& raw) {
     Tagged offset = v8::IsSmallInteger(frame.bytecode_offset) ? frame.bytecode_offset : 1;
     auto [known, is_new] = frames_.try_emplace({frame.shared_info, frame.pc, other_pc, offset});
     if (std::any_of(known->second.begin(), known->second.end(),
-                    [](const auto& each) { return each->script->map_is_wanted; })) {
+                    [](const auto& each) { return each->script->map_is_wanted.load(); })) {
       known->second.clear();
       is_new = true;
     }
