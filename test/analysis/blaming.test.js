@@ -137,8 +137,6 @@ withStacks('blame', () => {
           const { stallOf } = dependency('./stall-kit.js');
           const cell = new Int32Array(new SharedArrayBuffer(4));
           const steps = [...require('renderer'), () => Atomics.wait(cell, 0, 0, 90)];
-          // Under emulation, naming the first sample takes so long that the next would stand for several steps.
-          await stallOf(() => steps[6](cell));
           return stallOf(() => {
             for (const step of steps) process.nextTick(step, cell);
           });

@@ -11,8 +11,8 @@ const VERSIONS = process.env.NODE_VERSIONS?.split(',') ?? [20, 26];
 const TESTS = ['monitor/smoke', 'monitor/phases', 'analysis/stalls', 'analysis/blaming'].map(
   (name) => `test/${name}.test.js`,
 );
-// QEMU translates code when it first runs, which spoils fine timing. The second test can find no culprit there.
-const SKIPPED = ['--invert', '--grep', 'within 0.5 ms|entered after each of many short native calls'];
+// QEMU translates code when it first runs, which spoils fine timing.
+const SKIPPED = ['--invert', '--grep', 'within 0.5 ms'];
 const TARGET = 'x86_64-linux-gnu';
 
 const folder = path.join(root, 'build-x64');
@@ -24,7 +24,7 @@ function passesOn(version) {
   // The kernel cannot start an x64 binary by itself, so every Node must take the launcher for its own path.
   fs.writeFileSync(hook, `process.execPath = ${JSON.stringify(launcher)};\n`);
   const command = ['qemu-x86_64', '-L', `/usr/${TARGET}`, nodeBinary(version, 'x64'), '--require', hook];
-  const script = `#!/bin/sh\nLOOPSCOPE_PREBUILD=${quoted(folder)} exec ${command.map(quoted).join(' ')} "$@"\n`;
+  const script = `#!/bin/sh\nTEST_EMULATED=true LOOPSCOPE_PREBUILD=${quoted(folder)} exec ${command.map(quoted).join(' ')} "$@"\n`;
   fs.writeFileSync(launcher, script, { mode: 0o755 });
 
   const identify = `process.arch + ' ' + process.version + ' ' + JSON.stringify(require('loopscope').support())`;

@@ -14,7 +14,7 @@ const calling = new Function('...steps', 'for (const step of steps) step();');
  * Calls `block` from a timer of an idle loop, and resolves to the stall that it makes. The low
  * threshold leaves a culprit to a spin that a busy machine gives little time.
  */
-function stallOf(block, options) {
+function nextStallOf(block, options) {
   return new Promise((resolve) => {
     let began = Infinity;
     const loop = monitor({ stallThreshold: 10, ...options }).on('stall', (stall) => {
@@ -27,6 +27,20 @@ function stallOf(block, options) {
     };
     setTimeout(calling, 5, begin, block);
   });
+}
+
+/** QEMU translates code when it first runs. The first sample then takes so long that the next stands for several. */
+let isCold = process.env.TEST_EMULATED === 'true';
+
+function warmUp() {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150);
+  for (const end = Date.now() + 150; Date.now() < end; );
+}
+
+function stallOf(block, options) {
+  if (!isCold) return nextStallOf(block, options);
+  isCold = false;
+  return nextStallOf(warmUp).then(() => nextStallOf(block, options));
 }
 
 /** Text that takes JSON.parse well over the default threshold. */
