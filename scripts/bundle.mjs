@@ -143,9 +143,10 @@ async function textOf(part) {
 `;
 }
 
-/** Goes before index.js's own code. An application's bundler leaves no file to read, but follows the `require`. */
+/** Goes before index.js's own code. The `require` serves where the file could not be read, and an application's bundler follows it. */
 const PART_LOADER = `const hostProcess = process;
-const partTexts = indexModule.filename && (process.getBuiltinModule?.('node:fs') ?? require('node:fs')).readFileSync(__dirname + '/parts.js', 'utf8');
+let partTexts;
+try { partTexts = indexModule.filename && process.getBuiltinModule('node:fs').readFileSync(__dirname + '/parts.js', 'utf8'); } catch {}
 let offers;
 function compilePart(part) {
   const opening = 'exports.' + part + ' =';
