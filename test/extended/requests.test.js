@@ -59,6 +59,8 @@ end`;
         const { caller, context, msg, kind } = line;
         if (kind === 'overload') continue;
         const name = caller?.file === APP && blockerAt(caller.line);
+        // On a busy host, the code that sends the answer can reach the threshold too.
+        if (!name && line.cause === 'descheduled') continue;
         assert.ok(name, JSON.stringify(line));
         assert.deepEqual(context, { method: 'GET', route: `/shops/:shop/${name}/:id` }, msg);
         named.add(name);

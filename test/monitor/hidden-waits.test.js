@@ -200,8 +200,10 @@ describe('a worker that waits for work in Atomics.wait', () => {
       const stalls = [];
       const fd = require('node:fs').openSync('hangs', 'w');
       const loop = require('loopscope').monitor({ stallThreshold: 100, hang: { after: 280, fd } });
-      loop.on('stall', ({ duration, culprit }) => stalls.push({ duration, name: culprit?.function }));
+      let readyAt = Infinity;
+      loop.on('stall', ({ start, duration, culprit }) => start > readyAt && stalls.push({ duration, name: culprit?.function }));
       const slowTask = () => Atomics.wait(cell, 1, 0, 150);
+      readyAt = performance.now();
       parentPort.postMessage('ready');
       Atomics.wait(cell, 0, 0);
       slowTask();

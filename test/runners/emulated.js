@@ -11,8 +11,8 @@ const VERSIONS = process.env.NODE_VERSIONS?.split(',') ?? [20, 26];
 const TESTS = ['monitor/smoke', 'monitor/phases', 'analysis/stalls', 'analysis/blaming'].map(
   (name) => `test/${name}.test.js`,
 );
-// QEMU translates code when it first runs, which spoils fine timing.
-const SKIPPED = ['--invert', '--grep', 'within 0.5 ms'];
+// QEMU translates code when it first runs, which spoils fine timing and shares of CPU time.
+const SKIPPED = ['--invert', '--grep', 'within 0.5 ms|a good part of a time'];
 const TARGET = 'x86_64-linux-gnu';
 
 const folder = path.join(root, 'build-x64');

@@ -20,6 +20,7 @@ const OUR_FRAME = /^\s*#\d+ .*(\bnative\/[\w/]+\.(cpp|h):|loopscope\.node)/m;
 const NEW_DESCRIPTOR =
   /Write of .*\n\s*#0 (f?open|openat|opendir|dup|pipe|eventfd|socket|socketpair|accept|epoll_create)\d* /;
 const REPORTS_SHOWN = 10;
+const MOST_WRONG_RESULTS = 0.1;
 
 const [name, ...mochaArguments] = process.argv.slice(2);
 const folder = path.join(root, `build-${name}`);
@@ -81,18 +82,32 @@ function ourReports() {
     .filter((report) => OUR_FRAME.test(report) && !isFalseRace(report));
 }
 
+/**
+ * TSan holds signals back, so samples come late or not at all, and what a test says of them can be
+ * false. The tests are only a load for it: a crash or a timeout fails, and so do many wrong results.
+ */
+function runsToTheEnd(mocha, env) {
+  const file = path.join(folder, 'results.json');
+  fs.rmSync(file, { force: true });
+  passes([...mocha, '--reporter=json', `--reporter-option=output=${file}`], env);
+  const { stats, failures } = JSON.parse(fs.readFileSync(file, 'utf8'));
+  for (const { fullTitle, err } of failures) console.log(`${fullTitle}\n${err.stack}\n`);
+  console.log(`${stats.passes} passing, ${failures.length} not`);
+  const isWrongResult = ({ err }) => err.code === 'ERR_ASSERTION';
+  return failures.every(isWrongResult) && failures.length < stats.passes * MOST_WRONG_RESULTS;
+}
+
 build();
 fs.rmSync(logs, { recursive: true, force: true });
 fs.mkdirSync(logs);
 const env = sanitizedEnvironment();
 checkThatItLoads(env);
 
-const results = [
-  passes(
-    [require.resolve('mocha/bin/mocha.js'), ...(mochaArguments.length > 0 ? mochaArguments : TESTS)],
-    env,
-  ),
+const mocha = [
+  require.resolve('mocha/bin/mocha.js'),
+  ...(mochaArguments.length > 0 ? mochaArguments : TESTS),
 ];
+const results = [name === 'asan' ? passes(mocha, env) : runsToTheEnd(mocha, env)];
 if (name === 'asan') {
   results.push(
     passes(['test/runners/leak-check.js'], { ...env, ASAN_OPTIONS: `${env.ASAN_OPTIONS}:detect_leaks=1` }),

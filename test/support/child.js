@@ -89,7 +89,7 @@ kit.run(${program}, { ...require('loopscope'), ...kit, input: ${JSON.stringify(i
   const running = startNode([...flags, 'program.js'], { cwd, ...options });
   const result = async () => {
     const { code, signal, stdout, stderr } = await running.ended;
-    assert.deepEqual({ code, signal }, { code: 0, signal: null }, stderr);
+    if (code !== 0) throw new Error(`the program ended with ${signal ?? `exit code ${code}`}\n${stderr}`);
     const line = /^RESULT (.*)$/m.exec(stdout);
     assert.ok(line, `the program gave no result\n${stdout}${stderr}`);
     return JSON.parse(line[1]).value;
