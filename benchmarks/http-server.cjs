@@ -32,6 +32,8 @@ const SERVERS = {
 };
 
 Promise.resolve(SERVERS[process.argv[2]]()).then((server) => {
+  // A connection must outlast the turns of the other servers.
+  server.keepAliveTimeout = 600_000;
   server.listen(0, '127.0.0.1', () => console.log(server.address().port));
 });
 // It ends with the benchmark, however that ends.

@@ -196,7 +196,7 @@ withStacks("a stall's context", () => {
       const instants = [];
       const mark = () => instants.push(performance.now());
       const blocks = [
-        () => mark() && doze(60),
+        () => mark() && doze(200),
         async () => {
           await null;
           mark();
@@ -204,10 +204,10 @@ withStacks("a stall's context", () => {
         },
         () => {
           mark();
-          doze(60);
+          doze(200);
           context.run({ id: 'inner' }, () => {});
         },
-        () => context.exit(() => mark() && doze(60)),
+        () => context.exit(() => mark() && doze(200)),
       ];
       for (const [id, block] of blocks.entries()) {
         await sleep(5);
