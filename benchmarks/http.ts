@@ -100,7 +100,11 @@ class Server {
 async function measureSet(name: string): Promise<Cost[][]> {
   const servers: Server[] = [];
   // One at a time, or they would stall each other, and `register` would start a collector to say so.
-  for (const setUp of SET_UPS.values()) await servers[servers.push(new Server(name, setUp)) - 1].connect();
+  for (const setUp of SET_UPS.values()) {
+    const server = new Server(name, setUp);
+    await server.connect();
+    servers.push(server);
+  }
   const most = Math.max(...CONNECTIONS);
   for (let share = 1; share <= 10; share++)
     for (const server of servers)

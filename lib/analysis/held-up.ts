@@ -2,11 +2,9 @@
 import { sum } from '../model/numbers.js';
 import type { HeldUpRecord } from '../model/recording.js';
 import { addHeldUp, type HeldUp } from '../model/wait.js';
-import { holds } from './blocks.js';
+import { holds, type Span } from './blocks.js';
 
 const MOST_KEPT = 256;
-
-type Span = Record<'start' | 'duration', number>;
 
 interface OpenStall extends Span {
   add(record: HeldUpRecord): void;
