@@ -1,7 +1,7 @@
 // How near waitOf comes to a client's own clock, and what a call costs: npm run bench waits [servers]
 //
-// 64 kept-alive clients, and 8 that connect for each request, pause at random between requests. Another blocks the
-// server for 100 to 400 ms again and again. The truth is the time from a client's write to the server's 'request' event.
+// 64 kept-alive clients, 8 that connect for each request and 8 that send 500 KB pause at random between requests. Another
+// blocks the server for 100 to 400 ms again and again. The truth is the time from a client's write to the server's 'request' event.
 import { execFileSync, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
@@ -11,7 +11,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { median, printTable, quantile } from './figures.ts';
 
 const SERVERS = process.argv[2]?.split(',') ?? ['Express', 'Fastify', 'Next.js'];
-const CLIENTS = { keptAlive: 64, fresh: 8 };
+const CLIENTS = { keptAlive: 64, fresh: 8, large: 8 };
+const LARGE_BODY = Buffer.alloc(500_000);
 const WARM_UP_MS = 1500;
 const MEASURED_MS = 6000;
 const LONGEST_PAUSE_MS = 400;
@@ -39,9 +40,11 @@ async function open(port: number): Promise<Socket> {
 }
 
 /** Resolves at the response's head. Its body is dropped, during the pause that follows. */
-function get(socket: Socket, path: string): Promise<Answer> {
+function get(socket: Socket, path: string, body = Buffer.alloc(0)): Promise<Answer> {
+  const head = `GET ${path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: ${body.length}\r\n\r\n`;
+  const request = Buffer.concat([Buffer.from(head), body]);
   const sentAt = clock();
-  socket.write(`GET ${path} HTTP/1.1\r\nHost: localhost\r\n\r\n`);
+  socket.write(request);
   return new Promise((resolve) =>
     socket.on('data', function look(text: string) {
       const header = /^wait: (.*)\r$/m.exec(text);
@@ -55,13 +58,13 @@ function get(socket: Socket, path: string): Promise<Answer> {
 
 async function load(port: number): Promise<Record<keyof typeof CLIENTS, Answer[]>> {
   const from = clock() + WARM_UP_MS;
-  const answers = { keptAlive: [] as Answer[], fresh: [] as Answer[] };
+  const answers = { keptAlive: [] as Answer[], fresh: [] as Answer[], large: [] as Answer[] };
   async function client(path: string, isFresh: boolean, into: Answer[]): Promise<void> {
     const kept = isFresh ? undefined : await open(port);
     while (clock() < from + MEASURED_MS) {
       const socket = kept ?? (await open(port));
       const counts = clock() >= from;
-      const answer = await get(socket, path);
+      const answer = await get(socket, path, into === answers.large ? LARGE_BODY : undefined);
       if (counts) into.push(answer);
       await sleep(20 + Math.random() * LONGEST_PAUSE_MS);
       if (isFresh) socket.destroy();
@@ -72,6 +75,7 @@ async function load(port: number): Promise<Record<keyof typeof CLIENTS, Answer[]
     client('/block', false, []),
     ...Array.from({ length: CLIENTS.keptAlive }, () => client('/api/stock', false, answers.keptAlive)),
     ...Array.from({ length: CLIENTS.fresh }, () => client('/api/stock', true, answers.fresh)),
+    ...Array.from({ length: CLIENTS.large }, () => client('/api/stock', false, answers.large)),
   ]);
   return answers;
 }
@@ -114,9 +118,13 @@ for (const name of SERVERS) {
   const execArgv = ['--require', join(import.meta.dirname, '../dist/register.js')];
   const server = fork(join(import.meta.dirname, 'waits-server.cjs'), [name], { execArgv, env });
   const [port] = await once(server, 'message');
-  const { keptAlive, fresh } = await load(port);
+  const { keptAlive, fresh, large } = await load(port);
   server.disconnect();
-  rows.push(rowOf(`${name}, kept alive`, keptAlive), rowOf(`${name}, new`, fresh));
+  rows.push(
+    rowOf(`${name}, kept alive`, keptAlive),
+    rowOf(`${name}, new`, fresh),
+    rowOf(`${name}, 500 KB`, large),
+  );
 }
 printTable(
   'waitOf against the clock of a client. The blocker is of the requests that waited 100 ms or more.',

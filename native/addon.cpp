@@ -172,6 +172,7 @@ Napi::Value CreateProbe(Call creation) {
   add("timeSinceData", [fd_of](Call call) {
     return Napi::Number::New(call.Env(), platform::TimeSinceData(fd_of(call)).value_or(NAN));
   });
+  add("stampPackets", [](Call) { platform::StampPackets(); });
   add("hasUnreadData", [fd_of](Call call) {
     return Napi::Boolean::New(call.Env(), platform::HasUnreadData(fd_of(call)));
   });

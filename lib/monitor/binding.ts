@@ -122,6 +122,7 @@ export interface NativeProbe {
   arrivalOn(fd: number): number;
   /** native/platform/sockets.h explains these. */
   timeSinceData(fd: number): number;
+  stampPackets(): void;
   hasUnreadData(fd: number): boolean;
   queuedConnections(listener: number): number;
   acceptQueueLimit(listener: number): number;

@@ -11,7 +11,7 @@ constexpr double kLongestTickMs = 10;
 
 }  // namespace
 
-// The kernel knows only when data last came, and reading a large body lets more in at once. So the
+// A read takes the first packet's stamp with it, and lets more of a large body in at once. So the
 // sockets are looked at before the poll.
 void Arrivals::EndLongGap(double start, double end) {
   auto index = static_cast<size_t>(polls_->long_gaps++) % Polls::kGapsKept;
@@ -30,7 +30,11 @@ void Arrivals::NoteUnread([[maybe_unused]] uv_handle_t* handle) {
   int fd = -1;
   if (handle->type != UV_TCP || !uv_is_active(handle) || uv_fileno(handle, &fd) != 0) return;
   if (!platform::HasUnreadData(fd)) return;
-  if (std::optional<double> age = platform::TimeSinceData(fd)) unread_[fd] = noted_at_ - *age;
+  std::optional<double> age = platform::AgeOfOldestData(fd);
+  // Stamps go by the wall clock, which can be set.
+  bool is_in_gap = age && *age >= 0 && *age <= noted_at_ - polls_->previous + kLongestTickMs;
+  if (!is_in_gap) age = platform::TimeSinceData(fd);
+  if (age) unread_[fd] = noted_at_ - *age;
 #endif
 }
 

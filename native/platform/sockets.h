@@ -1,4 +1,4 @@
-// What the kernel knows of a TCP socket. Only Linux tells, by two calls that Node makes too.
+// What the kernel knows of a TCP socket. Only Linux tells, by calls that Node makes too.
 #pragma once
 
 #include <optional>
@@ -10,6 +10,15 @@ namespace loopscope::platform {
 std::optional<double> TimeSinceData(int fd);
 
 bool HasUnreadData(int fd);
+
+// From now on, the kernel notes when each packet comes. That is one reading of its clock for every
+// packet on the machine.
+void StampPackets();
+
+// Milliseconds since the first unread byte came, if that was after StampPackets. The kernel joins
+// small packets, and keeps the stamp of the last. The socket must have unread data, or this would
+// take its pending error.
+std::optional<double> AgeOfOldestData(int fd);
 
 // Zeros where they are not known.
 struct AcceptQueue {

@@ -63,8 +63,7 @@ describe('waitOf', () => {
         assert.deepEqual([answer.behind, answer.estimated], [BLOCKER, true]);
       }
       others.forEach(assertVictim);
-      // The kernel tells when the last data came, which a full window puts off by a delayed acknowledgement.
-      assertQueued(ofLarge, ofLarge.block.end - 60);
+      assertQueued(ofLarge);
       assert.deepEqual([ofLarge.behind, ofLarge.estimated], [BLOCKER, true]);
     });
 

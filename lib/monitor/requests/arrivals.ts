@@ -9,17 +9,25 @@ import type { RequestStore } from './request-store.js';
 /** A first request that comes later than this after its connection did not wait for that connection. */
 const LONGEST_HANDSHAKE_MS = 500;
 
-/** More than this need not fit in TCP's window. The rest then follows a delayed acknowledgement, 40 ms later. */
+/** More than this need not fit in TCP's window. The rest comes later, so only the first packet's stamp tells the wait. */
 const FIRST_WINDOW_BYTES = 64_000;
 const END_OF_REQUEST_LINE = ' HTTP/1.1\r\n';
 
 const isLarge = ({ headers }: IncomingMessage): boolean =>
   Number(headers['content-length']) > FIRST_WINDOW_BYTES || 'transfer-encoding' in headers;
 
+/** By socket, what is known of its latest read. Node copies the whole read for each look. */
+const reads = new WeakMap<Socket, { bytesRead: number; isPipelined: boolean }>();
+
 /** The kernel tells only when the last of the requests in one read came. */
 function isPipelined(socket: Socket): boolean {
+  const { bytesRead } = socket;
+  const known = reads.get(socket);
+  if (known?.bytesRead === bytesRead) return known.isPipelined;
   const read: Buffer | undefined = Reflect.get(socket, 'parser')?.getCurrentBuffer?.();
-  return read !== undefined && read.indexOf(END_OF_REQUEST_LINE) !== read.lastIndexOf(END_OF_REQUEST_LINE);
+  const isPipelined = read?.indexOf(END_OF_REQUEST_LINE) !== read?.lastIndexOf(END_OF_REQUEST_LINE);
+  reads.set(socket, { bytesRead, isPipelined });
+  return isPipelined;
 }
 
 export interface ArrivalListener {
@@ -106,10 +114,10 @@ export class Arrivals {
     polls.noteServer();
     const arrival = polls.native.arrivalOn(descriptorOf(socket));
     if (!Number.isNaN(arrival)) store.queued = Math.max(0, store.readAt - arrival);
-    store.isEstimated =
-      Number.isNaN(arrival) ||
-      (polls.latest - polls.earliest >= LONG_GAP_MS &&
-        (isLarge(store.request as IncomingMessage) || isPipelined(socket)));
+    const isAfterGap = polls.latest - polls.earliest >= LONG_GAP_MS;
+    const cameInParts = isAfterGap && isLarge(store.request as IncomingMessage);
+    if (cameInParts) polls.native.stampPackets();
+    store.isEstimated = Number.isNaN(arrival) || cameInParts || (isAfterGap && isPipelined(socket));
   }
 
   #addConnectionWait(store: RequestStore, socket: Socket, polls: Polls): void {

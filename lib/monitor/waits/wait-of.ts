@@ -105,5 +105,6 @@ export function startMeasuring(): typeof waitOfRequest {
   const settings = { ...readOptions({ timers: false }), context: source as ContextSource };
   // Blocks are told apart only while a monitor has a listener.
   new Monitor(Probe.shared(), settings).on('stall', () => {});
+  currentPolls()?.native.stampPackets();
   return waitOfRequest;
 }
