@@ -11,7 +11,14 @@ constexpr size_t kFramesKeptWhole = 64;
 constexpr size_t kLongestRecursion = 24;
 constexpr int kCallerFp = 0, kCallerPc = 8;
 // In the frame where C++ called JavaScript: the frame in which JavaScript had called that C++.
+// On x64, the registers that a callee must keep lie before it.
+#if defined(__aarch64__)
 constexpr int kOuterExitFrame = -24;
+#elif defined(_WIN32)
+constexpr int kOuterExitFrame = -24 - 7 * 8 - 10 * 16;
+#else
+constexpr int kOuterExitFrame = -24 - 5 * 8;
+#endif
 constexpr uintptr_t kLargestNativeFrameBytes = 256 << 10, kSearchedBytes = 8 << 10;
 constexpr int kLinksOfProof = 3, kLongestChain = 64, kMostChainsTried = 32;
 
