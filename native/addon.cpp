@@ -49,6 +49,7 @@ Napi::Object Layout(Napi::Env env) {
   cells("poolWaitingSince", offsetof(Counters, pool_waiting_since));
   cells("poolWork", offsetof(Counters, pool_work));
   cells("usage", offsetof(Counters, usage));
+  cells("containerMemory", offsetof(Counters, usage.container_used));
   cells("previousPoll", offsetof(Counters, polls.previous));
   cells("latestPoll", offsetof(Counters, polls.latest));
   cells("wokeAt", offsetof(Counters, polls.woke_at));

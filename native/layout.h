@@ -107,6 +107,9 @@ struct Usage {
   Published cpu_user;
   Published cpu_system;
   Published read_at;
+  // Of all processes under its memory limit.
+  Published container_used;
+  Published container_limit;
 };
 
 struct Counters {

@@ -75,6 +75,9 @@ export const MISSING_ADVICE =
 export const HEAP_ADVICE =
   'Keep less in memory at once: stream or page large data, and bound caches and queues. To see what fills the heap, start Node with --heapsnapshot-near-heap-limit=1. If all of it is needed, raise --max-old-space-size, or the resourceLimits of a worker.';
 
+export const MEMORY_LIMIT_ADVICE =
+  'Raise the limit, or keep less in memory. Buffers and other processes count towards the limit, and --max-old-space-size does not bound them. The memory chart of the report shows whether the heap or external memory grew.';
+
 export const GC_ADVICE =
   'Allocate less in the functions that take the most time, and keep fewer objects alive. If the collections are mostly minor, raise --max-semi-space-size; if the heap is near its limit, raise --max-old-space-size.';
 

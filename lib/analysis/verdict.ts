@@ -4,6 +4,7 @@ import { OTHER_FUNCTIONS } from '../model/busy-rows.js';
 import { isNoCode } from '../model/call-tree.js';
 import type { Distribution } from '../model/distribution.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
+import { describeContainerMemory } from '../model/history.js';
 import { describeMissing } from '../model/missing.js';
 import { HOOKS_THREAD, isSameThread, scriptName, sharesOf, threadIds } from '../model/names.js';
 import { highest, largest, sum } from '../model/numbers.js';
@@ -17,6 +18,7 @@ import {
   CAPACITY_ADVICE,
   GC_ADVICE,
   HEAP_ADVICE,
+  MEMORY_LIMIT_ADVICE,
   MISSING_ADVICE,
   poolAdvice,
 } from './advice.js';
@@ -31,6 +33,7 @@ import {
 } from './census-findings.js';
 import { blamedFrame, isFault } from './diagnosis.js';
 import { finalPoolOf } from './figures.js';
+import { endsNearLimit } from './memory-limit.js';
 import { describeGrowth } from './out-of-heap.js';
 import { blamedTime, byUrgency, isFinalHang, isMainLoopFault } from './ranking.js';
 
@@ -56,6 +59,7 @@ type Find = (run: Measured) => Finding | undefined;
 const FINDINGS: { rank: number; status: Verdict['status']; find: Find }[] = [
   { rank: 0, status: 'unmeasured', find: unmeasured },
   { rank: 1, status: 'failed', find: inWorstThread(ranOutOfHeap) },
+  { rank: 1, status: 'failed', find: killedNearLimit },
   { rank: 1, status: 'failed', find: crashed },
   { rank: 1, status: 'failed', find: failed },
   { rank: 2, status: 'spinning', find: inWorstThread(exceptionLoop) },
@@ -166,6 +170,31 @@ function ranOutOfHeap(thread: ThreadResult, run: Measured): Finding | undefined 
   };
 }
 
+/** Where a process was when it ended, as a sentence after another. */
+function describeLastStall(culprits: readonly CulpritTotal[]): { where: string; thread?: ThreadId } {
+  const last = byUrgency(culprits).find(({ unfinished, inWorker }) => unfinished && !inWorker);
+  if (!last) return { where: '' };
+  const where = ` Its event loop had been held in ${placeOf(last)} for ${formatDuration(last.longest)}.`;
+  return { where, thread: last.threads[0] };
+}
+
+function killedNearLimit(run: Measured): Finding | undefined {
+  const kills = endsNearLimit(run).filter(({ hasEnded }) => hasEnded);
+  const last = kills.at(-1);
+  if (!last) return undefined;
+  const thread = { pid: last.pid, threadId: 0 };
+  const { where } = describeLastStall(
+    run.culprits.filter(({ threads }) => threads.some((each) => isSameThread(each, thread))),
+  );
+  const more = kills.length > 1 ? ` In all, ${kills.length} processes ended like this.` : '';
+  return {
+    headline: `${nameOf(thread, run) || 'The program'} was killed near the container's memory limit`,
+    detail: `It was last seen with ${describeContainerMemory(last.memory)}. At that limit the kernel kills a process.${where}${more}`,
+    advice: MEMORY_LIMIT_ADVICE,
+    thread,
+  };
+}
+
 function crashed(run: Measured): Finding | undefined {
   const [first, ...others] = run.crashes;
   // The crash of the only process is the program's failure.
@@ -183,15 +212,12 @@ function crashed(run: Measured): Finding | undefined {
 function failed({ ending, duration, culprits, stop }: Measured): Finding | undefined {
   if (!isFailure(ending) || stop?.reason === 'timeout') return undefined;
   const { code, signal } = ending;
-  const last = byUrgency(culprits).find(({ unfinished, inWorker }) => unfinished && !inWorker);
-  const where = last
-    ? ` Its event loop had been held in ${placeOf(last)} for ${formatDuration(last.longest)}.`
-    : '';
+  const { where, thread } = describeLastStall(culprits);
   return {
     headline: `The program ${signal ? `was killed by ${signal}` : `failed with exit code ${code}`}`,
     detail: `It ended after ${formatDuration(duration)}, so the figures may say little about how it runs when it works.${where}`,
     advice: null,
-    thread: last?.threads[0],
+    thread,
   };
 }
 
@@ -376,10 +402,16 @@ function remarksOn(run: Measured): string[] {
   };
   const paused = sum(culprits, ({ causes }) => causes.suspended);
   const atExit = highest(threads, ({ poolWaitAtExit }) => poolWaitAtExit);
+  const lost = endsNearLimit(run).findLast(({ hasEnded }) => !hasEnded);
   return [
     ...remark('loading', (total) => `Loading modules at start-up took ${total}.`),
     ...remark('expected', (total) => `Expected blocks took ${total}.`),
     ...remarksOnResources(run),
+    ...(lost
+      ? [
+          `Process ${lost.pid} was last seen with ${describeContainerMemory(lost.memory)}. If it has gone, the kernel probably killed it for lack of memory.`,
+        ]
+      : []),
     ...(paused >= threshold
       ? [`Pauses of the whole process took ${formatDuration(paused)}; no code is to blame.`]
       : []),

@@ -162,6 +162,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
       poolWork,
       runQueueTime,
       usage,
+      containerMemory: this.memory.containerMemory,
       lost,
     };
   }

@@ -1,4 +1,5 @@
 // The log line in which a process says how the one before it ended.
+import { isNearLimit } from '../analysis/memory-limit.js';
 import { describeGrowth } from '../analysis/out-of-heap.js';
 import { byName } from '../model/counters.js';
 import { formatBytes, formatDuration, formatFrame, printable } from '../model/format.js';
@@ -36,10 +37,10 @@ function describeEnding({ at, stall, outOfHeap, sizes, ...event }: LastWords): s
 
 /** `pid` is the successor's. */
 export function lastWordsLine(words: LastWords, pid: number, history: string): string {
-  const { stall, outOfHeap, sizes } = words;
+  const { stall, outOfHeap, sizes, containerMemory } = words;
   const code = outOfHeap ?? stall;
   const msg = `The previous process, ${words.pid}, ${describeEnding(words)}`;
-  return logLine(code ? 'error' : 'info', 'last-words', msg, {
+  return logLine(code || isNearLimit(containerMemory) ? 'error' : 'info', 'last-words', msg, {
     pid,
     previousPid: words.pid,
     ending: outOfHeap ? 'out-of-heap' : words.type,
@@ -52,6 +53,7 @@ export function lastWordsLine(words: LastWords, pid: number, history: string): s
       stack: shortStack(code.stack),
     }),
     memory: sizes && byName(SIZES, (name) => sizes[name]),
+    containerMemory,
     history,
   });
 }

@@ -1,5 +1,6 @@
 // What a report says of a history beside its figures. A browser uses it too.
-import { formatCount, formatDuration } from './format.js';
+import { formatBytes, formatCount, formatDuration } from './format.js';
+import type { ContainerMemory } from './usage.js';
 
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;
@@ -24,6 +25,8 @@ export interface ProcessEvent {
   exitCode?: number;
   /** What `killed` it, where that is known. */
   signal?: string;
+  /** The last reading, of a process under a memory limit whose end has no other explanation. */
+  containerMemory?: ContainerMemory;
 }
 
 export interface HistoryFacts {
@@ -52,18 +55,23 @@ export function formatPeriod({ from, to }: Period, utcOffset: number): string {
   return `${first} to ${isOneDay ? last.slice(11) : last} ${formatZone(utcOffset)}`;
 }
 
+export const describeContainerMemory = ({ used, limit }: ContainerMemory): string =>
+  `${formatBytes(used)} of the container's ${formatBytes(limit)} in use`;
+
 export function describeEvent({
   type,
   exitCode,
   signal,
-}: Pick<ProcessEvent, 'type' | 'exitCode' | 'signal'>): string {
-  return {
+  containerMemory,
+}: Omit<ProcessEvent, 'at' | 'pid' | 'script'>): string {
+  const what = {
     start: 'started',
     restart: 'restarted',
     exit: exitCode === undefined ? 'exited' : `exited with code ${exitCode}`,
     killed: signal ? `was ended by ${signal}` : 'was killed',
     lost: 'was last seen',
   }[type];
+  return containerMemory ? `${what} with ${describeContainerMemory(containerMemory)}` : what;
 }
 
 export function describeThinning({ thinned, utcOffset }: HistoryFacts): string[] {

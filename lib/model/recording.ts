@@ -17,7 +17,7 @@ import type {
 } from './record.js';
 import type { Run, SourceLine } from './run.js';
 import type { Alike, Crash, Gap } from './summary.js';
-import type { Usage } from './usage.js';
+import type { ContainerMemory, Usage } from './usage.js';
 import type { AcceptQueue, HeldUp, RequestTimes } from './wait.js';
 
 export const RUN_VARIABLE = 'LOOPSCOPE_RUN';
@@ -138,6 +138,7 @@ export interface CountersEntry {
   /** For how long it has been ready to run while others had the CPU, also on waking from its wait. */
   runQueueTime?: number;
   usage?: Usage;
+  containerMemory?: ContainerMemory;
   /** Records that the thread could not write, so far, and how many of them were stalls. */
   lost?: { records: number; stalls: number };
   /** In a history: how many stalls the thread had recorded by then, whether they were saved or not. */

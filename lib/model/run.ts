@@ -4,7 +4,7 @@ import type { PoolLane } from './counters.js';
 import type { PhaseEvent, TimerEvent } from './events.js';
 import type { Phase } from './phases.js';
 import type { Culprit, SourceLine, StallRecord, Summary, ThreadName, ThreadSummary } from './summary.js';
-import type { OutOfHeap, WindowUsage } from './usage.js';
+import type { ContainerMemory, OutOfHeap, WindowUsage } from './usage.js';
 
 export type { SourceLine, StallRecord, ThreadName };
 
@@ -56,6 +56,8 @@ export interface ThreadResult extends ThreadSummary {
   poolWaitAtExit: number;
   /** If that is how it ended. */
   outOfHeap?: OutOfHeap;
+  /** When it was last read. Absent without a memory limit. */
+  containerMemory?: ContainerMemory;
 }
 
 export interface CulpritTotal extends Culprit {

@@ -22,6 +22,12 @@ export interface WindowUsage extends Sizes {
   cpuTime: number;
 }
 
+/** In bytes, of all processes under one memory limit. `used` leaves out the cache of files. */
+export interface ContainerMemory {
+  used: number;
+  limit: number;
+}
+
 /** In bytes, as they were last read. */
 export interface FullHeap {
   used: number;

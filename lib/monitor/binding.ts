@@ -25,7 +25,7 @@ export type Layout = Readonly<
         | 'fileRing'
       )
     | ('previousPoll' | 'latestPoll' | 'wokeAt' | 'hasServer' | 'longGaps' | 'gaps' | 'gapsKept')
-    | 'usage'
+    | ('usage' | 'containerMemory')
     | ('stallsTaken' | 'exitCode' | 'sigtermAt')
     | ('waitTable' | 'resources')
     | ('busy' | 'phases' | 'timersLate' | 'timersEarly' | 'gc' | 'poolDelay' | 'poolDnsDelay')

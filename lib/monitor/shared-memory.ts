@@ -5,7 +5,7 @@ import { bucketOf, EMPTY, type Histogram } from '../model/histogram.js';
 import { sum } from '../model/numbers.js';
 import { PHASES } from '../model/phases.js';
 import { POOL_WORK, type PoolWork } from '../model/record.js';
-import { USAGE_FIELDS, type Usage } from '../model/usage.js';
+import { type ContainerMemory, USAGE_FIELDS, type Usage } from '../model/usage.js';
 import type { Layout } from './binding.js';
 
 const TEAR_TOLERANCE_MS = 1;
@@ -51,6 +51,12 @@ export class SharedMemory {
     // The instant first, so that it is never newer than its CPU times.
     const at = this.cells[first + USAGE_FIELDS.indexOf('at')];
     return { ...byName(USAGE_FIELDS, (_, index) => this.cells[first + index]), at };
+  }
+
+  /** Undefined without a memory limit. Only a thread that is recorded has it. */
+  get containerMemory(): ContainerMemory | undefined {
+    const [used, limit] = this.cells.subarray(this.#layout.containerMemory);
+    return limit > 0 ? { used, limit } : undefined;
   }
 
   get rowsWritten(): number {

@@ -8,6 +8,8 @@ constexpr double kPausePerReadingTime = 2000;
 constexpr double kShortestPauseMs = 20;
 constexpr double kLongestPauseMs = 1000;
 constexpr double kReadProcessEveryMs = 100;
+constexpr double kPausePerContainerReadingTime = 500;
+constexpr double kLookForMemoryLimitEveryMs = 10'000;
 
 double Milliseconds(uv_timeval_t time) {
   return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_usec) / 1e3;
@@ -50,6 +52,17 @@ void ReadProcessUsage(Usage& usage, double now) {
   usage.cpu_system.Set(Milliseconds(times.ru_stime));
   if (double bytes = platform::ResidentBytes()) usage.resident.Set(bytes);
   usage.read_at.SetAfterOtherWrites(now);
+}
+
+// The kernel adds up a cgroup's figures from every CPU, which takes longer on a large machine.
+double ReadContainerUsage(Usage& usage) {
+  double start = platform::ThreadCpuTime();
+  auto [used, limit] = platform::ReadContainerMemory();
+  usage.container_used.Set(used);
+  usage.container_limit.SetAfterOtherWrites(limit);
+  if (limit == 0) return kLookForMemoryLimitEveryMs;
+  return std::clamp((platform::ThreadCpuTime() - start) * kPausePerContainerReadingTime,
+                    kReadProcessEveryMs, kLongestPauseMs);
 }
 
 }  // namespace loopscope

@@ -48,5 +48,7 @@ class HeapGauge {
 
 // Reads the process's figures, unless they are fresh. From one thread at a time.
 void ReadProcessUsage(Usage& usage, double now);
+// Returns how many milliseconds should pass before the next reading.
+double ReadContainerUsage(Usage& usage);
 
 }  // namespace loopscope

@@ -1,4 +1,4 @@
-// The limits that the process runs under: on CPU time, on tasks and on address space.
+// The limits that the process runs under: on CPU time, memory, tasks and address space.
 #include "platform/linux_files.h"
 
 #ifdef LOOPSCOPE_LINUX
@@ -16,6 +16,8 @@ constexpr uint64_t kBytesKeptFree = 512 << 20;
 // glibc reserves an arena of 64 MB for each thread that allocates.
 constexpr uint64_t kBytesPerThread = 65 << 20;
 constexpr uint64_t kLookForCpuLimitEveryNs = 1'000'000'000;
+// Version 1 of cgroups gives a number above this for no limit.
+constexpr uint64_t kLargestMemoryLimit = uint64_t{1} << 62;
 
 // The folders of the process's cgroup for a controller, and then of its parents, whose limits apply
 // too. Some may not exist: a container has its own cgroup at the root.
@@ -143,6 +145,25 @@ double ThrottledTime() {
   return time;
 }
 
+// Each figure has one name in version 2 of cgroups, and another in version 1.
+ContainerMemory ReadContainerMemory() {
+  std::string limited;
+  uint64_t lowest = kLargestMemoryLimit;
+  for (const std::string& folder : CgroupFolders("memory")) {
+    std::optional<uint64_t> limit = FindNumber(
+        "", ReadFile(folder + "/memory.max") + ReadFile(folder + "/memory.limit_in_bytes"));
+    if (limit && *limit < lowest) lowest = *limit, limited = folder;
+  }
+  if (limited.empty()) return {};
+  std::string stat = '\n' + ReadFile(limited + "/memory.stat");
+  auto either = [&](const char* version_1, const char* version_2) {
+    return FindNumber(version_1, stat).value_or(NumberAfter(version_2, stat));
+  };
+  uint64_t used = either("\ntotal_rss ", "\nanon ") + either("\ntotal_shmem ", "\nshmem ");
+  if (used == 0) return {};
+  return {static_cast<double>(used), static_cast<double>(lowest)};
+}
+
 bool HasRoomForTasks(int count) {
   uint64_t tasks = count + ThreadPoolSize() + kTasksKeptFree;
   return UserHasRoom(tasks) && CgroupHasRoom(tasks);
@@ -159,6 +180,7 @@ bool HasRoomForThreads(int count) {
 namespace loopscope::platform {
 
 double ThrottledTime() { return 0; }
+ContainerMemory ReadContainerMemory() { return {}; }
 bool HasRoomForTasks(int) { return true; }
 bool HasRoomForThreads(int) { return true; }
 

@@ -175,6 +175,13 @@ class ThreadState {
 // Milliseconds for which CPU limits have held back the process's cgroup, since the first call.
 double ThrottledTime();
 
+// In bytes, of the cgroup with the lowest limit. Both are 0 where there is none.
+struct ContainerMemory {
+  double used = 0;  // Without the cache of files, which the kernel drops before it kills.
+  double limit = 0;
+};
+ContainerMemory ReadContainerMemory();
+
 struct Registers {
   uintptr_t pc, sp, fp;
   uintptr_t return_address;  // If the function that runs has made no frame.

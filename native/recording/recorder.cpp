@@ -61,6 +61,8 @@ bool Recorder::IsReachable() const {
 bool Recorder::Tend(double now) {
   thread_->counters().last_seen.Set(now);
   ReadProcessUsage(thread_->counters().usage, now);
+  if (now >= next_container_reading_)
+    next_container_reading_ = now + ReadContainerUsage(thread_->counters().usage);
   bool is_due = now >= next_check_;
   if (is_due) next_check_ = now + kCheckEveryMs;
   if (is_due) thread_pool::CountRest();

@@ -71,6 +71,7 @@ class Recorder {
 
   // The watchdog's thread only.
   double next_check_ = 0;
+  double next_container_reading_ = 0;
   struct {
     double time, busy_time;
   } history_request_{};

@@ -6,6 +6,7 @@ const path = require('node:path');
 const yaml = require('js-yaml');
 const { cli, folderWith, root, start, startNode } = require('../support/child.js');
 const { projectWithCopy } = require('../support/consumer.js');
+const { asPid1 } = require('../support/containers.js');
 const { eventually, logLines, occupyPort, parseMetrics, request } = require('../support/metrics.js');
 const { childrenOf } = require('../support/processes.js');
 
@@ -53,21 +54,7 @@ describe('the recipe for', function () {
 
     const [volume, user] = [folderWith(), securityContext.runAsUser];
     fs.chownSync(volume, user, user);
-    const script = `mount --bind "$0" "$0" && mount -t tmpfs -o size=64m none /dev/shm && mount -o remount,bind,ro / &&
-      exec setpriv --reuid ${user} --regid ${user} --clear-groups --no-new-privs --bounding-set -all "$@"`;
-    const container = [
-      'unshare',
-      '--mount',
-      '--pid',
-      '--fork',
-      '--mount-proc',
-      '--kill-child',
-      'sh',
-      '-c',
-      script,
-      volume,
-    ];
-    const app = await stalled([...container, ...command], env, volume);
+    const app = await stalled([...asPid1(user, volume), ...command], env, volume);
     process.kill(childrenOf(app.child.pid)[0], 'SIGKILL');
     const lines = logLines((await app.ended).stderr.replace(/^unshare.*/m, ''));
     assert.deepEqual([...new Set(lines.map(({ pid }) => pid))], [1]);

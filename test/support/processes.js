@@ -9,7 +9,10 @@ function read(pid, name) {
   }
 }
 
-const parentOf = (pid) => Number(/^PPid:\s*(\d+)/m.exec(read(pid, 'status'))?.[1]);
+/** A field of its status file. */
+const statusOf = (pid, name) => new RegExp(`^${name}:\\s*(.*)`, 'm').exec(read(pid, 'status'))?.[1];
+
+const parentOf = (pid) => Number(statusOf(pid, 'PPid'));
 
 const childrenOf = (parent) =>
   fs
@@ -19,6 +22,6 @@ const childrenOf = (parent) =>
 
 const collectorsOf = (parent) => childrenOf(parent).filter((pid) => read(pid, 'comm') === 'loopscope\n');
 
-const residentMegabytes = (pid) => /VmRSS:\s*(\d+)/.exec(read(pid, 'status'))[1] / 1024;
+const residentMegabytes = (pid) => Number.parseInt(statusOf(pid, 'VmRSS'), 10) / 1024;
 
-module.exports = { childrenOf, collectorsOf, residentMegabytes };
+module.exports = { childrenOf, collectorsOf, residentMegabytes, statusOf };

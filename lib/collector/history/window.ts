@@ -94,15 +94,16 @@ export class WindowThread extends ThreadTrack {
     const events: ProcessEvent[] = [{ ...about, type: 'start', at: this.origin + start }];
     const at = this.origin + Math.max(start, this.seenUntil);
     const { exitCode, signal } = this.#gone ?? {};
+    const containerMemory = this.#hasExited || signal ? undefined : this.#latest?.containerMemory;
+    const last = { ...about, at, ...(containerMemory && { containerMemory }) };
     if (this.#gone)
       events.push({
-        ...about,
+        ...last,
         type: this.#hasExited ? 'exit' : 'killed',
-        at,
         exitCode,
         ...(signal && { signal }),
       });
-    else if (!this.isLive && !this.isPastPeriod) events.push({ ...about, type: 'lost', at });
+    else if (!this.isLive && !this.isPastPeriod) events.push({ ...last, type: 'lost' });
     return events;
   }
 

@@ -249,6 +249,7 @@ export class RecordedThread {
       ...threadFiguresOf(snapshot, { work: sharesOf(poolWork), waitAtExit }),
       poolWaitAtExit: waitAtExit,
       outOfHeap: this.#outOfHeap,
+      containerMemory: this.#latest.containerMemory,
       busyTree,
       stallTree,
       timeline: this.#timeline.windows,

@@ -144,6 +144,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     poolWork: all(AMOUNT, ...POOL_WORK),
     ...all(AMOUNT, 'runQueueTime?', 'stallCount?'),
     'usage?': all(AMOUNT, ...USAGE_FIELDS),
+    'containerMemory?': { used: AMOUNT, limit: between(1, 2 ** 62) },
     'requests?': [{ route: 'string', count: AMOUNT }],
     'lost?': all(AMOUNT, 'records', 'stalls'),
     change: {
