@@ -24,6 +24,7 @@
         "native/platform/nap.cpp",
         "native/platform/platform.cpp",
         "native/platform/shared_file.cpp",
+        "native/platform/windows.cpp",
         "native/probe.cpp",
         "native/recording/exports.cpp",
         "native/recording/log_sink.cpp",

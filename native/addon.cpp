@@ -232,6 +232,7 @@ Napi::Value CreateProbe(Call creation) {
 }
 
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
+  platform::KeepAddonLoaded();
   auto add = [&](const char* name, auto function) {
     exports.Set(name, Napi::Function::New(env, function, name));
   };

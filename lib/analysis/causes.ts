@@ -35,7 +35,8 @@ export function divideByCause(raw: RawStall): { causes: Record<Cause, number>; t
   // The watchdog sees only roughly when a suspension begins and ends.
   if (suspended > 0 && !times?.asleep) suspended += take(left);
   if ((times?.sleeps ?? 1) <= 0 && !times?.asleep) descheduled += take(left);
-  const syncWait = times && (times.runQueue !== null || times.asleep > 0) ? take(left) : 0;
+  // Without a run-queue time, the rest may as well have been a wait for a CPU.
+  const syncWait = times ? take(times.runQueue === null ? times.asleep : left) : 0;
   return {
     causes: { cpu, 'sync-wait': syncWait, gc, descheduled, suspended, unknown: unknown + left },
     throttled,

@@ -52,7 +52,7 @@ export function weighSamples(
   const has = (state: RawSample['state']): boolean => samples.some((sample) => sample.state === state);
   const gc = has('gc') ? causes.gc : 0;
   const times: Partial<Record<RawSample['state'], number>> = has('any')
-    ? { any: watched }
+    ? { any: watched - gc, gc }
     : { running: causes.cpu + causes.gc - gc, asleep: causes['sync-wait'], gc };
   // Time that was taken from the process lengthened all the rest alike.
   const scale = watched / sum(Object.values(times), (time) => time);

@@ -91,4 +91,5 @@ function serve(endTurn: () => void): void {
 const lockFile = join(dirname(options.stateFile), COLLECTOR_LOCK);
 process.title = 'loopscope';
 for (const signal of SIGNALS) process.on(signal, () => wake());
+if (process.platform === 'win32') process.stdin.on('data', () => wake());
 takeTurn().then(serve);

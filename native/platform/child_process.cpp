@@ -31,8 +31,16 @@ std::vector<char*> NullTerminated(const std::vector<std::string>& texts) {
 namespace {
 
 struct Child final : ChildProcess {
-  Child() { uv_loop_init(&loop); }
+  Child() {
+    uv_loop_init(&loop);
+    uv_pipe(input, 0, 0);
+    // A child that does not read must not hold up the caller of Wake.
+    DWORD mode = PIPE_NOWAIT;
+    SetNamedPipeHandleState(uv_get_osfhandle(input[1]), &mode, nullptr, nullptr);
+  }
   ~Child() override {
+    uv_fs_t request;
+    for (int fd : input) uv_fs_close(nullptr, &request, fd, nullptr);
     uv_close(reinterpret_cast<uv_handle_t*>(&process), nullptr);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
@@ -42,8 +50,12 @@ struct Child final : ChildProcess {
     uv_run(&loop, UV_RUN_NOWAIT);
     return ending;
   }
-  void Wake() override {}
+  void Wake() override {
+    DWORD written;
+    WriteFile(uv_get_osfhandle(input[1]), "\n", 1, &written, nullptr);
+  }
 
+  uv_file input[2] = {-1, -1};
   uv_loop_t loop{};
   uv_process_t process{};
   std::optional<Ending> ending;
@@ -54,7 +66,10 @@ struct Child final : ChildProcess {
 std::unique_ptr<ChildProcess> ChildProcess::Start(const std::vector<std::string>& command,
                                                   const std::vector<std::string>& environment,
                                                   const std::vector<int>& files, int& error) {
+  auto child = std::make_unique<Child>();
   std::vector<uv_stdio_container_t> streams(kFirstFile);
+  streams[0].flags = UV_INHERIT_FD;
+  streams[0].data.fd = child->input[0];
   for (int fd : files) {
     streams.emplace_back().flags = fd < 0 ? UV_IGNORE : UV_INHERIT_FD;
     streams.back().data.fd = fd;
@@ -70,7 +85,6 @@ std::unique_ptr<ChildProcess> ChildProcess::Start(const std::vector<std::string>
   options.exit_cb = [](uv_process_t* process, int64_t code, int signal) {
     static_cast<Child*>(process->data)->ending = {static_cast<int>(code), signal};
   };
-  auto child = std::make_unique<Child>();
   child->process.data = child.get();
   error = uv_spawn(&child->loop, &child->process, &options);
   return error == 0 ? std::move(child) : nullptr;

@@ -24,7 +24,8 @@ class ChildProcess {
 
   // Empty while it runs.
   virtual std::optional<Ending> Poll() = 0;
-  // Sends SIGURG, which a process ignores until it listens for it. Windows has no such thing.
+  // Sends SIGURG, which a process ignores until it listens for it. On Windows, the child's
+  // standard input is a pipe, which gets a byte instead.
   virtual void Wake() = 0;
 };
 

@@ -89,8 +89,14 @@ std::vector<uintptr_t> FindStacks(size_t bytes, uintptr_t own_start) {
 
 namespace loopscope::platform {
 
+#ifndef LOOPSCOPE_WINDOWS
 bool ReadMemory(uintptr_t, void*, size_t) { return false; }
-void ReadWords(uintptr_t* addresses, size_t count) { std::fill_n(addresses, count, 0); }
+#endif
+
+void ReadWords(uintptr_t* addresses, size_t count) {
+  std::transform(addresses, addresses + count, addresses, Read<uintptr_t>);
+}
+
 std::vector<uintptr_t> FindStacks(size_t, uintptr_t) { return {}; }
 
 }  // namespace loopscope::platform

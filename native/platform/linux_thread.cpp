@@ -229,14 +229,15 @@ namespace loopscope::platform {
 
 bool CpuCounterIsSafe() { return false; }
 double ThreadSleeps() { return 0; }
+ThreadState::Scheduling ThreadState::ReadScheduling() const { return {}; }
+std::unique_ptr<CpuTimer> CpuTimer::Create(Callback, void*) { return nullptr; }
 
+#ifndef LOOPSCOPE_WINDOWS
 ThreadState::ThreadState(Detail)
     : id_(0), schedstat_(-1, File::kOwned), syscall_(-1, File::kOwned), stat_(-1, File::kOwned) {}
 double ThreadState::CpuTime() const { return 0; }
-ThreadState::Scheduling ThreadState::ReadScheduling() const { return {}; }
 ThreadState::Activity ThreadState::CurrentActivity() const { return {}; }
-
-std::unique_ptr<CpuTimer> CpuTimer::Create(Callback, void*) { return nullptr; }
+#endif
 
 }  // namespace loopscope::platform
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 
 namespace loopscope::platform {
 
-// A long sleep that another thread can end, and that knows when a stop of the process began. It
-// needs a CpuTimer to exist, whose signal it borrows. The constructing thread is the one that
-// sleeps.
+// A long sleep that another thread can end, and that knows when a stop of the process began. On
+// Linux it needs a CpuTimer to exist, whose signal it borrows. On Windows it is the one sleep that
+// is not rounded to the system's tick. The constructing thread is the one that sleeps.
 class Nap {
  public:
   Nap();
@@ -21,6 +22,8 @@ class Nap {
   double TimeBeforeInterruption() const;
 
  private:
+  void Arm(double ms);
+
   // The kernel's struct timespec.
   struct Time {
     long seconds = 0;
@@ -28,6 +31,7 @@ class Nap {
   };
 
   [[maybe_unused]] int thread_ = 0;
+  std::shared_ptr<void> timer_;
   std::atomic<double> planned_{0};
   Time wanted_, left_;
 };

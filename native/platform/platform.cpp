@@ -113,20 +113,31 @@ double ResidentBytes() {
 StandardDescriptors::StandardDescriptors() = default;
 StandardDescriptors::~StandardDescriptors() = default;
 
-double ThreadCpuTime() {
-  FILETIME created, exited, kernel, user;
-  GetThreadTimes(GetCurrentThread(), &created, &exited, &kernel, &user);
+double CpuTimeOf(HANDLE thread) {
+  FILETIME created, exited, kernel{}, user{};
+  GetThreadTimes(thread, &created, &exited, &kernel, &user);
   auto to_ms = [](FILETIME time) {
     return (time.dwHighDateTime * 4294967296.0 + time.dwLowDateTime) / 1e4;
   };
   return to_ms(kernel) + to_ms(user);
 }
 
-void* FindSymbol(const char*) { return nullptr; }
+double ThreadCpuTime() { return CpuTimeOf(GetCurrentThread()); }
+
+void* FindSymbol(const char* name) {
+  return reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(nullptr), name));
+}
+
+void KeepAddonLoaded() {
+  HMODULE addon;
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                     reinterpret_cast<LPCWSTR>(&KeepAddonLoaded), &addon);
+}
 
 void* MapFile(int fd, size_t bytes, bool writable) {
-  HANDLE mapping = CreateFileMappingW(uv_get_osfhandle(fd), nullptr,
-                                      writable ? PAGE_READWRITE : PAGE_READONLY, 0, 0, nullptr);
+  HANDLE mapping =
+      CreateFileMappingW(uv_get_osfhandle(fd), nullptr, writable ? PAGE_READWRITE : PAGE_READONLY,
+                         0, static_cast<DWORD>(bytes), nullptr);
   if (mapping == nullptr) return nullptr;
   void* memory = MapViewOfFile(mapping, writable ? FILE_MAP_WRITE : FILE_MAP_READ, 0, 0, bytes);
   CloseHandle(mapping);
@@ -136,10 +147,6 @@ void* MapFile(int fd, size_t bytes, bool writable) {
 void UnmapFile(void* memory, size_t) { UnmapViewOfFile(memory); }
 
 bool RunDetached(void (*work)(void*), void* argument) {
-  // A worker that ends would otherwise unload the addon from under the thread.
-  HMODULE addon;
-  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
-                     reinterpret_cast<LPCWSTR>(work), &addon);
   uv_thread_t thread;
   if (!StartThread(&thread, work, argument)) return false;
   CloseHandle(thread);
@@ -163,6 +170,9 @@ double ThreadCpuTime() {
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
   return static_cast<double>(used.tv_sec) * 1e3 + static_cast<double>(used.tv_nsec) / 1e6;
 }
+
+// The linker's nodelete flag sees to it on Linux, and macOS unloads nothing that has thread-locals.
+void KeepAddonLoaded() {}
 
 // Through libuv, because a binary that links to dlsym on glibc 2.34 loads on no earlier one.
 void* FindSymbol(const char* name) {

@@ -1,5 +1,6 @@
 // Everything that differs by operating system, compiler or CPU, apart from libuv's own structures.
-// What only Linux can do is in linux_*.cpp, and elsewhere reports that it is unavailable.
+// What only Linux, or Windows on x64, can do is in linux_*.cpp and windows.cpp. Elsewhere it
+// reports that it is unavailable.
 #pragma once
 
 #include <uv.h>
@@ -7,9 +8,18 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
+#if defined(_WIN32) && (defined(_M_X64) || defined(__x86_64__))
+#define LOOPSCOPE_WINDOWS
+#endif
 
 #if defined(__GNUC__)
 #define LOOPSCOPE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -36,7 +46,7 @@ inline uintptr_t StackPointer() {
 #if defined(__GNUC__)
   return reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
 #else
-  return 0;
+  return reinterpret_cast<uintptr_t>(_AddressOfReturnAddress());
 #endif
 }
 
@@ -45,6 +55,10 @@ bool CpuCounterIsSafe();
 
 // Milliseconds of CPU that the calling thread has used.
 double ThreadCpuTime();
+#ifdef _WIN32
+// It grows in steps of the system's tick, which is 15.6 ms.
+double CpuTimeOf(HANDLE thread);
+#endif
 // How often the calling thread has given up its CPU to sleep. Only where it has a run-queue time.
 double ThreadSleeps();
 
@@ -62,8 +76,11 @@ class StandardDescriptors {
   std::vector<int> held_;
 };
 
-// A function or variable of the running process, by its C or Itanium C++ name; null if it has none.
+// A function or variable of the running process, by the linker's name for it; null if it has none.
 void* FindSymbol(const char* name);
+
+// A worker that ends would otherwise unload the addon from under its threads and V8's callbacks.
+void KeepAddonLoaded();
 
 // Null on failure. The mapping outlives the descriptor.
 void* MapFile(int fd, size_t bytes, bool writable);
@@ -137,6 +154,11 @@ Peek(const volatile double& number) {
   return number;
 }
 
+struct Registers {
+  uintptr_t pc, sp, fp;
+  uintptr_t return_address;  // If the function that runs has made no frame.
+};
+
 // What the kernel knows of the thread that constructs it. Any thread may ask.
 class ThreadState {
  public:
@@ -163,8 +185,15 @@ class ThreadState {
   bool has_run_queue_time() const { return schedstat_.is_open(); }
   Activity CurrentActivity() const;
 
+  // Windows has no CpuTimer, but one thread can stop another for a moment. `callback` runs
+  // meanwhile, under the rules of a signal handler, since the stopped thread may hold any lock.
+  static bool CanSuspend();
+  void WhileSuspended(const std::function<void(const Registers&)>& callback) const;
+
  private:
   [[maybe_unused]] int id_;
+  std::shared_ptr<void> handle_;
+  [[maybe_unused]] mutable uintptr_t suspended_at_ = 0;
   File schedstat_;
   File syscall_;
   File stat_;
@@ -181,11 +210,6 @@ struct ContainerMemory {
   double limit = 0;
 };
 ContainerMemory ReadContainerMemory();
-
-struct Registers {
-  uintptr_t pc, sp, fp;
-  uintptr_t return_address;  // If the function that runs has made no frame.
-};
 
 // Interrupts the constructing thread for each interval of CPU time that it uses. A thread that
 // sleeps uses none, so it is never woken, and no system call of its is cut short.

@@ -26,7 +26,7 @@ std::unique_ptr<Sampler> Sampler::Create(napi_env env, Hooks& hooks,
                                          const ReadableIsolate& isolate) {
   std::unique_ptr<Sampler> sampler(new Sampler(env, hooks, isolate));
   sampler->timer_ = platform::CpuTimer::Create(OnTick, sampler.get());
-  return sampler->timer_ ? std::move(sampler) : nullptr;
+  return sampler->timer_ || platform::ThreadState::CanSuspend() ? std::move(sampler) : nullptr;
 }
 
 void Sampler::Configure(const SamplerSettings& settings) {
@@ -35,13 +35,13 @@ void Sampler::Configure(const SamplerSettings& settings) {
 
   contexts_ = settings.tracks_contexts ? owned_contexts_.get() : nullptr;
   has_high_rate_ = settings.interval <= kHighRateIntervalMs;
-  bool times_off_cpu = settings.all_busy_time && has_high_rate_;
+  bool times_off_cpu = settings.all_busy_time && has_high_rate_ && timer_;
   if (times_off_cpu != (off_cpu_ != nullptr)) {
     off_cpu_ = nullptr;
     owned_off_cpu_ = times_off_cpu ? std::make_unique<OffCpuClock>(hooks_) : nullptr;
     off_cpu_ = owned_off_cpu_.get();
   }
-  timer_->SetInterval(settings.interval);
+  if (timer_) timer_->SetInterval(settings.interval);
 }
 
 void Sampler::SetContextField(uintptr_t field) {
@@ -54,15 +54,29 @@ void Sampler::SetCell(napi_value cell, const std::string& paths) {
   work_ = owned_work_.get();
 }
 
+bool Sampler::IsStretchTooShort() const {
+  double start = counters_.stretch_start.Get();
+  return start >= 0 && hooks_.clock().Exact() - start < shortest_stretch_.Get();
+}
+
 void Sampler::OnTick(void* sampler, const platform::Registers& registers, double cpu_time) {
   auto& self = *static_cast<Sampler*>(sampler);
-  double start = self.counters_.stretch_start.Get();
-  if (start >= 0 && self.hooks_.clock().Exact() - start < self.shortest_stretch_.Get()) return;
-  if (self.open_collections_ > 0)
-    return self.time_collecting_.Set(self.time_collecting_.Get() + cpu_time);
-  OffCpuClock* off_cpu = self.off_cpu_;
-  self.Take(&registers, SampleState::kRunning, cpu_time,
-            off_cpu ? off_cpu->TakeSinceLast() : OffCpu());
+  if (!self.IsStretchTooShort()) self.Tick(registers, SampleState::kRunning, cpu_time);
+}
+
+void Sampler::SampleSuspended(const platform::ThreadState& thread, double weight) {
+  if (IsStretchTooShort()) return;
+  double stretch = counters_.stretch_start.Get();
+  thread.WhileSuspended([&](const platform::Registers& registers) {
+    // The time was that stretch's, and the stack of the next would be innocent of it.
+    if (counters_.stretch_start.Get() == stretch) Tick(registers, SampleState::kAny, weight);
+  });
+}
+
+void Sampler::Tick(const platform::Registers& registers, SampleState state, double weight) {
+  if (open_collections_ > 0) return time_collecting_.Set(time_collecting_.Get() + weight);
+  OffCpuClock* off_cpu = off_cpu_;
+  Take(&registers, state, weight, off_cpu ? off_cpu->TakeSinceLast() : OffCpu());
 }
 
 // A finalizer can set off one collection before another has been announced as over.
@@ -76,7 +90,7 @@ void Sampler::CollectionBegins(bool major) {
 
 void Sampler::CollectionWaited(double ms) {
   bool samples_all = shortest_stretch_.Get() == 0;
-  if (samples_all) waited_collecting_ += std::max(ms, 0.0);
+  if (samples_all && timer_) waited_collecting_ += std::max(ms, 0.0);
   if (owned_off_cpu_) owned_off_cpu_->LeaveOut(std::max(ms, 0.0));
 }
 

@@ -15,7 +15,7 @@
 namespace loopscope {
 
 struct SamplerSettings {
-  double interval;       // Of CPU time.
+  double interval;       // Of CPU time, or without a timer of the clock's.
   bool all_busy_time;    // Otherwise only stretches that are growing long.
   bool tracks_contexts;  // JavaScript wants to hear of samples before the loop next polls.
 };
@@ -27,7 +27,8 @@ struct Labelled {
 };
 
 // Takes the stack of the loop's thread at the very instant: from a signal handler while the thread
-// runs, and from the watchdog while it sleeps. It is made and destroyed on the loop's thread.
+// runs, and from the watchdog while it sleeps. Windows has no such signal, so there the watchdog
+// suspends the thread for every sample. It is made and destroyed on the loop's thread.
 class Sampler {
  public:
   // Null where stacks cannot be read from memory.
@@ -47,6 +48,10 @@ class Sampler {
   std::optional<Labelled> TakeLast();
 
   bool is_collecting() const { return open_collections_ > 0; }
+  bool has_timer() const { return timer_ != nullptr; }
+
+  // The watchdog's thread, without a timer. The sample stands for `weight` ms in any state.
+  void SampleSuspended(const platform::ThreadState& thread, double weight);
 
   // The watchdog's thread. Gives nothing if the thread woke meanwhile.
   std::optional<Sample> SampleAsleep(const platform::ThreadState& thread, SampleFacts facts);
@@ -81,6 +86,8 @@ class Sampler {
   Sampler(napi_env env, Hooks& hooks, const ReadableIsolate& isolate);
 
   static void OnTick(void* sampler, const platform::Registers& registers, double cpu_time);
+  bool IsStretchTooShort() const;
+  void Tick(const platform::Registers& registers, SampleState state, double weight);
   void Take(const platform::Registers* registers, SampleState state, double weight,
             OffCpu off_cpu = {});
   double NextSerial();

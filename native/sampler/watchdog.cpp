@@ -133,6 +133,7 @@ bool Watchdog::MayNap() {
 // Takes up new settings afterwards. Returns false if the thread is to end.
 bool Watchdog::Sleep(double ms, bool naps) {
   auto is_wanted = [&] { return stopping_ || reconfigured_ || woken_; };
+  naps |= suspends_for_samples();
   if (naps) {
     Lock lock(mutex_);
     naps = is_napping_ = !is_wanted();
@@ -158,10 +159,11 @@ bool Watchdog::Sleep(double ms, bool naps) {
 // Returns when to look again.
 double Watchdog::Look(double now) {
   double start = FindStretchStart(now);
+  double next_tick = SampleIfDue(start, now);
   double follow_every = settings_.threshold * kFollowEvery;
   bool is_long = start >= 0 && now - start >= follow_every;
   bool is_young = start >= 0 && now - start < settings_.threshold;
-  bool samples_short_sleeps = sampler_ && settings_.sampler.all_busy_time;
+  bool samples_short_sleeps = sampler_ && sampler_->has_timer() && settings_.sampler.all_busy_time;
   bool is_watched = is_long || (is_young && samples_short_sleeps);
   bool asleep = false;
   if (is_watched) {
@@ -180,9 +182,19 @@ double Watchdog::Look(double now) {
     next = std::min(ReportHangs(start, now),
                     now + std::max(follow_every, callback_age * kFollowEveryShareOfAge));
   }
-  if (!grid_.is_on()) return next;
+  if (!grid_.is_on()) return std::min(next, next_tick);
   if (start < 0) hooks_.AnnounceNextWake();
   return start >= 0 ? std::min(next, grid_.NextLook(now)) : next;
+}
+
+// Stands in for a CPU timer, and returns when it ticks next. The ticks are at fixed instants, so
+// that work after an idle time has the same chance as any. A late look counts those that it missed.
+double Watchdog::SampleIfDue(double start, double now) {
+  if (!suspends_for_samples()) return INFINITY;
+  double interval = settings_.sampler.interval, tick = std::floor(now / interval) * interval;
+  double since = std::max(std::exchange(last_tick_, tick), std::floor(start / interval) * interval);
+  if (start >= 0 && tick > since) sampler_->SampleSuspended(causes_.thread(), tick - since);
+  return tick + interval;
 }
 
 // Negative while the loop waits. Native code can be stuck in poll before any JavaScript has ended
@@ -206,7 +218,8 @@ double Watchdog::FindStretchStart(double now) {
 
 // Returns whether it found the thread asleep.
 bool Watchdog::WatchStretch(double start, double now, bool on_grid) {
-  platform::ThreadState::Activity activity = ActivityNow(causes_.thread());
+  platform::ThreadState::Activity activity =
+      suspends_for_samples() ? causes_.thread().CurrentActivity() : ActivityNow(causes_.thread());
   bool paused = activity.stack_pointer != 0 && IsPausedInDebugger(activity.stack_pointer);
   SinceLook since = causes_.Look(now, start, activity, paused);
   if (paused) return false;
@@ -216,7 +229,8 @@ bool Watchdog::WatchStretch(double start, double now, bool on_grid) {
   facts.state = SampleState::kAsleep;
   facts.system_call = activity.system_call;
   bool sleeps = !activity.runnable || (on_grid && SleepGrid::HasBriefSleeps(since));
-  if (sampler_ && sleeps && facts.weight > 0) store_.SampleAsleep(causes_.thread(), facts);
+  if (sampler_ && sampler_->has_timer() && sleeps && facts.weight > 0)
+    store_.SampleAsleep(causes_.thread(), facts);
   if (interrupts_ && (!sampler_ || (!activity.asleep && now - start >= settings_.threshold))) {
     interrupts_->Request(now);
   }

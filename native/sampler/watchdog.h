@@ -60,6 +60,8 @@ class Watchdog {
   bool MayNap();
   double Look(double now);
   double FindStretchStart(double now);
+  bool suspends_for_samples() const { return sampler_ && !sampler_->has_timer(); }
+  double SampleIfDue(double start, double now);
   bool WatchStretch(double start, double now, bool on_grid);
   double ReportHangs(double start, double now);
   RawStall Unfinished(double start, double now);
@@ -87,6 +89,7 @@ class Watchdog {
   SleepGrid grid_;
   double keep_from_ = 0;
   double last_look_ = 0;
+  double last_tick_ = 0;
   struct {
     double stretch, age;
   } next_record_{};

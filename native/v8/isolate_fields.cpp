@@ -54,7 +54,8 @@ std::optional<ReadableIsolate> ProveStacks(v8::Isolate* isolate, napi_env env) {
   Stack expected = v8::CaptureStack(isolate, env, kFramesCompared);
   std::vector<uintptr_t> words = WordsOf(isolate);
   auto raw = std::make_unique<RawStack>();
-  IsolateMap map{v8::CompiledCodeRange(isolate), v8::BuiltinCodeRange(isolate), {}, 0};
+  IsolateMap map{
+      v8::CompiledCodeRange(isolate), v8::BuiltinCodeRange(isolate), {}, 0, AddressOf(isolate, 0)};
   map.copied_builtins = CopyOfBuiltins(map.compiled_code, map.builtin_code);
   v8::Range callers{platform::StackPointer(), kNativeFramesBytes};
 

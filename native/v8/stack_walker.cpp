@@ -62,6 +62,14 @@ void StackWalker::Walk(const platform::Registers* registers, RawStack& stack) {
     sp = registers->sp;
     pc = IsV8Code(registers->pc) ? registers->pc + 1 : registers->return_address;
     stack.return_address = registers->return_address;
+#ifdef LOOPSCOPE_WINDOWS
+    // V8 calls some C functions, such as Math.sin, without leaving an exit frame.
+    auto caller_fp = platform::Read<uintptr_t>(isolate_.address + layout.c_caller_fp);
+    if (!IsV8Code(registers->pc) && caller_fp >= sp) {
+      fp = caller_fp;
+      pc = platform::Read<uintptr_t>(isolate_.address + layout.c_caller_pc);
+    }
+#endif
   }
 
   // What lies under the stack pointer is left over from calls that have returned.

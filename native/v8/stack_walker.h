@@ -39,6 +39,7 @@ struct IsolateMap {
   v8::Range builtin_code;
   v8::Range copied_builtins;  // Within `compiled_code`.
   uintptr_t exit_frame_field;
+  uintptr_t address;
 
   bool IsBuiltin(uintptr_t pc) const { return builtin_code.Has(pc) || copied_builtins.Has(pc); }
 };

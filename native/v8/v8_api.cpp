@@ -5,6 +5,7 @@
 
 #include "platform/platform.h"
 #include "recording/json.h"
+#include "v8/cpp_function.h"
 
 namespace loopscope::v8 {
 namespace {
@@ -12,9 +13,6 @@ namespace {
 constexpr int kDetailedTrace = 0x7f;  // v8::StackTrace::kDetailed
 constexpr int kEveryCollection = 0x1f;
 constexpr size_t kLongestName = 1024;
-
-// A v8::Local is one pointer, and the same one as its napi_value.
-using Local = napi_value;
 
 struct Location {
   int line;
@@ -38,15 +36,13 @@ struct OomDetails {
 };
 using OomHandler = void(const char* location, const OomDetails*);
 
-// Member functions take their object as the first argument.
 struct Api {
   const char* missing = nullptr;
 
-  template <typename Function>
-  Function* Find(const char* name) {
-    void* address = platform::FindSymbol(name);
-    if (address == nullptr && missing == nullptr) missing = name;
-    return reinterpret_cast<Function*>(address);
+  Symbol Require(const char* itanium_name, const char* msvc_name) {
+    Symbol symbol = Find(itanium_name, msvc_name);
+    if (symbol.address == nullptr && missing == nullptr) missing = symbol.name;
+    return symbol;
   }
 
   using CallHook = void(Isolate*, CallCallback);
@@ -55,71 +51,124 @@ struct Api {
   using RemoveGcHook = void(Isolate*, GcCallback, void*);
   using NameOf = Local(Local);
   using RangeOf = void(Isolate*, void**, size_t*);
-
-  Isolate* (*current)() = Find<Isolate*()>("_ZN2v87Isolate10GetCurrentEv");
-  CallHook* add_call = Find<CallHook>("_ZN2v87Isolate28AddBeforeCallEnteredCallbackEPFvPS0_E");
-  CallHook* remove_call =
-      Find<CallHook>("_ZN2v87Isolate31RemoveBeforeCallEnteredCallbackEPFvPS0_E");
-  CallHook* add_return = Find<CallHook>("_ZN2v87Isolate24AddCallCompletedCallbackEPFvPS0_E");
-  CallHook* remove_return = Find<CallHook>("_ZN2v87Isolate27RemoveCallCompletedCallbackEPFvPS0_E");
-  DataHook* add_microtasks =
-      Find<DataHook>("_ZN2v87Isolate30AddMicrotasksCompletedCallbackEPFvPS0_PvES2_");
-  DataHook* remove_microtasks =
-      Find<DataHook>("_ZN2v87Isolate33RemoveMicrotasksCompletedCallbackEPFvPS0_PvES2_");
-  AddGcHook* add_before_gc = Find<AddGcHook>(
-      "_ZN2v87Isolate21AddGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_");
-  AddGcHook* add_after_gc = Find<AddGcHook>(
-      "_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_");
-  RemoveGcHook* remove_before_gc = Find<RemoveGcHook>(
-      "_ZN2v87Isolate24RemoveGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
-  RemoveGcHook* remove_after_gc = Find<RemoveGcHook>(
-      "_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
-  void (*heap_statistics)(Isolate*, HeapStatistics*) = Find<void(Isolate*, HeapStatistics*)>(
-      "_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE");
-  DataHook* interrupt = Find<DataHook>("_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_");
-  void (*enqueue)(Isolate*, void (*)(void*), void*) =
-      Find<void(Isolate*, void (*)(void*), void*)>("_ZN2v87Isolate16EnqueueMicrotaskEPFvPvES1_");
-  double (*async_id)(Isolate*) =
-      Find<double(Isolate*)>("_ZN4node29AsyncHooksGetExecutionAsyncIdEPN2v87IsolateE");
-  Local (*trace)(Isolate*, int, int) = Find<Local(Isolate*, int, int)>(
-      "_ZN2v810StackTrace17CurrentStackTraceEPNS_7IsolateEiNS0_17StackTraceOptionsE");
-  int (*frame_count)(Local) = Find<int(Local)>("_ZNK2v810StackTrace13GetFrameCountEv");
-  Local (*frame)(Local, Isolate*, unsigned) =
-      Find<Local(Local, Isolate*, unsigned)>("_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj");
-  NameOf* function_name = Find<NameOf>("_ZNK2v810StackFrame15GetFunctionNameEv");
-  NameOf* script_name = Find<NameOf>("_ZNK2v810StackFrame24GetScriptNameOrSourceURLEv");
-  Location (*location)(Local) = Find<Location(Local)>("_ZNK2v810StackFrame11GetLocationEv");
-  Local (*context)(Isolate*) = Find<Local(Isolate*)>("_ZN2v87Isolate17GetCurrentContextEv");
-  void* (*environment)(Local) =
-      Find<void*(Local)>("_ZN4node21GetCurrentEnvironmentEN2v85LocalINS0_7ContextEEE");
-  void (*at_exit)(void*, void (*)(void*), void*) =
-      Find<void(void*, void (*)(void*), void*)>("_ZN4node6AtExitEPNS_11EnvironmentEPFvPvES2_");
-  RangeOf* code_range = Find<RangeOf>("_ZN2v87Isolate12GetCodeRangeEPPvPm");
-  RangeOf* builtin_range = Find<RangeOf>("_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm");
   using PlainFunction = void(const void*);
   using NewTemplate = Local(Isolate*, PlainFunction*, Local, Local, int, int, int, const void*,
                             uint16_t, uint16_t, uint16_t);
-  NewTemplate* new_template = Find<NewTemplate>(
+
+  Function<Isolate*()> current =
+      Require("_ZN2v87Isolate10GetCurrentEv", "?GetCurrent@Isolate@v8@@SAPEAV12@XZ");
+  Function<CallHook> add_call =
+      Require("_ZN2v87Isolate28AddBeforeCallEnteredCallbackEPFvPS0_E",
+              "?AddBeforeCallEnteredCallback@Isolate@v8@@QEAAXP6AXPEAV12@@Z@Z");
+  Function<CallHook> remove_call =
+      Require("_ZN2v87Isolate31RemoveBeforeCallEnteredCallbackEPFvPS0_E",
+              "?RemoveBeforeCallEnteredCallback@Isolate@v8@@QEAAXP6AXPEAV12@@Z@Z");
+  Function<CallHook> add_return =
+      Require("_ZN2v87Isolate24AddCallCompletedCallbackEPFvPS0_E",
+              "?AddCallCompletedCallback@Isolate@v8@@QEAAXP6AXPEAV12@@Z@Z");
+  Function<CallHook> remove_return =
+      Require("_ZN2v87Isolate27RemoveCallCompletedCallbackEPFvPS0_E",
+              "?RemoveCallCompletedCallback@Isolate@v8@@QEAAXP6AXPEAV12@@Z@Z");
+  Function<DataHook> add_microtasks =
+      Require("_ZN2v87Isolate30AddMicrotasksCompletedCallbackEPFvPS0_PvES2_",
+              "?AddMicrotasksCompletedCallback@Isolate@v8@@QEAAXP6AXPEAV12@PEAX@Z1@Z");
+  Function<DataHook> remove_microtasks =
+      Require("_ZN2v87Isolate33RemoveMicrotasksCompletedCallbackEPFvPS0_PvES2_",
+              "?RemoveMicrotasksCompletedCallback@Isolate@v8@@QEAAXP6AXPEAV12@PEAX@Z1@Z");
+  Function<AddGcHook> add_before_gc = Require(
+      "_ZN2v87Isolate21AddGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_",
+      "?AddGCPrologueCallback@Isolate@v8@@QEAAXP6AXPEAV12@W4GCType@2@W4GCCallbackFlags@2@PEAX@Z31@"
+      "Z");
+  Function<AddGcHook> add_after_gc = Require(
+      "_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_",
+      "?AddGCEpilogueCallback@Isolate@v8@@QEAAXP6AXPEAV12@W4GCType@2@W4GCCallbackFlags@2@PEAX@Z31@"
+      "Z");
+  Function<RemoveGcHook> remove_before_gc = Require(
+      "_ZN2v87Isolate24RemoveGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_",
+      "?RemoveGCPrologueCallback@Isolate@v8@@QEAAXP6AXPEAV12@W4GCType@2@W4GCCallbackFlags@2@PEAX@"
+      "Z3@Z");
+  Function<RemoveGcHook> remove_after_gc = Require(
+      "_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_",
+      "?RemoveGCEpilogueCallback@Isolate@v8@@QEAAXP6AXPEAV12@W4GCType@2@W4GCCallbackFlags@2@PEAX@"
+      "Z3@Z");
+  Function<void(Isolate*, HeapStatistics*)> heap_statistics =
+      Require("_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE",
+              "?GetHeapStatistics@Isolate@v8@@QEAAXPEAVHeapStatistics@2@@Z");
+  Function<DataHook> interrupt = Require("_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_",
+                                         "?RequestInterrupt@Isolate@v8@@QEAAXP6AXPEAV12@PEAX@Z1@Z");
+  Function<void(Isolate*, void (*)(void*), void*)> enqueue =
+      Require("_ZN2v87Isolate16EnqueueMicrotaskEPFvPvES1_",
+              "?EnqueueMicrotask@Isolate@v8@@QEAAXP6AXPEAX@Z0@Z");
+  Function<double(Isolate*)> async_id =
+      Require("_ZN4node29AsyncHooksGetExecutionAsyncIdEPN2v87IsolateE",
+              "?AsyncHooksGetExecutionAsyncId@node@@YANPEAVIsolate@v8@@@Z");
+  Function<Local(Isolate*, int, int)> trace =
+      Require("_ZN2v810StackTrace17CurrentStackTraceEPNS_7IsolateEiNS0_17StackTraceOptionsE",
+              "?CurrentStackTrace@StackTrace@v8@@SA?AV?$Local@VStackTrace@v8@@@2@PEAVIsolate@2@"
+              "HW4StackTraceOptions@12@@Z");
+  Function<int(Local)> frame_count =
+      Require("_ZNK2v810StackTrace13GetFrameCountEv", "?GetFrameCount@StackTrace@v8@@QEBAHXZ");
+  Function<Local(Local, Isolate*, unsigned)> frame =
+      Require("_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj",
+              "?GetFrame@StackTrace@v8@@QEBA?AV?$Local@VStackFrame@v8@@@2@PEAVIsolate@2@I@Z");
+  Function<NameOf> function_name =
+      Require("_ZNK2v810StackFrame15GetFunctionNameEv",
+              "?GetFunctionName@StackFrame@v8@@QEBA?AV?$Local@VString@v8@@@2@XZ");
+  Function<NameOf> script_name =
+      Require("_ZNK2v810StackFrame24GetScriptNameOrSourceURLEv",
+              "?GetScriptNameOrSourceURL@StackFrame@v8@@QEBA?AV?$Local@VString@v8@@@2@XZ");
+  Function<Location(Local)> location = Require("_ZNK2v810StackFrame11GetLocationEv",
+                                               "?GetLocation@StackFrame@v8@@QEBA?AVLocation@2@XZ");
+  Function<Local(Isolate*)> context =
+      Require("_ZN2v87Isolate17GetCurrentContextEv",
+              "?GetCurrentContext@Isolate@v8@@QEAA?AV?$Local@VContext@v8@@@2@XZ");
+  Function<void*(Local)> environment =
+      Require("_ZN4node21GetCurrentEnvironmentEN2v85LocalINS0_7ContextEEE",
+              "?GetCurrentEnvironment@node@@YAPEAVEnvironment@1@V?$Local@VContext@v8@@@v8@@@Z");
+  Function<void(void*, void (*)(void*), void*)> at_exit =
+      Require("_ZN4node6AtExitEPNS_11EnvironmentEPFvPvES2_",
+              "?AtExit@node@@YAXPEAVEnvironment@1@P6AXPEAX@Z1@Z");
+  Function<RangeOf> code_range = Require("_ZN2v87Isolate12GetCodeRangeEPPvPm",
+                                         "?GetCodeRange@Isolate@v8@@QEAAXPEAPEAXPEA_K@Z");
+  Function<RangeOf> builtin_range =
+      Require("_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm",
+              "?GetEmbeddedCodeRange@Isolate@v8@@QEAAXPEAPEBXPEA_K@Z");
+  Function<NewTemplate> new_template = Require(
       "_ZN2v816FunctionTemplate3NewEPNS_7IsolateEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS_"
       "5LocalIS4_EENSA_INS_9SignatureEEEiNS_19ConstructorBehaviorENS_14SideEffectTypeEPKNS_"
-      "9CFunctionEttt");
-  Local (*function_of)(Local, Local) =
-      Find<Local(Local, Local)>("_ZN2v816FunctionTemplate11GetFunctionENS_5LocalINS_7ContextEEE");
-  NameOf* bound_function = Find<NameOf>("_ZNK2v88Function16GetBoundFunctionEv");
-  NameOf* debug_name = Find<NameOf>("_ZNK2v88Function12GetDebugNameEv");
-  int (*script_id)(Local) = Find<int(Local)>("_ZNK2v88Function8ScriptIdEv");
-  int (*start_line)(Local) = Find<int(Local)>("_ZNK2v88Function19GetScriptLineNumberEv");
-  int (*start_column)(Local) = Find<int(Local)>("_ZNK2v88Function21GetScriptColumnNumberEv");
-  ReturnedInMemory (*origin)(Local) =
-      Find<ReturnedInMemory(Local)>("_ZNK2v88Function15GetScriptOriginEv");
-  const char* (*version)() = Find<const char*()>("_ZN2v82V810GetVersionEv");
-  Local (*continuation_data)(Isolate*) = reinterpret_cast<Local (*)(Isolate*)>(
-      platform::FindSymbol("_ZN2v87Isolate36GetContinuationPreservedEmbedderDataEv"));
-  void (*set_oom_handler)(Isolate*, OomHandler*) =
-      reinterpret_cast<void (*)(Isolate*, OomHandler*)>(
-          platform::FindSymbol("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE"));
-  uintptr_t node_oom_handler = reinterpret_cast<uintptr_t>(
-      platform::FindSymbol("_ZN4node15OOMErrorHandlerEPKcRKN2v810OOMDetailsE"));
+      "9CFunctionEttt",
+      "?New@FunctionTemplate@v8@@SA?AV?$Local@VFunctionTemplate@v8@@@2@PEAVIsolate@2@P6AXAEBV?$"
+      "FunctionCallbackInfo@VValue@v8@@@2@@ZV?$Local@VValue@v8@@@2@V?$Local@VSignature@v8@@@2@"
+      "HW4ConstructorBehavior@2@W4SideEffectType@2@PEBVCFunction@2@GGG@Z");
+  Function<Local(Local, Local)> function_of =
+      Require("_ZN2v816FunctionTemplate11GetFunctionENS_5LocalINS_7ContextEEE",
+              "?GetFunction@FunctionTemplate@v8@@QEAA?AV?$MaybeLocal@VFunction@v8@@@2@V?$Local@"
+              "VContext@v8@@@2@@Z");
+  Function<NameOf> bound_function =
+      Require("_ZNK2v88Function16GetBoundFunctionEv",
+              "?GetBoundFunction@Function@v8@@QEBA?AV?$Local@VValue@v8@@@2@XZ");
+  Function<NameOf> debug_name =
+      Require("_ZNK2v88Function12GetDebugNameEv",
+              "?GetDebugName@Function@v8@@QEBA?AV?$Local@VValue@v8@@@2@XZ");
+  Function<int(Local)> script_id =
+      Require("_ZNK2v88Function8ScriptIdEv", "?ScriptId@Function@v8@@QEBAHXZ");
+  Function<int(Local)> start_line = Require("_ZNK2v88Function19GetScriptLineNumberEv",
+                                            "?GetScriptLineNumber@Function@v8@@QEBAHXZ");
+  Function<int(Local)> start_column = Require("_ZNK2v88Function21GetScriptColumnNumberEv",
+                                              "?GetScriptColumnNumber@Function@v8@@QEBAHXZ");
+  Function<ReturnedInMemory(Local)> origin =
+      Require("_ZNK2v88Function15GetScriptOriginEv",
+              "?GetScriptOrigin@Function@v8@@QEBA?AVScriptOrigin@2@XZ");
+  Function<const char*()> version =
+      Require("_ZN2v82V810GetVersionEv", "?GetVersion@V8@v8@@SAPEBDXZ");
+
+  Function<Local(Isolate*)> continuation_data =
+      Find("_ZN2v87Isolate36GetContinuationPreservedEmbedderDataEv",
+           "?GetContinuationPreservedEmbedderData@Isolate@v8@@QEAA?AV?$Local@VValue@v8@@@2@XZ");
+  // Node for Windows does not export its handler.
+  Function<void(Isolate*, OomHandler*)> set_oom_handler =
+      Find("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE");
+  Symbol node_oom_handler = Find("_ZN4node15OOMErrorHandlerEPKcRKN2v810OOMDetailsE");
 };
 
 const Api& V8() {
@@ -144,7 +193,7 @@ Local Unbound(napi_env env, Local function) {
   }
 }
 
-Range RangeFrom(Api::RangeOf* function, Isolate* isolate) {
+Range RangeFrom(const Function<Api::RangeOf>& function, Isolate* isolate) {
   void* start = nullptr;
   size_t length = 0;
   function(isolate, &start, &length);
@@ -167,7 +216,7 @@ std::atomic<void (*)(const char*)> before_out_of_heap{nullptr};
 
 void OnOutOfMemory(const char* location, const OomDetails* details) {
   if (details->is_heap) before_out_of_heap.load()(location ? location : "");
-  reinterpret_cast<OomHandler*>(V8().node_oom_handler)(location, details);
+  reinterpret_cast<OomHandler*>(V8().node_oom_handler.address)(location, details);
 }
 
 }  // namespace
@@ -217,8 +266,8 @@ HeapSizes ReadHeapSizes(Isolate* isolate) {
 
 void BeforeOutOfHeap(Isolate* isolate, void (*callback)(const char*)) {
   const Api& api = V8();
-  if (!api.set_oom_handler || !api.node_oom_handler || !HasField(isolate, api.node_oom_handler))
-    return;
+  auto node_handler = reinterpret_cast<uintptr_t>(api.node_oom_handler.address);
+  if (!api.set_oom_handler || node_handler == 0 || !HasField(isolate, node_handler)) return;
   before_out_of_heap = callback;
   api.set_oom_handler(isolate, OnOutOfMemory);
 }
@@ -303,7 +352,7 @@ Range DebuggerPauseCode() {
   // The function's length is not exported. Its wait comes within this many bytes in every build.
   constexpr size_t kBytesToWait = 128;
   static const auto start = reinterpret_cast<uintptr_t>(
-      platform::FindSymbol("_ZN4node9inspector19MainThreadInterface20WaitForFrontendEventEv"));
+      Find("_ZN4node9inspector19MainThreadInterface20WaitForFrontendEventEv").address);
   return {start, start == 0 ? 0 : kBytesToWait};
 }
 

@@ -1,9 +1,11 @@
 #include "v8/v8_heap.h"
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 
 #include "platform/platform.h"
+#include "v8/known_constants.h"
 #include "v8/v8_api.h"
 
 namespace loopscope::v8 {
@@ -78,12 +80,27 @@ std::string FindInstructionSizes() {
   return {};
 }
 
+// Node for Windows exports none, but has those of the same V8 on Linux.
+std::optional<int> FindConstant(std::string_view name) {
+#ifdef LOOPSCOPE_WINDOWS
+  for (size_t column = 0; column < std::size(kKnownVersions); column++) {
+    if (std::string_view(Version()).rfind(kKnownVersions[column], 0) != 0) continue;
+    for (const KnownConstant& constant : kKnownConstants) {
+      if (name == constant.name && constant.values[column] != kNone) return constant.values[column];
+    }
+  }
+  return std::nullopt;
+#else
+  void* constant = platform::FindSymbol(("v8dbg_" + std::string(name)).c_str());
+  return constant ? std::optional(*static_cast<int*>(constant)) : std::nullopt;
+#endif
+}
+
 }  // namespace
 
 int HeapLayout::Find(std::initializer_list<const char*> names, int otherwise) {
   for (const char* name : names) {
-    void* constant = platform::FindSymbol(("v8dbg_" + std::string(name)).c_str());
-    if (constant != nullptr) return *static_cast<int*>(constant);
+    if (std::optional<int> constant = FindConstant(name)) return *constant;
   }
   complete &= otherwise != kRequired;
   return otherwise;

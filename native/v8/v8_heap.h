@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "platform/platform.h"
+
 namespace loopscope::v8 {
 
 // A pointer to a heap object with its lowest bit set, or a small integer in the upper half.
@@ -30,6 +32,12 @@ struct HeapLayout {
   int frame_bytecode_offset = Find({"off_fp_bytecode_offset"});
   int entry_frame = Find({"frametype_EntryFrame"});
   int construct_entry_frame = Find({"frametype_ConstructEntryFrame"});
+#ifdef LOOPSCOPE_WINDOWS
+  // In the isolate. Native code keeps no frame pointers there, so V8's own note of the caller
+  // serves.
+  int c_caller_fp = Find({"kIsolateFastCCallCallerFpOffset"});
+  int c_caller_pc = Find({"kIsolateFastCCallCallerPcOffset"});
+#endif
 
   int map_instance_type = Find({"class_Map__instance_type__uint16_t"});
   int map_instance_words = Find({"class_Map__instance_size_in_words__char"}, 8);

@@ -1,4 +1,4 @@
-// Compiles native/ for the systems that cannot be run on a Linux machine with glibc. Nothing is run.
+// Compiles native/ for the systems that cannot be run here. Nothing is run.
 const { execFile, execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');
@@ -31,9 +31,6 @@ async function compileAll(compiler, flagsFor) {
   };
   await Promise.all(Array.from({ length: os.availableParallelism() }, work));
 }
-
-const windows = () =>
-  compileAll('x86_64-w64-mingw32-g++-posix', () => ['-fsyntax-only', '-Wno-cast-function-type']);
 
 /** Apple's compiler and C++ library. Its SDK cannot be had, so the C headers are Linux's. */
 function macOS() {
@@ -91,7 +88,7 @@ async function musl() {
 }
 
 (async () => {
-  for (const check of [windows, macOS, musl]) {
+  for (const check of [macOS, musl]) {
     try {
       await check();
       console.log(`${check.name}: ${sources.length} files compile`);

@@ -8,7 +8,7 @@ const { nodeBinary } = require('../support/other-nodes.js');
 
 const VERSIONS = ['20.19.0', 22, 24, 26];
 const SOURCE = process.argv[2] ?? path.join(root, 'native/v8/v8_api.cpp');
-const LOOKUP = /(?:Find\w*|reinterpret_cast)<([^<>;]+)>\(\s*(?:platform::FindSymbol\(\s*)?"(_Z\w+)"/g;
+const LOOKUP = /(?:Function<([^<>;]+)> \w+ =\s*)?(?:Require|Find)\(\s*"(_Z\w+)"/g;
 
 const output = (command, ...args) => execFileSync(command, args, { encoding: 'utf8', maxBuffer: Infinity });
 
@@ -18,7 +18,7 @@ const lookups = Array.from(source.matchAll(LOOKUP), ([, type, symbol]) => ({ typ
 if (lookups.length !== source.match(/"_Z/g).length)
   throw new Error(`Not every lookup in ${SOURCE} was understood`);
 // An address that is only compared has no signature.
-const calls = lookups.filter(({ type }) => type !== 'uintptr_t');
+const calls = lookups.filter(({ type }) => type !== undefined);
 
 function assertionsFor({ type, symbol }, index) {
   const [, name, parameters] = /^(.*?)\((.*)\)( const)?$/.exec(output('c++filt', symbol).trim());

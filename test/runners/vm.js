@@ -48,7 +48,7 @@ function makeInitramfs(system, target) {
   const [version] = fs.readdirSync(path.join(system, 'lib/modules'));
   output('depmod', '--basedir', system, version);
   const needed = output('modprobe', '-d', system, '-S', version, '--show-depends', '--all', ...MODULES);
-  const modules = [...new Set(needed.match(/\/\S+\.ko/g))];
+  const modules = [...new Set(needed.match(/\/\S+\.ko\S*/g))];
   const folder = folderWith({ init: initFor(modules.map((file) => path.basename(file))) });
   fs.chmodSync(path.join(folder, 'init'), 0o755);
   for (const file of [path.join(system, 'bin/busybox'), ...modules])
@@ -58,10 +58,10 @@ function makeInitramfs(system, target) {
   return version;
 }
 
-function makeDisk(folder, packages) {
+function makeDisk(folder, release, packages) {
   const system = path.join(folderWith(), 'system');
   const include = `--include=${[...PACKAGES, ...packages]}`;
-  output('mmdebstrap', '--quiet', '--variant=extract', '--arch=amd64', include, 'bookworm', system);
+  output('mmdebstrap', '--quiet', '--variant=extract', '--arch=amd64', include, release, system);
   const version = makeInitramfs(system, path.join(folder, 'initramfs'));
   fs.copyFileSync(path.join(system, `boot/vmlinuz-${version}`), path.join(folder, 'kernel'));
   fs.rmSync(path.join(system, 'lib/modules'), { recursive: true });
@@ -112,14 +112,16 @@ function boot(folder, script, { cpus = 1, minutes = 20, job = folderWith(), keep
  * first asked for. `run` boots it afresh, runs a bash script as root and gives the exit status. The script
  * starts in the checkout, which is read-only and has the same path as here. The folder `job` is its /job.
  */
-function virtualMachine({ packages = [], setUp } = {}) {
-  const id = createHash('sha256').update(JSON.stringify([PACKAGES, packages, setUp, initFor(MODULES)]));
+function virtualMachine({ release = 'bookworm', packages = [], setUp } = {}) {
+  const id = createHash('sha256').update(
+    JSON.stringify([release, PACKAGES, packages, setUp, initFor(MODULES)]),
+  );
   const folder = path.join(CACHE, id.digest('hex').slice(0, 12));
   if (!fs.existsSync(folder)) {
     const draft = `${folder}.draft`;
     fs.rmSync(draft, { recursive: true, force: true });
     fs.mkdirSync(draft, { recursive: true });
-    makeDisk(draft, packages);
+    makeDisk(draft, release, packages);
     if (setUp && boot(draft, setUp, { keepsChanges: true }) !== 0)
       throw new Error('The machine was not set up');
     fs.renameSync(draft, folder);
