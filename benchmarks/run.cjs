@@ -8,6 +8,7 @@ const ALL = [
   'accuracy',
   'overhead',
   'http',
+  'naming',
   'idle',
   'interfaces',
   'start-up',

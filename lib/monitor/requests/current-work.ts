@@ -108,8 +108,8 @@ const hasNewSample = (): boolean => samplesTaken[0] !== samplesAnnounced;
 /** The way of most requests on a busy server. Ask `mayRunUnstored` first, and call `leaveUnstored` after. */
 export function enterUnstored(request: object): void {
   if (hasNewSample()) announce();
-  // Below zero, unlike any store's.
-  unstored.id = -((-unstored.id % LARGEST_ID) + 1);
+  // Below zero, unlike any store's. A remainder would be a call into the C library.
+  unstored.id = unstored.id > -LARGEST_ID ? unstored.id - 1 : -1;
   unstored.request = request;
 }
 

@@ -84,6 +84,13 @@ export class RequestStore implements Work {
     this.#socket = socket;
   }
 
+  /** Has the request lead to this store. */
+  attach(request: object, response: object): void {
+    stores.set(request, this);
+    this.request = request;
+    this.response = response;
+  }
+
   /** For a store that is made as its request starts. */
   start(): void {
     // It may hang before anyone else has been through its mounts.
@@ -178,7 +185,9 @@ export function storeFor(message: object): RequestStore | undefined {
   const response = Reflect.get(Object(socket), '_httpMessage');
   store.isOver = known !== undefined || response?.req !== message;
   if (store.isOver) return store;
-  stores.set(message, store);
-  store.response = response.on('finish', () => store.end());
+  store.attach(
+    message,
+    response.on('finish', () => store.end()),
+  );
   return store;
 }

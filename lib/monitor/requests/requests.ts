@@ -14,7 +14,7 @@ import { addFollower, cell, type Following, runLabelled, settle } from './curren
 import { type Fastify, followFastify, followLoadedPackages } from './frameworks.js';
 import { noteOwner } from './owners.js';
 import { policy } from './policy.js';
-import { RequestSampling } from './request-sampling.js';
+import { RequestSampling, type SkipCounter } from './request-sampling.js';
 import type { RequestStore } from './request-store.js';
 import { Servers } from './servers.js';
 import type { Work } from './work.js';
@@ -56,9 +56,12 @@ function onAnswer(store: RequestStore): void {
   store.openSpan = undefined;
 }
 
-function onSkipped(count: number): void {
-  for (let index = 0; index < sources.length; index++) sources[index].onSkipped?.(count);
-}
+const skipCounter: SkipCounter = {
+  isWanted: () => sources.some(({ onSkipped }) => onSkipped),
+  add(count) {
+    for (let index = 0; index < sources.length; index++) sources[index].onSkipped?.(count);
+  },
+};
 
 function onLabel(call: LabelCall): void {
   const { name, fn } = call;
@@ -67,7 +70,7 @@ function onLabel(call: LabelCall): void {
 
 function startListening(): typeof listening {
   const arrivals = new Arrivals(() => sources);
-  const sampling = new RequestSampling(arrivals, onSkipped);
+  const sampling = new RequestSampling(arrivals, skipCounter);
   const servers = new Servers(onAnswer, arrivals, sampling);
   // For a connection that was there before, or that no listening socket made. Announcing every request would cost more than the rest.
   const stopAwaitingFirst = listen<{ server: EventEmitter }>(WORK_CHANNELS.request, ({ server }) => {

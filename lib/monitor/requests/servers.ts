@@ -97,9 +97,7 @@ export class Servers {
 
     const store = new RequestStore(server, method, url, socket);
     response.on('finish', () => this.#end(store));
-    stores.set(request, store);
-    store.request = request;
-    store.response = response;
+    store.attach(request, response);
     store.isDrawn = choice === 'drawn';
     store.start();
     this.#arrivals.onRequest(store, socket);
@@ -125,9 +123,7 @@ export class Servers {
   #noteCompatible(request: IncomingMessage, response: object): undefined {
     const store = stores.get(Reflect.get(request, 'stream'));
     if (!store || store.isOver) return;
-    stores.set(request, store);
-    store.request = request;
-    store.response = response;
+    store.attach(request, response);
     this.#wrap(Object.getPrototypeOf(request), storedEmit);
   }
 
@@ -157,13 +153,22 @@ function emitAs(
   return runAs(store, emit, message, args) as boolean;
 }
 
+/** Node's own listener for the end of a request that was answered before that. */
+let clearIncoming: unknown;
+
+/** Most requests have no body that the program waits for. */
+function isUnheard(request: object, name: unknown): boolean {
+  if (name !== 'end' && name !== 'readable') return name !== 'data';
+  const { _events: events } = request as { _events?: Record<string, { name?: string } | undefined> };
+  const listener = name === 'end' ? events?.end : events?.readable;
+  if (clearIncoming === undefined && listener?.name === 'clearIncoming') clearIncoming = listener;
+  return listener === undefined || listener === clearIncoming;
+}
+
 /** Node emits a request's later chunks, and its end, in the context of the connection. */
 const requestEmit = (next: () => Emit): Emit =>
   function emit(...args) {
-    // Nobody listens to the end of most requests.
-    const isUnheard =
-      args[0] === 'end' && (this as { _events?: { end?: unknown } })._events?.end === undefined;
-    if (isUnheard || !isOfBody(args[0])) return apply(next(), this, args);
+    if (isUnheard(this, args[0])) return apply(next(), this, args);
     const needsStore =
       !mayRunUnstored() ||
       (RequestStore.openFollowed > 0 && stores.get(this)?.isOver === false) ||
