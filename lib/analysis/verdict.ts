@@ -4,9 +4,17 @@ import { OTHER_FUNCTIONS } from '../model/busy-rows.js';
 import { isNoCode } from '../model/call-tree.js';
 import type { Distribution } from '../model/distribution.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
+import type { Frame } from '../model/frame.js';
 import { describeContainerMemory } from '../model/history.js';
 import { describeMissing } from '../model/missing.js';
-import { HOOKS_THREAD, isSameThread, scriptName, sharesOf, threadIds } from '../model/names.js';
+import {
+  describeMapFailures,
+  HOOKS_THREAD,
+  isSameThread,
+  scriptName,
+  sharesOf,
+  threadIds,
+} from '../model/names.js';
 import { highest, largest, sum } from '../model/numbers.js';
 import type { PoolWork } from '../model/record.js';
 import type { CulpritTotal, Run, ThreadResult } from '../model/run.js';
@@ -393,7 +401,21 @@ function healthy({ threads, threshold, culprits }: Measured): Finding {
   };
 }
 
-/** What took time but counts against nobody. */
+const MAP_FAILURES_NAMED = 3;
+
+/** Those that a summary can show, the most prominent first. */
+function placesIn({ culprits, threads }: Measured): (Frame | null)[] {
+  const charged = [...culprits, ...threads.flatMap(({ topFunctions }) => topFunctions)];
+  const made = threads.flatMap((each) => [
+    ...each.growth,
+    ...each.timers,
+    ...each.immediates,
+    ...(each.resources ?? []),
+  ]);
+  return [...charged.flatMap(({ caller, culprit }) => [caller, culprit]), ...made.map(({ place }) => place)];
+}
+
+/** What counts against nobody. */
 function remarksOn(run: Measured): string[] {
   const { culprits, threads, threshold } = run;
   const remark = (diagnosis: Diagnosis, words: (total: string) => string): string[] => {
@@ -407,6 +429,7 @@ function remarksOn(run: Measured): string[] {
     ...remark('loading', (total) => `Loading modules at start-up took ${total}.`),
     ...remark('expected', (total) => `Expected blocks took ${total}.`),
     ...remarksOnResources(run),
+    ...describeMapFailures(placesIn(run), run.directory).slice(0, MAP_FAILURES_NAMED),
     ...(lost
       ? [
           `Process ${lost.pid} was last seen with ${describeContainerMemory(lost.memory)}. If it has gone, the kernel probably killed it for lack of memory.`,

@@ -26,7 +26,9 @@ export interface Trace {
 
 export function callbackOf({ kind, frame }: Task): Callback {
   const original = frame && originalFrame(frame);
-  return { kind, site: original && `${original.file}:${original.line}:${original.column}` };
+  if (!original) return { kind, site: null };
+  const { file, line, column, mapFailure } = original;
+  return { kind, site: `${file}:${line}:${column}`, ...(mapFailure && { mapFailure }) };
 }
 
 function sourceReader(): (frame: Frame) => string | null {

@@ -35,11 +35,12 @@ const WAITING_OR_UNKNOWN = '(waiting for a CPU, or no stack)';
 export const isNoCode = ({ file, function: name }: Frame): boolean =>
   file === '' && (NO_CODE.includes(name) || name === WAITING_OR_UNKNOWN);
 
-export const plainFrame = ({ function: name, file, line, column }: Frame): Frame => ({
+export const plainFrame = ({ function: name, file, line, column, mapFailure }: Frame): Frame => ({
   function: name,
   file,
   line,
   column,
+  ...(mapFailure && { mapFailure }),
 });
 
 /**

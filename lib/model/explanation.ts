@@ -1,4 +1,5 @@
 // What `loopscope explain` finds. `--json` prints these as they are.
+import type { MapFailure } from './frame.js';
 import type { Phase } from './phases.js';
 import type { Resource } from './resources.js';
 
@@ -24,6 +25,8 @@ export interface Callback {
   kind: Kind;
   /** `file:line:column` of the script's line that scheduled it. */
   site: string | null;
+  /** The site is in generated code, for this fault of its source map. */
+  mapFailure?: MapFailure;
 }
 
 export interface Step extends Callback {

@@ -1,4 +1,5 @@
-// Wording shared by everything that prints. It imports nothing, so a browser can use it too.
+// Wording shared by everything that prints. It imports no code, so a browser can use it too.
+import type { Frame } from './frame.js';
 
 export function formatDuration(ms: number): string {
   const size = Math.abs(ms);
@@ -38,6 +39,7 @@ export function printable(text: string): string {
   );
 }
 
-export function formatFrame(frame: { function: string; file: string; line: number; column: number }): string {
-  return printable(`${frame.function || '<anonymous>'} (${frame.file}:${frame.line}:${frame.column})`);
+export function formatFrame({ function: name, file, line, column, mapFailure }: Frame): string {
+  const remark = mapFailure ? `, generated code: its source map is ${mapFailure}` : '';
+  return printable(`${name || '<anonymous>'} (${file}:${line}:${column}${remark})`);
 }

@@ -2,6 +2,8 @@ import { sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { codeDirectory } from '../paths.js';
 
+export type MapFailure = 'missing' | 'broken' | 'too large' | 'unreadable';
+
 export interface Frame {
   /** Empty for an anonymous function or a script's top level. */
   function: string;
@@ -9,6 +11,8 @@ export interface Frame {
   /** Lines and columns count from 1. */
   line: number;
   column: number;
+  /** Its script names a source map that is of no use, so this is its place in the generated code. */
+  mapFailure?: MapFailure;
 }
 
 export type Position = Pick<Frame, 'line' | 'column'>;

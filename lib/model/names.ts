@@ -1,7 +1,7 @@
 // What the reports call files, frames and threads.
 import { isAbsolute, relative } from 'node:path';
 import { formatFrame, printable } from './format.js';
-import type { Frame } from './frame.js';
+import { type Frame, isOwnFrame } from './frame.js';
 import { sum } from './numbers.js';
 import type { ThreadId, ThreadName } from './summary.js';
 
@@ -16,6 +16,21 @@ export function shortPath(file: string, directory: string = process.cwd()): stri
 
 export function shortFrame(frame: Frame, directory: string): string {
   return formatFrame({ ...frame, file: shortPath(frame.file, directory) });
+}
+
+/** A sentence for each of the user's files whose source map failed. Packages often name maps that they do not ship. */
+export function describeMapFailures(
+  places: readonly (Pick<Frame, 'file' | 'mapFailure'> | null)[],
+  directory?: string,
+): string[] {
+  const sentences = places.flatMap((place) =>
+    place?.mapFailure && isOwnFrame(place)
+      ? printable(
+          `The source map of ${shortPath(place.file, directory)} is ${place.mapFailure}, so its lines are those of the generated code.`,
+        )
+      : [],
+  );
+  return [...new Set(sentences)];
 }
 
 export function scriptName({ script }: ThreadName, directory: string): string {

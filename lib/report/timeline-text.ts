@@ -3,7 +3,7 @@
 import type { Phase } from '../index.js';
 import type { Callback, Orders, Outcome, Step, Timeline, Wait } from '../model/explanation.js';
 import { formatCount, formatDuration, formatShare, printable } from '../model/format.js';
-import { shortPath } from '../model/names.js';
+import { describeMapFailures, shortPath } from '../model/names.js';
 import { sum } from '../model/numbers.js';
 import type { Paint, Style } from './paint.js';
 import { describeResources } from './summary-census.js';
@@ -59,6 +59,11 @@ function label({ kind, resource, delay, count, output }: Step): string {
 function shortSite(site: string): string {
   return printable(shortPath(site.replace(/:\d+$/, '')));
 }
+
+const placeOf = ({ site, mapFailure }: Callback) => ({
+  file: site?.replace(/:\d+:\d+$/, '') ?? '',
+  mapFailure,
+});
 
 function nameOf({ kind, site }: Callback): string {
   const noun = kind === 'io' ? 'I/O callback' : kind;
@@ -254,6 +259,7 @@ export function describeTimeline(timeline: Timeline, paint: Paint, columns: numb
   const { steps, waits, folded } = timeline;
   const iterations = Math.max(steps.at(-1)?.iteration ?? 0, waits.at(-1)?.iteration ?? 0);
   const notes = [
+    ...describeMapFailures(timeline.steps.map(placeOf)),
     ...describeOutcome(timeline, paint),
     ...(folded > 0
       ? [paint('dim', `Folded away: ${formatCount(folded, 'callback')} of Node's own; --all shows them.`)]

@@ -1,4 +1,5 @@
 // Finds the parts of a large JSON text in a Buffer, without making JavaScript values of them.
+import { TooLarge } from './source-files.js';
 import type { Work } from './work.js';
 
 const STEP_BYTES = 2048;
@@ -80,7 +81,7 @@ export interface JsonArray {
 export function* indexArray(json: Buffer): Work<JsonArray> {
   let count = 0;
   yield* split(json, '[', () => count++);
-  if (count > MAX_ELEMENTS) throw new Error(`A JSON array has over ${MAX_ELEMENTS} elements`);
+  if (count > MAX_ELEMENTS) throw new TooLarge(`A JSON array has over ${MAX_ELEMENTS} elements`);
   const starts = new Uint32Array(count + 1);
   let index = 0;
   yield* split(json, '[', (start, end) => {

@@ -3,7 +3,7 @@
 import { isAbsolute } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { pathOf } from '../model/frame.js';
-import { allocate, readRange, readWhole, statFile } from './source-files.js';
+import { allocate, mayPass, readRange, readWhole, statFile, TooLarge } from './source-files.js';
 import type { Work } from './work.js';
 
 /** For a map's file, or for a script with its map inline. */
@@ -36,7 +36,8 @@ function textOf(link: Link, start: number, end: number): string {
 
 function* decodeDataUrl(link: Link): Work<Buffer> {
   const [header] = /^data:[^,]*,/.exec(textOf(link, 0, DATA_HEADER_BYTES)) ?? [];
-  if (!header || link.length > MAX_MAP_BYTES) throw new SyntaxError('Unusable data: URL');
+  if (!header) throw new SyntaxError('Unusable data: URL');
+  if (link.length > MAX_MAP_BYTES) throw new TooLarge();
   // Decoding only ever shortens, so a Buffer can be decoded in place.
   const json = typeof link === 'string' ? allocate(link.length) : link;
   let length = 0;
@@ -102,7 +103,19 @@ function* encode(payload: object): Work<Buffer> {
   return Buffer.from(JSON.stringify({ ...payload, sourcesContent: null }));
 }
 
-/** Throws if a file cannot be read. Without `sourceMapUrl`, the script's file and then Node are asked. */
+/** Undefined for a script that is not there to be read, and so says nothing of a map. */
+function* scriptOnDisk(
+  path: string,
+): Work<{ size: number; version: string; link?: string | number } | undefined> {
+  try {
+    const file = yield* statFile(path);
+    return { ...file, link: yield* linkOnDisk(path, file.size) };
+  } catch (error) {
+    if (mayPass(error)) throw error;
+  }
+}
+
+/** Throws if there is a map that cannot be had. Without `sourceMapUrl`, the script's file and then Node are asked. */
 export function* findMap(
   file: string,
   sourceMapUrl?: string,
@@ -111,9 +124,9 @@ export function* findMap(
   const path = pathOf(file);
   const script = pathToFileURL(path);
   if (sourceMapUrl) return yield* follow(sourceMapUrl, script, sourceMapId);
-  if (!isAbsolute(path)) return undefined;
-  const { size, version } = yield* statFile(path);
-  const link = yield* linkOnDisk(path, size);
+  const onDisk = isAbsolute(path) ? yield* scriptOnDisk(path) : undefined;
+  if (!onDisk) return undefined;
+  const { size, version, link } = onDisk;
   if (typeof link === 'string') return yield* follow(link, script, version);
   if (link) return { identity: version, base: script, json: longUrlEndingAt(path, link) };
 

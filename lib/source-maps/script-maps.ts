@@ -1,11 +1,11 @@
 // Which map a script has. The caches serve all the threads and processes that are read here, and
 // each distinct map is held and parsed once.
 import { pathToFileURL } from 'node:url';
-import { pathOf } from '../model/frame.js';
+import { type MapFailure, pathOf } from '../model/frame.js';
 import { Cache } from './cache.js';
 import { type IndexMap, type PlainMap, parseMap } from './parse.js';
 import { type FoundMap, findMap } from './read.js';
-import { mayPass } from './source-files.js';
+import { mapFailureOf, mayPass } from './source-files.js';
 import type { Work } from './work.js';
 
 /** Outside the JavaScript heap. */
@@ -31,10 +31,10 @@ interface Link {
   base: URL;
 }
 
-/** By identity. Null stands for a broken map. */
-const maps = new Cache<ParsedMap | null>(MAP_CACHE_BYTES);
+/** By identity. */
+const maps = new Cache<ParsedMap | MapFailure>(MAP_CACHE_BYTES);
 /** By script. Null stands for a script without a map. */
-const links = new Cache<Link | null>(MOST_LINKS);
+const links = new Cache<Link | MapFailure | null>(MOST_LINKS);
 const inlineMaps = new Cache<string>(INLINE_MAP_CACHE_BYTES);
 
 export function keepInlineMap(id: string, url: string): void {
@@ -57,21 +57,21 @@ export function keyOf(file: string, script: Script | undefined): string {
 }
 
 /** Throws only for a failure that may pass, which must not be remembered. */
-function* orNull<Result>(work: Work<Result | undefined>): Work<Result | null> {
+function* orFailure<Result>(work: Work<Result>): Work<Result | MapFailure> {
   yield;
   try {
-    return (yield* work) ?? null;
+    return yield* work;
   } catch (error) {
     if (mayPass(error)) throw error;
-    return null;
+    return mapFailureOf(error);
   }
 }
 
-export function* parsedOnce(identity: string, parse: Work<ParsedMap>): Work<ParsedMap | null> {
+export function* parsedOnce(identity: string, parse: Work<ParsedMap>): Work<ParsedMap | MapFailure> {
   let map = maps.get(identity);
   if (map !== undefined) return map;
-  map = yield* orNull(parse);
-  maps.set(identity, map, Math.max(MIN_MAP_BYTES, map?.bytes ?? 0));
+  map = yield* orFailure(parse);
+  maps.set(identity, map, Math.max(MIN_MAP_BYTES, typeof map === 'string' ? 0 : map.bytes));
   return map;
 }
 
@@ -79,17 +79,27 @@ function* parseFound({ json }: FoundMap): Work<ParsedMap> {
   return yield* parseMap(yield* json);
 }
 
-export function* mapOf(file: string, script: Script | undefined): Work<(Link & { map: ParsedMap }) | null> {
+/** Null for a script without a map. */
+export function* mapOf(
+  file: string,
+  script: Script | undefined,
+): Work<(Link & { map: ParsedMap | MapFailure }) | MapFailure | null> {
   const id = script?.sourceMapId;
   const key = keyOf(file, script);
   const link = id && hasInlineMap(id) ? { identity: id, base: pathToFileURL(pathOf(file)) } : links.get(key);
-  if (link === null) return null;
+  if (link === null || typeof link === 'string') return link;
   const known = link && maps.get(link.identity);
-  if (link && known !== undefined) return known && { ...link, map: known };
+  if (link && known) return { ...link, map: known };
 
-  const found = yield* orNull(findMap(file, id ? inlineMaps.get(id) : script?.sourceMapUrl, id));
-  const newLink = found && { identity: found.identity ?? key, base: found.base };
+  // An `id` says that there is a map, although its text has not come.
+  const found =
+    (yield* orFailure(findMap(file, id ? inlineMaps.get(id) : script?.sourceMapUrl, id))) ??
+    (id ? 'unreadable' : null);
+  if (found === null || typeof found === 'string') {
+    links.set(key, found, 1);
+    return found;
+  }
+  const newLink = { identity: found.identity ?? key, base: found.base };
   links.set(key, newLink, 1);
-  const map = found && newLink && (yield* parsedOnce(newLink.identity, parseFound(found)));
-  return map && newLink && { ...newLink, map };
+  return { ...newLink, map: yield* parsedOnce(newLink.identity, parseFound(found)) };
 }

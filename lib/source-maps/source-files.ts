@@ -1,6 +1,6 @@
 import fs, { type BigIntStats, constants } from 'node:fs';
 import process from 'node:process';
-import { LINE_BREAK } from '../model/frame.js';
+import { LINE_BREAK, type MapFailure } from '../model/frame.js';
 import { closeSync, openSync, readSync, statSync } from './built-ins.js';
 import { io, runNow, type Work } from './work.js';
 
@@ -60,9 +60,11 @@ export function* readRange(path: string, start: number, end: number): Work<Buffe
   return bytes.subarray(0, length);
 }
 
+export class TooLarge extends Error {}
+
 export function* readWhole(path: string, maxBytes: number): Work<Buffer> {
   const { size } = yield* statFile(path);
-  if (size > maxBytes) throw new Error(`${path} is larger than ${maxBytes} bytes`);
+  if (size > maxBytes) throw new TooLarge(`${path} is larger than ${maxBytes} bytes`);
   return yield* readRange(path, 0, size);
 }
 
@@ -80,4 +82,10 @@ export function mayPass(error: unknown): boolean {
   const { name, code = '', syscall } = error as NodeJS.ErrnoException;
   if (syscall) return !['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP', 'EACCES'].includes(code);
   return name === 'RangeError' || code === 'ERR_MEMORY_ALLOCATION_FAILED';
+}
+
+export function mapFailureOf(error: unknown): MapFailure {
+  if (error instanceof TooLarge) return 'too large';
+  if (error instanceof SyntaxError) return 'broken';
+  return (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'missing' : 'unreadable';
 }

@@ -9,6 +9,19 @@ const { isLinux, onLinux } = require('../support/systems.js');
 
 const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 
+withStacks('a script whose source map is missing', () => {
+  it('is said to have generated lines, once', async () => {
+    const { summary, stdout, stderr } = await record(
+      `function first() { ${computeFor(120)} }
+      function second() { ${computeFor(120)} }
+      setTimeout(() => setTimeout(second, 20, first()));
+      //# sourceMappingURL=absent.map`,
+    );
+    assert.equal(summary.culprits.find(({ caller }) => caller).caller.mapFailure, 'missing');
+    assert.equal(`${stdout}${stderr}`.match(/The source map of \S+ is missing/g).length, 1);
+  });
+});
+
 onLinux(describe)('requests that block in one stall', () => {
   const ROUTES = { exportCsv: 'GET /export', checkPassword: 'GET /login' };
   let run;

@@ -243,16 +243,23 @@ describe('a frame in a bundle', () => {
       mappings: `AA${vlq(-99)}A,${map.mappings}`,
     })),
     'larger than 64 MB': ({ map }) => fs.truncateSync(map, 64 * MB + 1),
-    'named only in a string': ({ script }) =>
-      edit(script, (text) => `${text.replace('//#', 'x = `//#')}\`;\n`),
     'a directory': ({ map }) => [fs.rmSync(map), fs.mkdirSync(map)],
   };
+  const failures = { missing: 'missing', 'larger than 64 MB': 'too large', 'a directory': 'unreadable' };
   for (const [name, change] of Object.entries(broken)) {
-    it(`keeps its generated position when the map is ${name}`, () => {
+    it(`keeps its generated position, and says why, when the map is ${name}`, () => {
       const { resolved, generated } = frameAfter(change);
-      assert.deepEqual(resolved, generated);
+      assert.deepEqual(resolved, { ...generated, mapFailure: failures[name] ?? 'broken' });
     });
   }
+
+  it('has no map, and so no failure, if one is named only in a string or the script is gone', () => {
+    const inString = ({ script }) => edit(script, (text) => `${text.replace('//#', 'x = `//#')}\`;\n`);
+    for (const change of [inString, ({ script }) => fs.rmSync(script)]) {
+      const { resolved, generated } = frameAfter(change);
+      assert.deepEqual(resolved, generated);
+    }
+  });
 
   it('reads its map only once', () => {
     const { generated, source } = frameAfter(() => {});
@@ -329,7 +336,10 @@ describe('the maps of several threads', () => {
     const script = { url: path.join(folder, 'a.js'), sourceMapId: folder };
     let asked = 0;
     const [first, second] = [1, 2].map(() => new SampleReader(() => asked++));
-    assert.deepEqual([originalIn(first, script), asked], [frameAt(script.url), 1]);
+    assert.deepEqual(
+      [originalIn(first, script), asked],
+      [{ ...frameAt(script.url), mapFailure: 'unreadable' }, 1],
+    );
     const sent = { ...script, sourceMapUrl: dataUrl(mapTo('a.ts', 6)) };
     assert.deepEqual(originalIn(first, sent), frameAt(path.join(folder, 'a.ts'), 6));
     const elsewhere = { ...script, url: path.join(folder, 'copy/a.js') };
@@ -676,7 +686,7 @@ describe('mapping in a host', () => {
         },
         { input: { module: MODULE, frame, folder } },
       );
-      assert.deepEqual(result, [frame, path.join(folder, 'real/two.js')]);
+      assert.deepEqual(result, [{ ...frame, mapFailure: 'unreadable' }, path.join(folder, 'real/two.js')]);
     });
   });
 });

@@ -22,7 +22,7 @@ export function withOriginals<Raw extends RawSamples>(raw: Raw, reader: SampleRe
   const originals: Originals['originals'] = {};
   for (const [index, frame] of framesByIndex(raw, reader.read(raw))) {
     const [original, plain] = [frame.original, unmapped(frame)];
-    if ((Object.keys(plain) as (keyof Frame)[]).some((key) => plain[key] !== original[key]))
+    if ((Object.keys(original) as (keyof Frame)[]).some((key) => plain[key] !== original[key]))
       originals[index] = original;
   }
   return { ...raw, scripts: raw.scripts.map(({ id, url }) => ({ id, url })), originals };

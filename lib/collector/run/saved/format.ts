@@ -52,7 +52,13 @@ const lengthOf =
       ? undefined
       : `a list of ${least} to ${most} items`;
 
-const FRAME: Shape = { function: 'string', file: 'string', line: AMOUNT, column: AMOUNT };
+const FRAME: Shape = {
+  function: 'string',
+  file: 'string',
+  line: AMOUNT,
+  column: AMOUNT,
+  'mapFailure?': 'string',
+};
 const HELD_UP: Record<string, Shape> = {
   ...all(AMOUNT, 'requests', 'longest'),
   routes: [{ route: 'string', requests: AMOUNT }],
