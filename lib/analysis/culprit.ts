@@ -1,6 +1,6 @@
 import { type Frame, isApplicationFrame, isOwnFrame } from '../model/frame.js';
 import { packageOf } from '../model/names.js';
-import { highest } from '../model/numbers.js';
+import { highest, sum } from '../model/numbers.js';
 import { purposeOf } from './activity.js';
 import { type CodeFrame, type CodeSample, heaviest, weightOf } from './samples.js';
 
@@ -10,8 +10,8 @@ const LEAST_SHARE = 1 / 5;
 export interface Suspect {
   /** One for each sample that has the function. */
   sightings: Sighting[];
-  /** Whether it was on the stack for most of the time, and not just for longer than any other. */
-  hasMajority: boolean;
+  /** Whether it was seen to run for most of the time, and not just for longer than any other. */
+  isExact: boolean;
 }
 
 interface Sighting {
@@ -63,6 +63,19 @@ const innermostAbove = (tallies: Tally[], least: number): Tally | undefined =>
     .filter(({ time }) => time > least)
     .sort((a, b) => a.depth / a.time - b.depth / b.time || b.time - a.time)[0];
 
+/**
+ * Under a late interrupt, a function that has returned may have used the time. And the nameless functions that are
+ * called from one place are sure to be the same function only where they are at the same line.
+ */
+function sureTime({ sightings }: Tally): number {
+  const timely = sightings.filter(({ sample }) => !sample.late);
+  const unsureLine = ({ sample, index }: Sighting): number | null => {
+    const frame = sample.stack[index];
+    return frame.functionStart || frame.function ? null : frame.line;
+  };
+  return sum(heaviest(timely, unsureLine, weightOfSighting), weightOfSighting);
+}
+
 const packageIn = ({ sightings: [{ sample, index }] }: Tally): string | null =>
   packageOf(sample.stack[index].file);
 
@@ -82,13 +95,13 @@ export function findSuspect(samples: readonly CodeSample[]): Suspect | null {
   const functions = tally(samples, identify);
   const total = weightOf(samples);
   const major = innermostAbove(functions, total / 2);
-  if (major) return { sightings: major.sightings, hasMajority: true };
+  if (major) return { sightings: major.sightings, isExact: sureTime(major) > total / 2 };
 
   const [shared] = tally(samples, ({ file }) => packageOf(file)).sort((a, b) => b.time - a.time);
   if (!shared || shared.time < Math.max(total * LEAST_SHARE, timeOfRival(samples))) return null;
   const members = functions.filter((each) => packageIn(each) === packageIn(shared));
   const busiest = innermostAbove(members, highest(members, ({ time }) => time) / 2);
-  return busiest ? { sightings: busiest.sightings, hasMajority: false } : null;
+  return busiest ? { sightings: busiest.sightings, isExact: false } : null;
 }
 
 /** Those at the line with the most time, and there at the column with the most. */

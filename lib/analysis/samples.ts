@@ -51,11 +51,13 @@ export function weighSamples(
   const watched = raw.duration - unwatched;
   const has = (state: RawSample['state']): boolean => samples.some((sample) => sample.state === state);
   const gc = has('gc') ? causes.gc : 0;
+  // Such weights are measured. What is left may be a native call, in which no interrupt is answered.
+  const any = Math.min(watched - gc, weightOf(samples.filter(({ state }) => state === 'any')));
   const times: Partial<Record<RawSample['state'], number>> = has('any')
-    ? { any: watched - gc, gc }
+    ? { any, gc }
     : { running: causes.cpu + causes.gc - gc, asleep: causes['sync-wait'], gc };
   // Time that was taken from the process lengthened all the rest alike.
-  const scale = watched / sum(Object.values(times), (time) => time);
+  const scale = has('any') ? 1 : watched / sum(Object.values(times), (time) => time);
 
   const weighed = Object.entries(times).flatMap(([state, time]) => {
     const inState = samples.filter((sample) => sample.state === state && sample.weight > 0);

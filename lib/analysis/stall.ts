@@ -114,7 +114,7 @@ function charge(target: object, analysis: Analysis, hasContexts: boolean): Charg
     kind: () => judgement().kind,
     culprit: () => blamed()?.culprit ?? null,
     caller: () => blamed()?.caller ?? null,
-    exact: () => Boolean(judgement().suspect?.hasMajority) && !samples().some(({ late }) => late),
+    exact: () => Boolean(judgement().suspect?.isExact),
     stack: () =>
       stackInSource(heaviest(blamed()?.samples ?? [], ({ stack }) => stack, weigh)[0]?.stack ?? []),
     activity: () => mainActivity(judgement().telling),

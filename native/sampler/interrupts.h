@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bitset>
 
+#include "sampler/check_point.h"
 #include "sampler/sample_store.h"
 
 namespace loopscope {
@@ -16,22 +17,37 @@ class Interrupts : public PerThread<Interrupts> {
       : env_(env), hooks_(hooks), samples_(samples) {}
 
   // The watchdog's thread. It does nothing while the request before is unanswered.
-  void Request(double now);
+  void Request();
+  // The watchdog's thread, at each look, where there is no sampler. Requests a sample at fixed
+  // instants while the loop is in use, and returns the next. `start` is negative during a wait.
+  double Pace(double start, double now, bool is_idle, const SamplerSettings& settings);
   // Any thread.
   bool IsStarved(double stretch_start) const { return starved_at_.Get() >= stretch_start; }
 
  private:
+  struct Clocks {
+    double busy, cpu;
+  };
+
   void Serve();
   void TakeSample(double requested, double now);
+  bool MayBeInnocent(const Sample& sample, CheckPoint point, bool has_kept_cpu) const;
+  bool HasKeptCpu(double now);
+  double GcTime() const;
   void CheckForStarvation(double now);
 
   napi_env env_;
   Hooks& hooks_;
   SampleStore* samples_;
   std::atomic<double> requested_{0};  // 0 while there is no request.
+  Published gc_at_request_;
   Published starved_at_;
 
+  Published step_;                  // Between the instants.
+  double next_instant_ = INFINITY;  // The watchdog's thread only.
+
   double last_served_ = 0;
+  Clocks clocks_{};  // At the last sample.
   double last_async_id_ = 0;
   bool marker_queued_ = false;
   bool marker_ran_ = false;

@@ -182,6 +182,8 @@ double Watchdog::Look(double now) {
     next = std::min(ReportHangs(start, now),
                     now + std::max(follow_every, callback_age * kFollowEveryShareOfAge));
   }
+  if (interrupts_ && !sampler_)
+    next_tick = interrupts_->Pace(start, now, was_idle_, settings_.sampler);
   if (!grid_.is_on()) return std::min(next, next_tick);
   if (start < 0) hooks_.AnnounceNextWake();
   return start >= 0 ? std::min(next, grid_.NextLook(now)) : next;
@@ -231,9 +233,7 @@ bool Watchdog::WatchStretch(double start, double now, bool on_grid) {
   bool sleeps = !activity.runnable || (on_grid && SleepGrid::HasBriefSleeps(since));
   if (sampler_ && sampler_->has_timer() && sleeps && facts.weight > 0)
     store_.SampleAsleep(causes_.thread(), facts);
-  if (interrupts_ && (!sampler_ || (!activity.asleep && now - start >= settings_.threshold))) {
-    interrupts_->Request(now);
-  }
+  if (sampler_ && !activity.asleep && now - start >= settings_.threshold) interrupts_->Request();
   // A collection waits for its helper threads, and has samples of its own.
   return activity.asleep && sampler_ && !sampler_->is_collecting();
 }

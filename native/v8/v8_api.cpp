@@ -119,6 +119,15 @@ struct Api {
               "?GetScriptNameOrSourceURL@StackFrame@v8@@QEBA?AV?$Local@VString@v8@@@2@XZ");
   Function<Location(Local)> location = Require("_ZNK2v810StackFrame11GetLocationEv",
                                                "?GetLocation@StackFrame@v8@@QEBA?AVLocation@2@XZ");
+  Function<Local(Isolate*, Local)> message =
+      Require("_ZN2v89Exception13CreateMessageEPNS_7IsolateENS_5LocalINS_5ValueEEE",
+              "?CreateMessage@Exception@v8@@SA?AV?$Local@VMessage@v8@@@2@PEAVIsolate@2@V?$Local@"
+              "VValue@v8@@@2@@Z");
+  Function<int(Local)> message_offset =
+      Require("_ZNK2v87Message16GetStartPositionEv", "?GetStartPosition@Message@v8@@QEBAHXZ");
+  Function<Local(Local, Local)> message_source = Require(
+      "_ZNK2v87Message9GetSourceENS_5LocalINS_7ContextEEE",
+      "?GetSource@Message@v8@@QEBA?AV?$MaybeLocal@VString@v8@@@2@V?$Local@VContext@v8@@@2@@Z");
   Function<Local(Isolate*)> context =
       Require("_ZN2v87Isolate17GetCurrentContextEv",
               "?GetCurrentContext@Isolate@v8@@QEAA?AV?$Local@VContext@v8@@@2@XZ");
@@ -312,6 +321,15 @@ std::string InnermostFunction(Isolate* isolate, napi_env env) {
   Local trace = api.trace(isolate, 1, kDetailedTrace);
   if (trace == nullptr || api.frame_count(trace) == 0) return {};
   return Quoted(env, api.function_name(api.frame(trace, isolate, 0)));
+}
+
+// A message about something that is no error is placed at the innermost frame.
+SourcePlace InnermostPlace(Isolate* isolate, napi_env env) {
+  const Api& api = V8();
+  Local nothing = nullptr;
+  napi_get_undefined(env, &nothing);
+  Local message = api.message(isolate, nothing);
+  return {api.message_source(message, api.context(isolate)), api.message_offset(message)};
 }
 
 double ExecutionAsyncId(Isolate* isolate) { return V8().async_id(isolate); }

@@ -63,10 +63,16 @@ void RequestInterrupt(Isolate*, DataCallback);
 // A function without arguments or result, which is much cheaper to call than one of Node-API.
 napi_value NewPlainFunction(Isolate*, void (*callback)(const void*));
 
+struct SourcePlace {
+  napi_value source;  // The text of a whole script, or null.
+  int offset;
+};
+
 // These may be called inside an interrupt, and run no JavaScript.
 Stack CaptureStack(Isolate*, napi_env, int frame_limit);
 // As a JSON string. Unlike a position, it does not make V8 find the lines of a whole script.
 std::string InnermostFunction(Isolate*, napi_env);
+SourcePlace InnermostPlace(Isolate*, napi_env);
 double ExecutionAsyncId(Isolate*);
 void EnqueueMicrotask(Isolate*, void (*callback)(void*));
 
