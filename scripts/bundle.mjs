@@ -23,7 +23,7 @@ const COLLECTOR = 'collector/main.js';
 const STATEFUL = /^(index\.js|paths\.js|monitor\/[^/]*|exporters\/stall-channel\.js)$/;
 
 /** These hold none, so each bundle has a copy of what it uses, and index.js need not have all of them. */
-const STATELESS = /^model\/(errors|format|frame|names|numbers|phases|record|usage)\.js$/;
+const STATELESS = /^model\/(errors|format|frame|names|numbers|phases|record|span|usage)\.js$/;
 
 /**
  * Compiling is most of a start, so these modules go into parts.js. index.js reads that as it loads,

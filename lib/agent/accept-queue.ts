@@ -1,7 +1,8 @@
 // Records the connections that waited to be accepted for longer than any one stretch explains.
 import { highest } from '../model/numbers.js';
 import type { AcceptQueueRecord } from '../model/recording.js';
-import { currentPolls, overlapOf } from '../monitor/requests/polls.js';
+import { overlapOf } from '../model/span.js';
+import { currentPolls } from '../monitor/requests/polls.js';
 import type { RequestSource } from '../monitor/requests/requests.js';
 import { hasGrown } from './request-counts.js';
 

@@ -2,6 +2,7 @@
 import { largest, sum } from '../model/numbers.js';
 import { byPhase, PHASES } from '../model/phases.js';
 import type { CauseTimes, RawBlock, RawStall } from '../model/record.js';
+import { holds, type Span } from '../model/span.js';
 import { type CodeSample, weightOf } from './samples.js';
 
 const SHORTEST_SHARE_OF_THRESHOLD = 1 / 5;
@@ -13,10 +14,6 @@ export interface Part {
   samples: CodeSample[];
 }
 
-export type Span = Pick<RawBlock, 'start' | 'duration'>;
-
-export const holds = ({ start, duration }: Span, time: number): boolean =>
-  time >= start && time <= start + duration;
 const covers = (outer: Span, { start, duration }: Span): boolean => holds(outer, start + duration / 2);
 
 /** Other callbacks in a row from one handle, such as a port's messages, are each a task of their own. */

@@ -1,5 +1,5 @@
 // Finds the block that made a timer late.
-import type { Span } from './blocks.js';
+import { overlapOf, type Span } from '../model/span.js';
 
 /** The least share of a timer's lateness for which something is said to have caused it. */
 export const LEAST_BEHIND = 1 / 3;
@@ -10,13 +10,12 @@ export function blockBehind<Block extends Span & { kind: string }>(
   lateness: number,
   stalls: readonly (Block & { blocks: readonly Block[] })[],
 ): { block: Block; time: number } | undefined {
-  const overlapOf = ({ start, duration }: Span): number =>
-    Math.min(start + duration, due + lateness) - Math.max(start, due);
+  const lateIn = (span: Span): number => overlapOf(span, due, due + lateness);
   const [longest] = stalls
-    .filter((stall) => overlapOf(stall) > 0)
+    .filter((stall) => lateIn(stall) > 0)
     .flatMap((stall): readonly Block[] => (stall.blocks.length > 0 ? stall.blocks : [stall]))
     .filter(({ kind }) => kind !== 'overload')
-    .map((block) => ({ block, time: overlapOf(block) }))
+    .map((block) => ({ block, time: lateIn(block) }))
     .sort((a, b) => b.time - a.time);
   return longest && longest.time >= lateness * LEAST_BEHIND ? longest : undefined;
 }

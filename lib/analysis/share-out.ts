@@ -3,10 +3,10 @@
 import { GARBAGE_COLLECTOR, PAUSED, UNKNOWN, WAITING_FOR_CPU } from '../model/call-tree.js';
 import type { Frame } from '../model/frame.js';
 import type { RawSample } from '../model/record.js';
+import { holds } from '../model/span.js';
 import type { Cause } from '../model/stall.js';
 import type { BlockRecord, StallRecord } from '../model/summary.js';
 import { activityOf } from './activity.js';
-import { holds } from './blocks.js';
 import { blamedFrame, blamesCode } from './diagnosis.js';
 import { type CodeFrame, type CodeSample, weightOf } from './samples.js';
 import { causesOutside } from './stall-record.js';

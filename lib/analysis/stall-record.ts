@@ -18,6 +18,7 @@ import {
   isProgramsFault,
   isThrottled,
 } from './diagnosis.js';
+import type { StallPart } from './held-up.js';
 import { incidentsOf } from './stall.js';
 
 type Setting = Pick<Summary, 'threshold' | 'directory'>;
@@ -86,7 +87,7 @@ export function causesOutside(stall: StallRecord, blocks: readonly BlockRecord[]
  * Each part of a stall that is charged by itself, as if it had been a stall of its own. The short callbacks
  * between the blocks are one part if they add up to the threshold.
  */
-export function chargesOf(stall: StallRecord, setting: Setting): StallRecord[] {
+export function chargesOf(stall: StallRecord, setting: Setting): (StallRecord & StallPart)[] {
   const long = incidentsOf(stall, setting.threshold) as BlockRecord[];
   if (long[0] === stall) return [stall];
   const isNamed = (block: BlockRecord): boolean => blamedFrame(block) !== null || block.activity !== null;
@@ -124,7 +125,7 @@ export function chargesOf(stall: StallRecord, setting: Setting): StallRecord[] {
       stall.blocks.find((block) => !charged.includes(block))?.duration ?? setting.threshold / 5,
     unfinished: false,
   };
-  return [...charged, recordOf(facts, false, setting)].map(alone);
+  return [...charged.map(alone), { ...alone(recordOf(facts, false, setting)), isBetween: true }];
 }
 
 /** Those that fail a gate, without their excused blocks and the time for which the process was paused. */

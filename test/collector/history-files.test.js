@@ -155,6 +155,40 @@ describe('a long history', () => {
     }
   });
 
+  it('still has each held-up request behind its own block once it is thinned', async () => {
+    const mail = cycle.entries.findLast(({ type }) => type === 'stall');
+    const [block] = mail.blocks;
+    const second = (each, key) => ({ ...each, [key]: each[key] + block.duration, stack: 1 });
+    const stall = {
+      ...mail,
+      duration: 2 * mail.duration,
+      callbacks: 2,
+      blocks: [block, second(block, 'start')],
+      frames: [...mail.frames, ['writeLog', 0, 3, 9, 3, 1]],
+      stacks: [...mail.stacks, [mail.frames.length]],
+      samples: [...mail.samples, ...mail.samples.map((each) => second(each, 'time'))],
+    };
+    const groups = stall.blocks.map(({ start }, index) => ({
+      requests: 2 + index,
+      longest: 60,
+      routes: [],
+      from: start,
+      to: start + 60,
+    }));
+    const heldUp = { type: 'heldUp', during: block.start, requests: 5, longest: 60, routes: [], groups };
+    const entries = cycle.entries.flatMap((entry) => (entry === mail ? [stall, heldUp] : entry));
+    const [folder, process] = [folderWith(), new Repeater({ ...cycle, entries }, 1, NIGHT)];
+    // The second round thins the first one's result again.
+    for (const rounds of [1, 2]) {
+      await addPart(folder, [process], 10, { upkeep: false });
+      while (await thinOlderParts(folder, 'test', NIGHT + 200 * MINUTE));
+      for (const name of filesOf(folder, 'part')) fs.rmSync(path.join(folder, name));
+      const { culprits } = await read(folder);
+      const behind = (name) => culprits.find(({ caller }) => caller?.function === name).heldUp?.requests;
+      assert.deepEqual(['sendMail', 'writeLog'].map(behind), [20 * rounds, 30 * rounds]);
+    }
+  });
+
   it('gives a period only its own stalls and time, also across parts', async () => {
     const from = NIGHT + 25 * cycle.length;
     const run = await read(whole, { from: from + 1, to: from + 10 * cycle.length - 1 });

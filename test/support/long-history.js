@@ -36,6 +36,8 @@ const INSTANTS = [
   'watchedFrom',
   'longestCallbackStart',
   'during',
+  'from',
+  'to',
   'phaseStart',
   'stretchStart',
 ];
@@ -43,7 +45,8 @@ const INSTANTS = [
 function later(entry, by) {
   const moved = { ...entry };
   for (const name of INSTANTS) if (typeof entry[name] === 'number') moved[name] += by;
-  for (const name of ['samples', 'blocks']) moved[name] &&= entry[name].map((each) => later(each, by));
+  for (const name of ['samples', 'blocks', 'groups'])
+    moved[name] &&= entry[name].map((each) => later(each, by));
   return moved;
 }
 

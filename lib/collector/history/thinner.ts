@@ -1,7 +1,7 @@
 // Makes an hour's file of its parts. The counters are totals, so leaving some out loses only when things
 // happened. The longest stall of each culprit stands for the others, and a few samples for the profile.
-import { holds } from '../../analysis/blocks.js';
 import { weightOf } from '../../analysis/culprit-totals.js';
+import { groupBehind, HeldUpMatcher, heldUpByPart, type StallPart } from '../../analysis/held-up.js';
 import { analyseStall, factsOf } from '../../analysis/stall.js';
 import { chargesOf, stallRecordOf } from '../../analysis/stall-record.js';
 import type { ResourcesRecord } from '../../model/census.js';
@@ -33,15 +33,35 @@ const MOST = { items: 120, stalls: 150, samples: 1000, samplesOfStall: 100, shor
 /** Reading a stall takes twice as long with this many samples. */
 const SAMPLES_OF_AN_ITEM = 25;
 const SHORT_LIFE_MS = 15 * MINUTE_MS;
-const RECENT_STALLS = 64;
 
 type StallEntry = EndedStallRecord & Originals & { alike?: Alike };
 
+/** Its name is equal for the parts that a report charges to the same culprit and route. */
+type NamedPart = StallPart & { name: string };
+
 interface StallGroup {
   longest: StallEntry;
+  /** Those of the longest. The other stalls have parts of the same names. */
+  parts: NamedPart[];
   count: number;
   time: number;
-  heldUp?: HeldUp;
+  /** By the name of the part that the requests waited behind. */
+  heldUp: Map<string, HeldUp>;
+}
+
+function addBehind({ heldUp }: StallGroup, part: string, more: HeldUp): void {
+  heldUp.set(part, addHeldUp(heldUp.get(part), more));
+}
+
+/** As if all the requests had waited behind the parts of the longest stall. */
+function heldUpRecordsOf({ longest, parts, heldUp }: StallGroup): HeldUpRecord[] {
+  const groups = Array.from(heldUp, ([name, share]) =>
+    groupBehind(parts.find((part) => part.name === name) as NamedPart, longest, share),
+  );
+  const total = groups.reduce(addHeldUp, { requests: 0, longest: 0, routes: [] });
+  return groups.length > 0
+    ? [{ type: 'heldUp', during: longest.start + longest.duration / 2, ...total, groups }]
+    : [];
 }
 
 function withFewerSamples(stall: StallEntry): StallEntry {
@@ -58,14 +78,15 @@ class Span {
   readonly stalls = new Map<string, StallGroup>();
   samples: LooseSample[] = [];
 
-  addStalls(key: string, more: StallGroup): StallGroup {
-    const group = this.stalls.get(key);
-    if (!group) return this.stalls.set(key, more).get(key) as StallGroup;
-    if (more.longest.duration > group.longest.duration) group.longest = more.longest;
-    if (more.heldUp) group.heldUp = addHeldUp(group.heldUp, more.heldUp);
+  addStalls(key: string, more: StallGroup): void {
+    const group = this.stalls.get(key) ?? more;
+    this.stalls.set(key, group);
+    if (group === more) return;
+    if (more.longest.duration > group.longest.duration)
+      [group.longest, group.parts] = [more.longest, more.parts];
+    for (const [part, share] of more.heldUp) addBehind(group, part, share);
     group.count += more.count;
     group.time += more.time;
-    return group;
   }
 
   /** Takes in the span after it. */
@@ -80,15 +101,12 @@ class Span {
   entries(): ThreadEntry[] {
     const groups = [...this.stalls.values()].sort((a, b) => a.longest.start - b.longest.start);
     return [
-      ...groups.flatMap(({ longest, count, time, heldUp }): ThreadEntry[] => [
-        {
-          ...longest,
-          alike: count > 1 ? { count: count - 1, time: Math.max(0, time - longest.duration) } : undefined,
-        },
-        ...(heldUp
-          ? [{ ...heldUp, type: 'heldUp' as const, during: longest.start + longest.duration / 2 }]
-          : []),
-      ]),
+      ...groups.flatMap((group): ThreadEntry[] => {
+        const { longest, count, time } = group;
+        const alike =
+          count > 1 ? { count: count - 1, time: Math.max(0, time - longest.duration) } : undefined;
+        return [{ ...longest, alike }, ...heldUpRecordsOf(group)];
+      }),
       ...(this.samples.length > 0 ? [{ type: 'profile' as const, ...pack(this.samples) }] : []),
       ...(this.resources ? [this.resources] : []),
       ...(this.counters ? [this.counters] : []),
@@ -103,8 +121,7 @@ class ThinnedThread extends ThreadTrack {
   #baseline: CountersEntry | undefined;
   /** The latest entry of each type that is not added up. */
   readonly #latest = new Map<string, ThreadEntry>();
-  readonly #recent: { start: number; duration: number; key: string }[] = [];
-  #earlyHeldUp: HeldUpRecord[] = [];
+  readonly #heldUp = new HeldUpMatcher();
   readonly #picker = new Picker();
   readonly #directory: string;
   readonly #sampleMs: () => number;
@@ -154,7 +171,7 @@ class ThinnedThread extends ThreadTrack {
 
   protected addOther(entry: Exclude<ThreadEntry, CountersEntry>): void {
     if (entry.type === 'stall') this.#addStall(entry);
-    else if (entry.type === 'heldUp') this.#addHeldUp(entry);
+    else if (entry.type === 'heldUp') this.#heldUp.addRecord(entry);
     else if (entry.type === 'resources') this.#open.resources = entry;
     else if (entry.type !== 'profile') this.#latest.set(entry.type, entry);
     else
@@ -171,28 +188,26 @@ class ThinnedThread extends ThreadTrack {
   }
 
   #addStall(entry: StallEntry): void {
-    const { start, duration, alike } = entry;
-    const key = this.#keyOf(entry);
+    const parts = this.#partsOf(entry);
+    const key = [entry.unfinished, parts.length > 1, ...new Set(parts.map(({ name }) => name).sort())].join(
+      '\n',
+    );
     this.#open.addStalls(key, {
       longest: withFewerSamples(entry),
+      parts,
       count: weightOf(entry).count,
-      time: duration + (alike?.time ?? 0),
+      time: entry.duration + (entry.alike?.time ?? 0),
+      heldUp: new Map(),
     });
     this.#latest.delete('hang');
-    if (this.#recent.push({ start, duration, key }) > RECENT_STALLS) this.#recent.shift();
-    for (const record of this.#earlyHeldUp.splice(0)) if (record.during >= start) this.#addHeldUp(record);
+    this.#heldUp.addStall(entry, (record) => {
+      const group = this.allSpans.findLast(({ stalls }) => stalls.has(key))?.stalls.get(key);
+      for (const [index, share] of heldUpByPart([record], parts).entries())
+        if (group && share) addBehind(group, parts[index].name, share);
+    });
   }
 
-  #addHeldUp(record: HeldUpRecord): void {
-    const key = this.#recent.findLast((stall) => holds(stall, record.during))?.key;
-    const group =
-      key === undefined ? undefined : (this.#open.stalls.get(key) ?? this.spans.at(-1)?.stalls.get(key));
-    if (group) group.heldUp = addHeldUp(group.heldUp, record);
-    else this.#earlyHeldUp = [...this.#earlyHeldUp.slice(1 - RECENT_STALLS), record];
-  }
-
-  /** Equal for stalls that a report charges to the same culprits and routes. */
-  #keyOf(entry: StallEntry): string {
+  #partsOf(entry: StallEntry): NamedPart[] {
     const { threadId, threshold } = this.start;
     const setting = { threshold, directory: this.#directory };
     const stall = analyseStall<RequestContext>(entry, {
@@ -201,9 +216,14 @@ class ThinnedThread extends ThreadTrack {
       hasContexts: true,
       samples: () => samplesOf(entry),
     });
-    const parts = chargesOf(stallRecordOf(factsOf(stall), setting), setting);
-    const names = parts.map(({ name, diagnosis, context }) => `${name} ${diagnosis} ${routeOf(context)}`);
-    return [entry.unfinished, parts.length > 1, ...new Set(names.sort())].join('\n');
+    return chargesOf(stallRecordOf(factsOf(stall), setting), setting).map(
+      ({ name, diagnosis, context, start, duration, isBetween }) => ({
+        name: `${name} ${diagnosis} ${routeOf(context)}`,
+        start,
+        duration,
+        isBetween,
+      }),
+    );
   }
 }
 

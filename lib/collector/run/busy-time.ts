@@ -1,5 +1,4 @@
 import { activityOf } from '../../analysis/activity.js';
-import { holds, type Span } from '../../analysis/blocks.js';
 import { addTimes, weightOf } from '../../analysis/culprit-totals.js';
 import { ownTimeOf } from '../../analysis/diagnosis.js';
 import type { CodeFrame, CodeSample } from '../../analysis/samples.js';
@@ -21,6 +20,7 @@ import { keyOfPlace } from '../../model/frame-table.js';
 import { packageOf, routeOf } from '../../model/names.js';
 import { sum } from '../../model/numbers.js';
 import { LIMITS, type ThreadResult } from '../../model/run.js';
+import { holds, type Span } from '../../model/span.js';
 import type { BusyRow, StallRecord } from '../../model/summary.js';
 import { type Estimate, noEstimate, OffCpu } from './off-cpu.js';
 

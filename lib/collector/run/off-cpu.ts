@@ -1,8 +1,9 @@
 // No sample finds a thread that waits for a CPU, and a look at a very short sleep can come too late. So a
 // running sample has the clocks' figures for both since the running sample before. This gives them a place.
-import type { Span } from '../../analysis/blocks.js';
+
 import type { CodeSample } from '../../analysis/samples.js';
 import { sum } from '../../model/numbers.js';
+import type { Span } from '../../model/span.js';
 
 /** What samples say of a stack or a route. */
 export interface Estimate {

@@ -25,13 +25,9 @@ export class RunStalls {
   add(thread: RecordedThread, whole: StallRecord, parts: readonly StallRecord[]): void {
     const culprits = this.culprits.add(whole, parts, thread.pid, (frame) => thread.locate(frame));
     const stall = withFewerBlocks(whole, thread.threshold);
-    const spans = parts.map(({ start, duration, kind }) => ({
-      start: kind === 'overload' && parts.length > 1 ? undefined : start,
-      duration,
-    }));
     thread.heldUp.addStall(stall, (record) => {
       stall.heldUp = addHeldUp(stall.heldUp, record);
-      for (const [index, share] of heldUpByPart([record], spans).entries())
+      for (const [index, share] of heldUpByPart([record], parts).entries())
         if (share) culprits[index].heldUp = addHeldUp(culprits[index].heldUp, share);
     });
     this.count++;

@@ -1,7 +1,7 @@
 // Measures how long each new connection lay in the accept queue. libuv takes one in each iteration,
 // so that can be far longer than any stretch.
 import type { Socket } from 'node:net';
-import { currentPolls, descriptorOf, LONG_GAP_MS, type Span } from './polls.js';
+import { currentPolls, descriptorOf, LONG_GAP_MS } from './polls.js';
 
 export interface Accepted {
   at: number;
@@ -18,7 +18,7 @@ export class Accepts {
   /** The latest instant at which the queue is known to have been empty. */
   #emptyAt = 0;
   /** Where the connections that are queued now most likely came. */
-  #likely: Span = { start: 0, end: 0 };
+  #likely = { start: 0, end: 0 };
   /** Nothing is known of the queue before the first. */
   #lastWait = Infinity;
 

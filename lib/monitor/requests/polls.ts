@@ -1,18 +1,11 @@
 // Reads when the loop polled. native/hooks/arrivals.h writes it.
+import { overlapOf, type Span } from '../../model/span.js';
 import { binding } from '../addon.js';
 import type { Layout, NativeProbe } from '../binding.js';
 import { type Probe, runningProbe } from '../probe.js';
 
 /** Half of a shorter gap between two polls is as near the truth as the kernel's ticks are. As in native/layout.h. */
 export const LONG_GAP_MS = 8;
-
-export interface Span {
-  start: number;
-  end: number;
-}
-
-export const overlapOf = ({ start, end }: Span, from: number, to: number): number =>
-  Math.max(0, Math.min(end, to) - Math.max(start, from));
 
 export class Polls {
   readonly probe: Probe;
@@ -61,11 +54,12 @@ export class Polls {
   /** The long gaps between polls that ended after `from`, newest first. One that lasts until `present` is among them. */
   gapsSince(from: number, present: number): Span[] {
     const [cells, { longGaps, gaps, gapsKept }] = [this.#cells, this.#layout];
-    const found = present - this.latest < LONG_GAP_MS ? [] : [{ start: this.latest, end: present }];
+    const found =
+      present - this.latest < LONG_GAP_MS ? [] : [{ start: this.latest, duration: present - this.latest }];
     for (let serial = cells[longGaps] - 1; serial >= Math.max(0, cells[longGaps] - gapsKept); serial--) {
       const at = gaps + 2 * (serial % gapsKept);
       if (cells[at + 1] <= from) break;
-      found.push({ start: cells[at], end: cells[at + 1] });
+      found.push({ start: cells[at], duration: cells[at + 1] - cells[at] });
     }
     return found;
   }
@@ -75,7 +69,7 @@ export class Polls {
     if (!this.hasGapSince(from, to)) return 0;
     let time = 0;
     for (const gap of this.gapsSince(from, to))
-      if (gap.end - gap.start >= shortest) time += overlapOf(gap, from, to);
+      if (gap.duration >= shortest) time += overlapOf(gap, from, to);
     return time;
   }
 }

@@ -1,7 +1,8 @@
 // Records which requests lay in the kernel during each stall. The loop reads them only after it.
 import type { HeldUpGroup, HeldUpRecord } from '../../model/recording.js';
+import { overlapOf, type Span } from '../../model/span.js';
 import { addHeldUp } from '../../model/wait.js';
-import { currentPolls, LONG_GAP_MS, overlapOf, type Span } from '../requests/polls.js';
+import { currentPolls, LONG_GAP_MS } from '../requests/polls.js';
 import type { RequestStore } from '../requests/request-store.js';
 
 /** Naming a route takes microseconds. In a larger batch, each name stands for several requests. */
@@ -15,7 +16,7 @@ const timeQueuedIn = (stall: Span, { readAt, queued }: RequestStore): number =>
 function stallBehind(store: RequestStore, threshold: number): Span | undefined {
   let [most, found]: [number, Span?] = [LONG_GAP_MS];
   for (const gap of currentPolls()?.gapsSince(store.readAt - store.queued, store.readAt) ?? []) {
-    const time = gap.end - gap.start >= threshold ? timeQueuedIn(gap, store) : 0;
+    const time = gap.duration >= threshold ? timeQueuedIn(gap, store) : 0;
     if (time >= most) [most, found] = [time, gap];
   }
   return found;
@@ -40,7 +41,7 @@ function recordOf(stall: Span, stores: RequestStore[]): HeldUpRecord {
   for (let first = 0; first < stores.length; first += size)
     groups.push(groupOf(stall, stores.slice(first, first + size), step));
   const total = groups.reduce(addHeldUp, { requests: 0, longest: 0, routes: [] });
-  return { type: 'heldUp', during: (stall.start + stall.end) / 2, ...total, groups };
+  return { type: 'heldUp', during: stall.start + stall.duration / 2, ...total, groups };
 }
 
 /** Returns what takes each late request. By the time that `afterPoll` calls back, the routers have seen them. */

@@ -1,6 +1,7 @@
 // Works out what a request waited behind.
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { endOf, overlapOf } from '../../model/span.js';
 import type { Block, RequestContext } from '../../model/stall.js';
 import type { Wait } from '../../model/wait.js';
 import { tryBinding } from '../addon.js';
@@ -9,7 +10,7 @@ import { Monitor } from '../monitor.js';
 import { readOptions } from '../options.js';
 import { Probe } from '../probe.js';
 import { ownerOf } from '../requests/owners.js';
-import { currentPolls, descriptorOf, overlapOf, type Polls, type Span } from '../requests/polls.js';
+import { currentPolls, descriptorOf, type Polls } from '../requests/polls.js';
 import { type RequestStore, stores } from '../requests/request-store.js';
 import { requestContext } from '../requests/requests.js';
 
@@ -39,8 +40,6 @@ function stretchSoFar(polls: Polls, caller: number): Stretch {
   return look;
 }
 
-const spanOf = ({ start, duration }: Block): Span => ({ start, end: start + duration });
-
 type Timing = Pick<RequestStore, 'id' | 'readAt' | 'queued' | 'isEstimated' | 'answeredAt'>;
 
 export function waitFor({ id, readAt, queued, isEstimated, answeredAt }: Timing): Wait {
@@ -54,18 +53,17 @@ export function waitFor({ id, readAt, queued, isEstimated, answeredAt }: Timing)
   const ended = polls.probe.recentStalls.between(arrival, until).flatMap(({ blocks }) => blocks);
 
   function isOwn(block: Block<RequestContext>): boolean {
-    const { start, end } = spanOf(block);
-    if (start <= readAt || (answeredAt !== undefined && end >= answeredAt)) return true;
+    const end = endOf(block);
+    if (block.start <= readAt || (answeredAt !== undefined && end >= answeredAt)) return true;
     const wasRunning = present !== undefined && end >= present.at;
     return (ownerOf(block.context)?.id ?? (wasRunning ? present.caller : undefined)) === id;
   }
 
   let most = LEAST_OVERLAP_MS;
   for (const block of [...ended, ...(present?.blocks ?? [])]) {
-    const span = spanOf(block);
-    const sinceRead = overlapOf(span, readAt, until);
+    const sinceRead = overlapOf(block, readAt, until);
     const blocked = sinceRead > 0 && !isOwn(block) ? sinceRead : 0;
-    const harm = overlapOf(span, arrival, readAt) + blocked;
+    const harm = overlapOf(block, arrival, readAt) + blocked;
     wait.blocked += blocked;
     if (harm > most) [most, wait.behind] = [harm, block];
   }
@@ -84,7 +82,7 @@ function guessWait(socket: Socket): Wait {
   const queued = arrival >= polls.probe.memory.startedAt ? polls.timeInGaps(arrival, at) : at - arrival;
   const wait = waitFor({ id: 0, readAt: at, queued, isEstimated: true, answeredAt: undefined });
   // A block that is still running may well be the request's own.
-  return wait.behind && spanOf(wait.behind).end >= at ? { ...wait, queued: 0, behind: null } : wait;
+  return wait.behind && endOf(wait.behind) >= at ? { ...wait, queued: 0, behind: null } : wait;
 }
 
 function waitOfRequest(request: IncomingMessage): Wait {
