@@ -145,6 +145,12 @@ double ThrottledTime() {
   return time;
 }
 
+// An exact clock has moved at every reading. A tick can fall between two, but not twice in a row.
+bool CpuClockCountsTicks() {
+  double first = ThreadCpuTime(), second = ThreadCpuTime();
+  return first == second || second == ThreadCpuTime();
+}
+
 // Each figure has one name in version 2 of cgroups, and another in version 1.
 ContainerMemory ReadContainerMemory() {
   std::string limited;
@@ -180,6 +186,7 @@ bool HasRoomForThreads(int count) {
 namespace loopscope::platform {
 
 double ThrottledTime() { return 0; }
+bool CpuClockCountsTicks() { return false; }
 ContainerMemory ReadContainerMemory() { return {}; }
 bool HasRoomForTasks(int) { return true; }
 bool HasRoomForThreads(int) { return true; }

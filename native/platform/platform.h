@@ -203,6 +203,8 @@ class ThreadState {
 
 // Milliseconds for which CPU limits have held back the process's cgroup, since the first call.
 double ThrottledTime();
+// gVisor counts a thread's CPU time in ticks of the wall clock, also while its host holds it back.
+bool CpuClockCountsTicks();
 
 // In bytes, of the cgroup with the lowest limit. Both are 0 where there is none.
 struct ContainerMemory {

@@ -4,7 +4,22 @@ namespace loopscope {
 
 using platform::Lock;
 
+namespace {
+
 constexpr double kNegligibleMs = 0.05;
+constexpr double kSandboxTickMs = 10;
+
+// Takes time from the CPU clock that it counted although the thread had no CPU.
+CauseTimes WithHeldBack(CauseTimes times, double held_back, double elapsed) {
+  if (held_back <= 0) return times;
+  double ran = std::max(0.0, elapsed - held_back - times.asleep);
+  times.gc = {std::min(times.gc.wall, ran), std::min(times.gc.cpu, ran)};
+  times.cpu = std::clamp(times.cpu, 0.0, ran - times.gc.cpu);
+  times.runnable = std::max(times.runnable, held_back + times.cpu + times.gc.wall);
+  return times;
+}
+
+}  // namespace
 
 Causes::Causes(Hooks& hooks) : hooks_(hooks), suspensions_(hooks.Sync(), TimeAwake()) {
   double now = hooks.Sync();
@@ -29,6 +44,13 @@ double Causes::SleepsOutsidePoll() const {
   return thread_.has_run_queue_time() ? platform::ThreadSleeps() - hooks_.sleeps_in_poll() : NAN;
 }
 
+// No clock in a sandbox shows that its host withholds the CPU, but the watchdog is late then too.
+// Nobody knows when that began, so all the time since its last look counts. With the mutex held.
+double Causes::HeldBackSince(double look, double stretch, double now) const {
+  bool is_late = is_sandboxed_ && now - look > planned_sleep_ + kSandboxTickMs;
+  return is_late ? now - std::max(look, stretch) : 0;
+}
+
 CauseTimes Causes::Measure(double now, const GcTimes& gc) {
   double start = hooks_.writer().stretch_start();
   // The short stretches since the baseline are taken to have been on the CPU.
@@ -46,7 +68,9 @@ CauseTimes Causes::Measure(double now, const GcTimes& gc) {
   times.throttled = throttled - (seen ? seen_.before : last_look_).throttled;
   times.runnable = seen ? seen_.runnable : 0;
   times.asleep = seen ? seen_.asleep : 0;
-  return times;
+  double held_back = seen ? seen_.held_back : 0;
+  if (!seen || !seen_.is_asleep) held_back += HeldBackSince(last_look_.time, start, now);
+  return WithHeldBack(times, held_back, now - start);
 }
 
 void Causes::WatchdogStarts() {
@@ -55,6 +79,12 @@ void Causes::WatchdogStarts() {
   Lock lock(mutex_);
   has_watchdog_ = true;
   last_look_.throttled = throttled;
+}
+
+void Causes::WatchdogSleeps(double ms, const platform::Nap* nap) {
+  suspensions_.WatcherSleeps(ms, nap);
+  Lock lock(mutex_);
+  planned_sleep_ = ms;
 }
 
 SinceLook Causes::Look(double now, double stretch, const platform::ThreadState::Activity& activity,
@@ -78,6 +108,8 @@ SinceLook Causes::Look(double now, double stretch, const platform::ThreadState::
   double off_cpu = std::max(0.0, now - since - awake);
   if (activity.runnable && before.runnable && then.time > stretch) seen_.runnable += now - since;
   if (activity.asleep) seen_.asleep += off_cpu;
+  if (!activity.asleep) seen_.held_back += HeldBackSince(then.time, stretch, now);
+  seen_.is_asleep = activity.asleep;
   return {now - since, clocks.cpu - then.cpu, off_cpu,
           std::max(0.0, std::min(now - since, now - then.time - awake)), clocks.turns - then.turns};
 }

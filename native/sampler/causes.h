@@ -49,7 +49,7 @@ class Causes {
   // `stretch` is the start of the one in progress, or negative.
   SinceLook Look(double now, double stretch, const platform::ThreadState::Activity& activity,
                  bool paused);
-  void WatchdogSleeps(double ms, const platform::Nap* nap) { suspensions_.WatcherSleeps(ms, nap); }
+  void WatchdogSleeps(double ms, const platform::Nap* nap);
   // For a stretch that is still going on, from `since`, its first look.
   CauseTimes Estimate(double now, double& since);
 
@@ -66,13 +66,17 @@ class Causes {
     Clocks first{};
     double runnable = 0;
     double asleep = 0;
+    double held_back = 0;
+    bool is_asleep = false;  // At the latest look.
   };
 
   double TimeAwake() const { return thread_.CpuTime() + thread_.RunQueueTime(); }
   double SleepsOutsidePoll() const;
+  double HeldBackSince(double look, double stretch, double now) const;
 
   Hooks& hooks_;
   platform::ThreadState thread_{platform::ThreadState::kWithActivity};
+  const bool is_sandboxed_ = !thread_.has_run_queue_time() && platform::CpuClockCountsTicks();
   Suspensions suspensions_;
   // The loop's thread only.
   struct {
@@ -84,6 +88,7 @@ class Causes {
 
   platform::Mutex mutex_;
   bool has_watchdog_ = false;
+  double planned_sleep_ = 0;
   Clocks last_look_{};
   Sightings seen_;
 };

@@ -3,7 +3,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { assertBetween, assertNear } = require('../support/bounds.js');
-const { cli, copyOfPackage, folderWith, start } = require('../support/child.js');
+const { cli, copyOfPackage, folderWith, startNode } = require('../support/child.js');
 const { asPid1, inCgroup } = require('../support/containers.js');
 const { eventually, parseMetrics, request } = require('../support/metrics.js');
 const { childrenOf, collectorsOf, residentMegabytes, statusOf } = require('../support/processes.js');
@@ -12,8 +12,6 @@ const MB = 1 << 20;
 const REGISTER = ['--require', 'loopscope/register'];
 
 const readJson = (...parts) => JSON.parse(fs.readFileSync(path.join(...parts), 'utf8'));
-const startIn = ([command, ...args], nodeArgs, options) =>
-  start(command, [...args, process.execPath, ...nodeArgs], options);
 
 async function scrape(app) {
   const [, port] = await app.printed(/"port":(\d+)/);
@@ -115,7 +113,7 @@ describe('under a memory limit', () => {
         'app.js': `(${app})(${JSON.stringify({ stat: group.stat, limit: LIMIT })});`,
       });
       const env = { LOOPSCOPE_PORT: '0', LOOPSCOPE_DIR: 'history', LOOPSCOPE_HANG_AFTER: '3000' };
-      const startApp = () => startIn(group.enter, [...REGISTER, 'app.js'], { cwd, env });
+      const startApp = () => startNode([...REGISTER, 'app.js'], { cwd, env, through: group.enter });
       const first = startApp();
       await scrape(first);
       first.child.stdin.write('\n');
@@ -186,7 +184,11 @@ describe('as an unprivileged PID 1 on a read-only root', () => {
   });
 
   async function startContainer(flags) {
-    const running = startIn(asPid1(1000), [...flags, 'app.js'], { cwd, env: { LOOPSCOPE_PORT: '0' } });
+    const running = startNode([...flags, 'app.js'], {
+      cwd,
+      env: { LOOPSCOPE_PORT: '0' },
+      through: asPid1(1000),
+    });
     const ask = async (step) => {
       running.child.stdin.write(`${step}\n`);
       return (await running.printed(new RegExp(`^${step} (.*)\n`, 'm')))[1];

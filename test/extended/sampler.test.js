@@ -1,12 +1,9 @@
 // The sampler beside real packages, and on hosts that are set up otherwise.
 const assert = require('node:assert/strict');
 const { execFileSync } = require('node:child_process');
-const fs = require('node:fs');
 const path = require('node:path');
 const { assertBetween } = require('../support/bounds.js');
-const { folderWith, inChild, start, startProgram } = require('../support/child.js');
-
-const CGROUP_V1 = '/sys/fs/cgroup/cpu';
+const { folderWith, inChild, start } = require('../support/child.js');
 
 /** The environment in which the functions of this C code stand in for the C library's. */
 function preloading(code) {
@@ -106,57 +103,6 @@ describe('the cause of a stall', () => {
         assert.deepEqual([causes.suspended, caller?.function], [0, 'launch']);
     } finally {
       for (const { child } of hogs) child.kill('SIGKILL');
-    }
-  });
-
-  it('is sync-wait for execSync where /proc has neither schedstat nor syscall, as in gVisor', async () => {
-    const env = preloading(`#define HIDE(name) int name(const char* path, int flags, int mode) { \\
-        if (strstr(path, "/schedstat") || strstr(path, "/syscall")) return errno = ENOENT, -1; \\
-        return ((int (*)(const char*, int, int))dlsym(RTLD_NEXT, #name))(path, flags, mode); }
-      HIDE(open) HIDE(open64)`);
-    const { stall, hidden } = await inChild(
-      async ({ dependency }) => ({
-        hidden: await require('node:fs/promises')
-          .open('/proc/self/schedstat')
-          .then(
-            () => false,
-            () => true,
-          ),
-        stall: await dependency('./stall-kit.js').stallOf(function shell() {
-          require('node:child_process').execSync('sleep 0.3');
-        }),
-      }),
-      { env },
-    );
-    assert.deepEqual(
-      [hidden, stall.cause, stall.culprit.function, stall.waitsIn],
-      [true, 'sync-wait', 'shell', null],
-    );
-  });
-
-  it("is descheduled and throttled under a cgroup's CPU limit", async function () {
-    const group = path.join(CGROUP_V1, `loopscope-test-${process.pid}`);
-    try {
-      fs.mkdirSync(group);
-    } catch {
-      return this.skip();
-    }
-    try {
-      fs.writeFileSync(path.join(group, 'cpu.cfs_quota_us'), '20000');
-      const running = startProgram(
-        ({ dependency, input }) => {
-          require('node:fs').writeFileSync(input, String(process.pid));
-          const { stallOf, burn } = dependency('./stall-kit.js');
-          burn(30);
-          return stallOf(() => burn(150));
-        },
-        { input: path.join(group, 'cgroup.procs') },
-      );
-      const { cause, causes, throttled, culprit } = await running.result();
-      assert.deepEqual([cause, causes.suspended, culprit.function], ['descheduled', 0, 'used']);
-      assertBetween(throttled, 50, causes.descheduled, 'the time throttled');
-    } finally {
-      fs.rmdirSync(group);
     }
   });
 });

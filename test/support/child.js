@@ -7,7 +7,7 @@ const path = require('node:path');
 
 const root = path.resolve(__dirname, '../..');
 const cliPath = path.join(root, 'dist/cli/main.js');
-const TIME_LIMIT = 50_000;
+const TIME_LIMIT = process.env.TEST_EMULATED === 'true' ? 280_000 : 50_000;
 
 let scratch;
 let folders = 0;
@@ -74,7 +74,12 @@ function start(command, args, { env, ...options } = {}) {
   return { child, ended, printed };
 }
 
-const startNode = (args, options) => start(process.execPath, args, options);
+/** `through` is the start of a command that runs the rest of its arguments. */
+function startNode(args, { through = [], ...options } = {}) {
+  const [command, ...rest] = [...through, process.execPath, ...args];
+  return start(command, rest, options);
+}
+
 const startCli = (args, options) => startNode([cliPath, ...args], options);
 const cli = (args, options) => startCli(args, options).ended;
 

@@ -55,9 +55,11 @@ function largeJson() {
   return `[${Array(Math.max(20, Math.ceil(100 / fastest))).fill(part)}]`;
 }
 
+/** The main thread's milliseconds on a CPU so far. */
+const used = () => Number.parseInt(fs.readFileSync('/proc/self/schedstat', 'utf8'), 10) / 1e6;
+
 /** Spins until the kernel has given the main thread `ms` on a CPU, and returns how much it gave. */
 function burn(ms) {
-  const used = () => Number.parseInt(fs.readFileSync('/proc/self/schedstat', 'utf8'), 10) / 1e6;
   const before = used();
   while (used() - before < ms);
   return used() - before;
@@ -70,4 +72,4 @@ function withStacks(title, tests) {
   (support().stacks ? describe : describe.skip)(title, tests);
 }
 
-module.exports = { stallsAt, stallOf, largeJson, burn, functionsIn, withStacks };
+module.exports = { stallsAt, stallOf, largeJson, used, burn, functionsIn, withStacks };
