@@ -38,10 +38,16 @@ function sendLoad({ port }) {
   const agent = new http.Agent({ keepAlive: true, maxSockets: 8 });
   const get = (path) => http.get({ host: '127.0.0.1', port, path, agent }, (response) => response.resume());
   const rush = () => ['/primes', '/login', '/login', '/login'].map(get);
-  const senders = [setInterval(get, 5, '/'), setInterval(rush, 900)];
+  // Real visitors keep coming while the loop is blocked.
+  let due = performance.now();
+  function visit() {
+    for (; due < performance.now(); due += 8) get('/');
+  }
+  const senders = [setInterval(visit, 8), setInterval(rush, 900)];
   setTimeout(get, 200, '/import');
   setTimeout(() => {
     for (const sender of senders) clearInterval(sender);
+    visit();
     get('/').on('close', () => {
       server.unref();
       console.log('Done.');

@@ -24,15 +24,19 @@ function keyOf({ type, place, origin, accepted, detail }: ResourceGroup): string
   return JSON.stringify([type, accepted ?? origin ?? place ?? (type === 'request' ? detail : '')]);
 }
 
-/** The lowest count in each quarter, and then the last. A burst leaves the lowest as it was. */
+/**
+ * The lowest count in each quarter, and then the last. A burst leaves the lowest as it was. A quarter begins at
+ * the census nearest to its edge, since an overloaded loop takes few.
+ */
 function floorsOf(points: readonly Point[], key: string, clock: Clock): number[] {
   const [first, last] = [points[0][clock], points[points.length - 1][clock]];
   const countAt = (point: Point): number => point.counts.get(key) ?? 0;
   const floors = [0, 1, 2, 3].map((quarter) => {
     const [from, to] = [quarter, quarter + 1].map((edge) => first + ((last - first) * edge) / 4);
-    const before = points.findLast((point) => point[clock] <= from) as Point;
+    const distance = (point: Point): number => Math.abs(point[clock] - from);
+    const nearest = points.reduce((best, point) => (distance(point) <= distance(best) ? point : best));
     const within = points.filter((point) => point[clock] > from && point[clock] < to);
-    return Math.min(...[before, ...within].map(countAt));
+    return Math.min(...[nearest, ...within].map(countAt));
   });
   return [...floors, countAt(points[points.length - 1])];
 }

@@ -44,6 +44,19 @@ describe('growth', () => {
     );
   });
 
+  it('is found in the few censuses of an overloaded loop, and not in one jump among them', () => {
+    const times = [437, 869, 1213, 2116, 2827, 3001, 3102, 3954, 4061];
+    const events = [31, 162, 256, 279, 503, 511, 735, 743, 944];
+    function growthIn(alive) {
+      const counts = new ResourceCounts();
+      for (const [index, time] of times.entries())
+        counts.add({ time, events: events[index], resources: [intervals(alive[index])] });
+      return counts.growthUntil({ time: 4061, events: 944 }).map(({ to }) => to);
+    }
+    assert.deepEqual(growthIn([9, 68, 109, 116, 225, 227, 339, 340, 439]), [439]);
+    assert.deepEqual(growthIn([9, 10, 11, 12, 225, 226, 227, 228, 229]), []);
+  });
+
   it('is not found in a pool that fills, a sawtooth, or timeouts that have yet to fire', () => {
     for (const groupsAt of [
       (second) => [group('socket', Math.min(second, 300))],
