@@ -31,7 +31,7 @@ const STATELESS = /^model\/(errors|format|frame|names|numbers|phases|record|span
  */
 const PARTS = {
   snapshots: /^model\/(bins|counters|delay|distribution|histogram|snapshot.*)\.js$/,
-  stalls: /^(analysis\/|source-maps\/(?!built-ins))/,
+  stalls: /^(analysis\/|source-maps\/)/,
   contexts: /^monitor\/contexts\.js$/,
   requests: /^(monitor\/requests\/|model\/routes\.js)/,
   resources: /^(monitor\/resources\/|model\/(resources|census.*)\.js)/,

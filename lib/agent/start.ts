@@ -1,20 +1,13 @@
 // How every mode of the agent starts. Whatever goes wrong here, the application runs on.
 import { writeSync } from 'node:fs';
 import process from 'node:process';
-import { reasonOf } from '../model/errors.js';
+import { guarded, reasonOf } from '../model/errors.js';
 import { tryBinding } from '../monitor/addon.js';
 
 export const STDERR = 2;
 const FLUSH_TIMEOUT_MS = 100;
 
-/** For work whose failure there is nowhere left to report. */
-export function quietly(work: () => void): void {
-  try {
-    work();
-  } catch {
-    // It must not reach the application.
-  }
-}
+export const quietly = (work: () => void): void => guarded(work)();
 
 /** A worker's JavaScript can outlast the addon's functions by a moment. What fails then is no loss. */
 export function isTerminated(): boolean {

@@ -58,3 +58,14 @@ export function checkBoolean(name: string, value: unknown): void {
 export function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For work whose failure there is nowhere left to report. It would be the program's uncaught exception. */
+export function guarded<Args extends unknown[]>(work: (...args: Args) => void): (...args: Args) => void {
+  return (...args) => {
+    try {
+      work(...args);
+    } catch {
+      // The program may have broken a built-in.
+    }
+  };
+}

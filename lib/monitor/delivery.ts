@@ -70,11 +70,13 @@ export class Delivery {
     }
     while (memory.rowsRead < end) {
       const serial = memory.rowsRead++;
-      for (const each of this.subscribers) {
-        const event = memory.event(ring, serial);
-        const isWanted = 'kind' in event && each.listensTo('timer');
-        this.sendEvent(each, isWanted ? named(event, memory.callbackOf(ring, serial)) : event, serial);
-      }
+      const { subscribers } = this;
+      const plain = memory.event(ring, serial);
+      const isNamed = 'kind' in plain && subscribers.some((each) => each.listensTo('timer'));
+      const event = isNamed ? named(plain, memory.callbackOf(ring, serial)) : plain;
+      // A listener may change what it is given.
+      for (const each of subscribers)
+        this.sendEvent(each, each === subscribers.at(-1) ? event : { ...event }, serial);
     }
   }
 

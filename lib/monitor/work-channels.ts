@@ -1,5 +1,6 @@
 // The channels by which Node and packages announce requests and labelled work.
 import { channel } from 'node:diagnostics_channel';
+import { guarded } from '../model/errors.js';
 import { LABEL_CHANNEL } from './label.js';
 
 export const WORK_CHANNELS = {
@@ -24,19 +25,15 @@ function subscribe(name: string): Subscription {
   const held = channel(name);
   const subscription: Subscription = {
     stop() {
-      held.unsubscribe(guarded);
+      held.unsubscribe(onMessage);
       if (subscriptions.get(name) === subscription) subscriptions.delete(name);
     },
   };
-  function guarded(message: unknown): void {
-    try {
-      startAwaited();
-      subscription.listener?.(message);
-    } catch {
-      // It would be the program's uncaught exception.
-    }
-  }
-  held.subscribe(guarded);
+  const onMessage = guarded((message: unknown) => {
+    startAwaited();
+    subscription.listener?.(message);
+  });
+  held.subscribe(onMessage);
   subscriptions.set(name, subscription);
   return subscription;
 }

@@ -1,7 +1,7 @@
 import fs, { type BigIntStats, constants } from 'node:fs';
 import process from 'node:process';
+import { closeSync, openSync, readSync, statSync } from '../built-ins.js';
 import { LINE_BREAK, type MapFailure } from '../model/frame.js';
-import { closeSync, openSync, readSync, statSync } from './built-ins.js';
 import { io, runNow, type Work } from './work.js';
 
 const MAX_SOURCE_BYTES = 32 * 1024 * 1024;

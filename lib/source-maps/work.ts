@@ -1,5 +1,5 @@
 // Long work is written once, as a generator, and then run either at once or in slices.
-import { setTimeout, uptime } from './built-ins.js';
+import { setTimeout, uptime } from '../built-ins.js';
 
 const SLICE_MS = 0.25;
 

@@ -115,40 +115,18 @@ export class BusyTime {
     stolenShare = 0,
   ): Pick<ThreadResult, 'busyTree' | 'stallTree' | 'routes'> {
     const { root } = this.#busy;
-    const { inBlocks, inRest } = this.#cpuWait;
-    const left = (): number => busyTime - inRest - root.time;
-    const estimates = [...this.#estimated.values()];
-    const [sampled, asleep, queued] = (['time', 'asleep', 'queued'] as const).map((name) =>
-      sum(estimates, (each) => each[name]),
-    );
-    const stolen = stolenShare * Math.max(0, left() + sampled);
+    const left = (): number => busyTime - this.#cpuWait.inRest - root.time;
+    const sampled = noEstimate();
+    for (const each of this.#estimated.values()) addTimes(sampled, each);
+    const stolen = stolenShare * Math.max(0, left() + sampled.time);
 
-    // The clocks take what a hypervisor stole for sleep.
-    const missed = this.#offCpu.missedSleep;
-    const sleepScale = 1 + ratio(missed > 0 ? Math.max(0, missed - stolen) : missed, asleep);
-    const sleepGain = Math.min(Math.max(sleepScale, 1 / MOST_SLEEP_CORRECTION), MOST_SLEEP_CORRECTION) - 1;
-    const estimated = sampled + asleep * sleepGain;
-    const kept = Math.max(
-      0,
-      1 + ratio(Math.min(0, left() - asleep * sleepGain - Math.max(0, queued - inRest)), estimated),
-    );
+    const sleepGain = this.#sleepGain(sampled, stolen);
+    const kept = this.#shareKept(sampled, sampled.asleep * sleepGain, left());
     const timeOf = (each: Estimate): number => (each.time + each.asleep * sleepGain) * kept;
     this.#correct(root, (each) => timeOf(each) - each.time);
-    this.#addAtRoot(
-      GARBAGE_COLLECTOR,
-      Math.min(left(), gcTime - this.#gcTime.measured - this.#gcTime.estimated * kept),
-    );
-
-    // Both counts include waits on waking, which are no busy time, so they are only a limit.
-    const mostWait =
-      inRest + Math.max(0, Math.min(left(), stolen + Math.max(0, runQueueTime - inBlocks - inRest)));
-    const cpuWait = Math.max(0, Math.min(busyTime - root.time, mostWait));
-    // Where no sample says otherwise, the CPU is taken from code in proportion to how much of it that code uses.
-    const placed = Math.min(cpuWait, queued);
-    const waitOf = (each: Estimate): number =>
-      placed * ratio(each.queued, queued) + (cpuWait - placed) * ratio(each.time, sampled);
-    this.#addCpuWaits(waitOf);
-    if (sampled === 0) this.#addAtRoot(WAITING_FOR_CPU, cpuWait);
+    const unsampledGc = gcTime - this.#gcTime.measured - this.#gcTime.estimated * kept;
+    this.#addAtRoot(GARBAGE_COLLECTOR, Math.min(left(), unsampledGc));
+    const waitOf = this.#addCpuWait(sampled, this.#cpuWaitWithin(left(), runQueueTime, stolen));
     this.#addAtRoot(UNKNOWN, busyTime - root.time);
     const routes = Array.from(this.#routes, ([route, { measured, own, all }]) => ({
       route,
@@ -160,6 +138,25 @@ export class BusyTime {
       stallTree: this.#stalls.root,
       routes: routes.sort((a, b) => b.time - a.time).slice(0, LIMITS.rowsOfBusyTime),
     };
+  }
+
+  /** The share by which the samples of sleep fall short of the clocks. Those take what a hypervisor stole for sleep. */
+  #sleepGain({ asleep }: Estimate, stolen: number): number {
+    const missed = this.#offCpu.missedSleep;
+    const scale = 1 + ratio(missed > 0 ? Math.max(0, missed - stolen) : missed, asleep);
+    return Math.min(Math.max(scale, 1 / MOST_SLEEP_CORRECTION), MOST_SLEEP_CORRECTION) - 1;
+  }
+
+  /** Under 1 if the estimates, with the added sleep and their waits for a CPU, need more time than is `left`. */
+  #shareKept({ time, queued }: Estimate, addedSleep: number, left: number): number {
+    const surplus = addedSleep + Math.max(0, queued - this.#cpuWait.inRest) - left;
+    return Math.max(0, 1 - ratio(Math.max(0, surplus), time + addedSleep));
+  }
+
+  /** Outside long blocks. Both counts include waits on waking, which are no busy time, so they are only a limit. */
+  #cpuWaitWithin(left: number, runQueueTime: number, stolen: number): number {
+    const { inBlocks, inRest } = this.#cpuWait;
+    return Math.max(0, inRest + Math.min(left, stolen + Math.max(0, runQueueTime - inBlocks - inRest)));
   }
 
   #addMeasured({ time, sample, pause }: Share, stack: CallFrame[]): void {
@@ -198,13 +195,19 @@ export class BusyTime {
     if (time >= LEAST_TIME) this.#busy.add([frame], time);
   }
 
-  #addCpuWaits(waitOf: (estimate: Estimate) => number): void {
+  /** Returns each estimate's part of `cpuWait`. Where no sample says otherwise, that goes by how much CPU it used. */
+  #addCpuWait(sampled: Estimate, cpuWait: number): (estimate: Estimate) => number {
+    const placed = Math.min(cpuWait, sampled.queued);
+    const waitOf = ({ queued, time }: Estimate): number =>
+      placed * ratio(queued, sampled.queued) + (cpuWait - placed) * ratio(time, sampled.time);
     const waits: [CallFrame[], number][] = [];
     forEachStack(this.#busy.root, (stack, _, node) => {
       const code = stack.slice(stack[0].file === '' ? 1 : 0);
       waits.push([[WAITING_FOR_CPU, ...code], waitOf(this.#estimated.get(node) ?? noEstimate())]);
     });
     for (const [stack, time] of waits) if (time >= LEAST_TIME) this.#busy.add(stack, time);
+    if (sampled.time === 0) this.#addAtRoot(WAITING_FOR_CPU, cpuWait);
+    return waitOf;
   }
 
   /** Returns the time that the node gained. */

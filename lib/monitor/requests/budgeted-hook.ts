@@ -1,7 +1,7 @@
 // Carries work across `await` and into callbacks where V8 does not, as before Node 24. An async hook
 // makes `await` several times slower, so it is on only while its calls fit a budget.
 import { createHook, executionAsyncResource } from 'node:async_hooks';
-import { queueMicrotask } from '../built-ins.js';
+import { queueMicrotask } from '../../built-ins.js';
 
 /** A call of the hook takes 0.1 to 0.3 µs, so this allows a millisecond or two at once. */
 const MOST_CALLS = 10_000;

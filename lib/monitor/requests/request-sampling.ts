@@ -1,7 +1,8 @@
 // A store costs a few percent of a quick request. Where the budget is short, only these get one: a
 // random sample, suspects, and those that a stall has held up.
+
+import { random } from '../../built-ins.js';
 import { binding } from '../addon.js';
-import { random } from '../built-ins.js';
 import type { Arrivals } from './arrivals.js';
 import { putOffReview } from './budget.js';
 import { mayRunUnstored, sampleCount } from './current-work.js';

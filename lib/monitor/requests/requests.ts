@@ -2,9 +2,9 @@
 
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
+import { queueMicrotask } from '../../built-ins.js';
 import { contextFrom } from '../../model/routes.js';
 import type { RequestContext } from '../../model/stall.js';
-import { queueMicrotask } from '../built-ins.js';
 import type { ContextSource } from '../contexts.js';
 import type { LabelCall } from '../label.js';
 import { listen, startAwaited, WORK_CHANNELS } from '../work-channels.js';

@@ -3,6 +3,7 @@
 import type { EventEmitter } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import process from 'node:process';
+import { guarded } from '../../model/errors.js';
 import { grpcMethodOf } from '../../model/routes.js';
 import { type Emit, wrapEmit } from '../wrap-emit.js';
 import type { Arrivals } from './arrivals.js';
@@ -19,7 +20,7 @@ const STARTS_REQUEST = new Set<unknown>(['request', 'checkContinue', 'checkExpec
 const SKIPPED = Symbol('skipped');
 
 export class Servers {
-  readonly #onAnswer: (store: RequestStore) => void;
+  readonly #end: (store: RequestStore) => void;
   readonly #arrivals: Arrivals;
   readonly #sampling: RequestSampling;
   readonly #known = new WeakSet<object>();
@@ -27,7 +28,10 @@ export class Servers {
   readonly #unwrap = new Map<object, () => void>();
 
   constructor(onAnswer: (store: RequestStore) => void, arrivals: Arrivals, sampling: RequestSampling) {
-    this.#onAnswer = onAnswer;
+    this.#end = guarded((store: RequestStore) => {
+      store.end();
+      onAnswer(store);
+    });
     this.#arrivals = arrivals;
     this.#sampling = sampling;
   }
@@ -61,7 +65,8 @@ export class Servers {
       if (store !== SKIPPED) return emitAtStart(store, next(), this, ...args);
       enterUnstored(request);
       try {
-        return apply(next(), this, args);
+        // With a fixed number of arguments, V8 can inline the call.
+        return args.length === 3 ? next().call(this, args[0], request, args[2]) : apply(next(), this, args);
       } finally {
         leaveUnstored(request);
       }
@@ -125,15 +130,6 @@ export class Servers {
     if (!store || store.isOver) return;
     store.attach(request, response);
     this.#wrap(Object.getPrototypeOf(request), storedEmit);
-  }
-
-  #end(store: RequestStore): void {
-    try {
-      store.end();
-      this.#onAnswer(store);
-    } catch {
-      // It would be the program's uncaught exception.
-    }
   }
 }
 

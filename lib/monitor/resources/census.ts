@@ -1,5 +1,6 @@
 // Records a thread's resources now and then, and the timers that run very late.
 import { type CensusRecord, mapPlaces } from '../../model/census.js';
+import { guarded } from '../../model/errors.js';
 import { countsByType, RESOURCE_TYPES, type ResourceGroup } from '../../model/resources.js';
 import { binding } from '../addon.js';
 import type { Probe } from '../probe.js';
@@ -24,16 +25,6 @@ const { stringify } = JSON;
 const { max, min } = Math;
 
 export const between = (least: number, value: number, most: number): number => min(most, max(least, value));
-
-export function guarded<Args extends unknown[]>(work: (...args: Args) => void): (...args: Args) => void {
-  return (...args) => {
-    try {
-      work(...args);
-    } catch {
-      // The program has broken a built-in.
-    }
-  };
-}
 
 /** Lets `atOnce` through, and then one for each `everyMs`. */
 export function rationed(now: () => number, atOnce: number, everyMs: number): Allowance {

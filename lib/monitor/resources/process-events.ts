@@ -3,8 +3,8 @@
 import process from 'node:process';
 import { types } from 'node:util';
 import type { ExceptionsRecord } from '../../model/census.js';
+import { guarded } from '../../model/errors.js';
 import { wrapEmit } from '../wrap-emit.js';
-import { guarded } from './census.js';
 import { bestPlace, codeOf } from './code.js';
 import { listenersOf } from './handles.js';
 

@@ -1,11 +1,11 @@
 // Takes stacks as timers and handles are made, for `run`, `attach`, `explain` and `assertNoLeak`.
 // No async hook is used, so `await` costs nothing.
 import { EventEmitter } from 'node:events';
+import { guarded } from '../../model/errors.js';
 import { type Frame, isOwnFrame } from '../../model/frame.js';
 import { packageOf } from '../../model/names.js';
 import { observeNewTimers, type Timeout, whyNoTimers } from '../timers.js';
 import { noteWorkers } from '../workers.js';
-import { guarded } from './census.js';
 import { bestPlace, currentFrames, keyOf } from './code.js';
 import { classOf } from './handles.js';
 import { type Allowance, noteMadeAt, noteOrigin, type Origin } from './origins.js';

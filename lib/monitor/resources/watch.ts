@@ -1,10 +1,11 @@
 // The closer look that the commands take: timers by their code, and the line that made each resource.
 import { mapPlaces } from '../../model/census.js';
+import { guarded } from '../../model/errors.js';
 import { plainResource, type Resource } from '../../model/resources.js';
 import type { Probe } from '../probe.js';
 import { currentThreadId } from '../thread-id.js';
 import { adoptTimer, observeTimers, whyNoTimers } from '../timers.js';
-import { between, guarded, MOST_TIMERS, rationed, resourceWriter, type Write } from './census.js';
+import { between, MOST_TIMERS, rationed, resourceWriter, type Write } from './census.js';
 import { currentFrames } from './code.js';
 import { countImmediates } from './immediates.js';
 import { listResources } from './list.js';

@@ -1,5 +1,4 @@
-// Taken when the package loads, before the program's tests can replace them. The rest of this folder
-// may be compiled much later.
+// Taken as the package loads, for the parts that are compiled after the program may have installed fakes.
 import fs from 'node:fs';
 import process from 'node:process';
 import timers from 'node:timers';
@@ -7,3 +6,5 @@ import timers from 'node:timers';
 export const { closeSync, openSync, readSync, statSync } = fs;
 export const { setTimeout } = timers;
 export const { uptime } = process;
+export const { queueMicrotask } = globalThis;
+export const { random } = Math;
