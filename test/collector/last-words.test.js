@@ -51,4 +51,20 @@ describe('last words', () => {
     assert.match(msg, /, was ended by SIGTERM at /);
     assert.equal(signal, 'SIGTERM');
   });
+
+  it('do not name a SIGTERM that the process outlived', async () => {
+    // A listener from before loopscope's handler keeps the process alive after it. An ending counts for 3 s.
+    const listener = `process.on('SIGTERM', () => setTimeout(console.error, 3100, 'outlived'));`;
+    const cwd = folderWith({ 'app.js': `console.error('ready'); ${APP}`, 'listener.js': listener });
+    const first = start(cwd, { NODE_OPTIONS: '-r ./listener.js' });
+    await first.printed(/ready/);
+    first.child.kill('SIGTERM');
+    await first.printed(/outlived/);
+    first.child.kill('SIGKILL');
+    await first.ended;
+    const second = start(cwd);
+    await second.printed(/"type":"last-words"/);
+    const [{ ending, signal }] = await lastWordsOf(second);
+    assert.deepEqual([ending, signal], ['killed', undefined]);
+  });
 });
