@@ -65,15 +65,15 @@ const innermostAbove = (tallies: Tally[], least: number): Tally | undefined =>
 
 /**
  * Under a late interrupt, a function that has returned may have used the time. And the nameless functions that are
- * called from one place are sure to be the same function only where they are at the same line.
+ * called from one place are sure to be the same function only where they are at the same position.
  */
 function sureTime({ sightings }: Tally): number {
   const timely = sightings.filter(({ sample }) => !sample.late);
-  const unsureLine = ({ sample, index }: Sighting): number | null => {
+  const unsurePosition = ({ sample, index }: Sighting): string | null => {
     const frame = sample.stack[index];
-    return frame.functionStart || frame.function ? null : frame.line;
+    return frame.functionStart || frame.function ? null : `${frame.line}:${frame.column}`;
   };
-  return sum(heaviest(timely, unsureLine, weightOfSighting), weightOfSighting);
+  return sum(heaviest(timely, unsurePosition, weightOfSighting), weightOfSighting);
 }
 
 const packageIn = ({ sightings: [{ sample, index }] }: Tally): string | null =>

@@ -3,7 +3,7 @@ const assert = require('node:assert/strict');
 const { inChild } = require('../support/child.js');
 const { logLines, startRegistered } = require('../support/metrics.js');
 const { exchange, get, head, support, traceparent } = require('../support/requests.js');
-const { onLinux } = require('../support/systems.js');
+const { onLinux, outsideLinux } = require('../support/systems.js');
 
 function server({ sleep }) {
   const { label } = require('loopscope');
@@ -108,6 +108,27 @@ describe('under register, a block', () => {
       },
     );
   }
+
+  outsideLinux(it)(
+    'has no request in a hang, where the heap cannot be read, and no stack in a native call',
+    async () => {
+      const hangs = [];
+      for (const kind of ['allocating', 'asleep']) {
+        const { port, printed, child, ended } = await serve({ LOOPSCOPE_HANG_AFTER: '400' });
+        get(port, `/${kind}/42`).catch(() => {});
+        const [line] = await printed(/^.*"type":"hang".*"phase":"(poll|timers)".*(?=\n)/m);
+        child.kill('SIGKILL');
+        child.stdin.end();
+        await ended;
+        const { context, stack } = JSON.parse(line);
+        hangs.push([context, Boolean(stack?.some((frame) => frame.function === kind))]);
+      }
+      assert.deepEqual(hangs, [
+        [undefined, true],
+        [undefined, false],
+      ]);
+    },
+  );
 });
 
 describe('label', () => {

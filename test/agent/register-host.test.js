@@ -5,7 +5,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { copyOfPackage, folderWith, start } = require('../support/child.js');
 const { logLines, startRegistered } = require('../support/metrics.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux } = require('../support/systems.js');
 
 const BLOCK = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);';
 const env = { LOOPSCOPE_STALL_THRESHOLD: '150' };
@@ -31,13 +31,15 @@ describe('loopscope/register leaves its host alone', () => {
     assert.deepEqual([code, stdout, callers(stderr)], [0, 'survived', ['work']]);
   });
 
-  onLinux(it)('and logs a stall after the package has been deleted', async () => {
+  it('and logs a stall after the package has been deleted', async () => {
     const copy = copyOfPackage();
     const source = `for (const name of ['dist', 'build']) require('fs').rmSync(${JSON.stringify(copy)} + '/' + name, { recursive: true });
       setTimeout(function work() { ${BLOCK} }, 10);`;
     const flags = ['--require', path.join(copy, 'dist/register.js')];
     const { code, stderr } = await startRegistered({ 'app.js': source }, { env, flags }).ended;
-    assert.deepEqual([code, callers(stderr).at(-1)], [0, 'work']);
+    // Only Linux can start the collector from files that have been deleted.
+    assert.deepEqual([code, callers(stderr).at(-1)], [0, isLinux ? 'work' : undefined]);
+    if (!isLinux) assert.match(stderr, /"type":"warning"/);
   });
 
   it('and logs a stall after `process` and its methods have been replaced', async () => {

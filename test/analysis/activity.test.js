@@ -1,8 +1,13 @@
 const assert = require('node:assert/strict');
 const { inChild } = require('../support/child.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux } = require('../support/systems.js');
 
-onLinux(describe)("a stall's activity", () => {
+/** Without native frames, an activity is known only where one of Node's own functions gives it away. */
+function assertActivity(activity, name) {
+  if (isLinux || activity !== null) assert.equal(String(activity), name);
+}
+
+describe("a stall's activity", () => {
   it('names what the calling code had Node do, and leaves its frames as they are', async () => {
     const stalls = await inChild(async ({ dependency }) => {
       const { stallOf } = dependency('./stall-kit.js');
@@ -33,7 +38,7 @@ onLinux(describe)("a stall's activity", () => {
       return stalls;
     });
     for (const [name, { activity, caller, stack }] of Object.entries(stalls)) {
-      assert.equal(String(activity), name);
+      assertActivity(activity, name);
       assert.match(caller.file, /program\.js$/, name);
       assert.ok(
         stack.every(({ line }) => line > 0),
@@ -62,8 +67,9 @@ onLinux(describe)("a stall's activity", () => {
         },
         { input: sender, files: { 'sender.js': SENDER } },
       );
-      assert.deepEqual([activity, culprit], [`receiving a ${sender}'s message`, null]);
-      assert.ok(text.endsWith(` in ${activity}`), text);
+      assertActivity(activity, `receiving a ${sender}'s message`);
+      assert.equal(culprit, null);
+      if (activity) assert.ok(text.endsWith(` in ${activity}`), text);
     });
   }
 
@@ -92,7 +98,7 @@ onLinux(describe)("a stall's activity", () => {
       const [stall] = stalls.sort((a, b) => b.causes.cpu - a.causes.cpu);
       return stall;
     });
-    assert.equal(activity, 'TLS handshake');
+    assertActivity(activity, 'TLS handshake');
     assert.ok(callbacks > 10, `${callbacks} callbacks`);
   });
 
@@ -104,7 +110,7 @@ onLinux(describe)("a stall's activity", () => {
       },
       { flags: ['--expose-gc', '--single-threaded-gc'] },
     );
-    assert.equal(activity, 'garbage collection');
+    assertActivity(activity, 'garbage collection');
     assert.ok(samples.some((sample) => sample.activity === activity));
   });
 });

@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const { inChild } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux, onLinux } = require('../support/systems.js');
 
 withStacks('blame', () => {
   it('goes to a slow callback, not to the function that scheduled it', async () => {
@@ -16,7 +16,7 @@ withStacks('blame', () => {
     assert.equal(stall.culprit.function, 'slow');
   });
 
-  onLinux(it)('never goes to the harmless task after one that blocks in a native call', async () => {
+  it('never goes to the harmless task after one that blocks in a native call', async () => {
     const stalls = await inChild(async ({ dependency }) => {
       const { stallOf, largeJson } = dependency('./stall-kit.js');
       const text = largeJson();
@@ -33,27 +33,26 @@ withStacks('blame', () => {
       }
       return stalls;
     });
-    for (const { culprit } of stalls) assert.equal(culprit.function, 'blocker');
+    // An interrupt may be answered only when the blocker has returned.
+    for (const { culprit } of stalls) if (isLinux || culprit) assert.equal(culprit.function, 'blocker');
   });
 
-  onLinux(it)(
-    'never goes to the function that is entered after each of many short native calls',
-    async () => {
-      const stall = await inChild(
-        ({ dependency }) => {
-          const text = JSON.stringify(Array.from({ length: 200 }, (_, id) => ({ id })));
-          const keep = (rows) => rows.length;
-          const harmless = (rows) => keep(rows);
-          return dependency('./stall-kit.js').stallOf(function parseLines() {
-            for (const end = Date.now() + 200; Date.now() < end; ) harmless(JSON.parse(text));
-          });
-        },
-        { flags: ['--no-turbo-inlining', '--no-maglev'] },
-      );
-      assert.equal(stall.culprit.function, 'parseLines');
-    },
-  );
+  it('never goes to the function that is entered after each of many short native calls', async () => {
+    const stall = await inChild(
+      ({ dependency }) => {
+        const text = JSON.stringify(Array.from({ length: 200 }, (_, id) => ({ id })));
+        const keep = (rows) => rows.length;
+        const harmless = (rows) => keep(rows);
+        return dependency('./stall-kit.js').stallOf(function parseLines() {
+          for (const end = Date.now() + 200; Date.now() < end; ) harmless(JSON.parse(text));
+        });
+      },
+      { flags: ['--no-turbo-inlining', '--no-maglev'] },
+    );
+    assert.equal(stall.culprit.function, 'parseLines');
+  });
 
+  // V8 does not tell an interrupt which functions it has inlined.
   onLinux(it)(
     'stays with a loop of native calls when V8 has inlined the harmless loop after each',
     async () => {
@@ -128,25 +127,22 @@ withStacks('blame', () => {
     assert.deepEqual([culprit?.function, exact], ['enrich', false]);
   });
 
-  onLinux(it)(
-    'goes to the package that many small functions share, not to a larger one beside them',
-    async () => {
-      const steps = Array.from({ length: 6 }, () => '(cell) => Atomics.wait(cell, 0, 0, 35)');
-      const { culprit, exact } = await inChild(
-        async ({ dependency }) => {
-          const { stallOf } = dependency('./stall-kit.js');
-          const cell = new Int32Array(new SharedArrayBuffer(4));
-          const steps = [...require('renderer'), () => Atomics.wait(cell, 0, 0, 90)];
-          return stallOf(() => {
-            for (const step of steps) process.nextTick(step, cell);
-          });
-        },
-        { files: { 'node_modules/renderer/index.js': `module.exports = [${steps}];` } },
-      );
-      assert.match(culprit.file, /renderer/);
-      assert.equal(exact, false);
-    },
-  );
+  it('goes to the package that many small functions share, not to a larger one beside them', async () => {
+    const steps = Array.from({ length: 6 }, () => '(cell) => Atomics.wait(cell, 0, 0, 35)');
+    const { culprit, exact } = await inChild(
+      async ({ dependency }) => {
+        const { stallOf } = dependency('./stall-kit.js');
+        const cell = new Int32Array(new SharedArrayBuffer(4));
+        const steps = [...require('renderer'), () => Atomics.wait(cell, 0, 0, 90)];
+        return stallOf(() => {
+          for (const step of steps) process.nextTick(step, cell);
+        });
+      },
+      { files: { 'node_modules/renderer/index.js': `module.exports = [${steps}];` } },
+    );
+    assert.match(culprit.file, /renderer/);
+    assert.equal(exact, false);
+  });
 
   it('goes to nobody when the listener came only at the end', async () => {
     const stall = await inChild(({ monitor, doze, report }) => {

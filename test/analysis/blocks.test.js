@@ -3,7 +3,7 @@ const { analyseStall } = require('../../build-lib/analysis/stall.js');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { inChild } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
-const { isLinux } = require('../support/systems.js');
+const { SLEEPING, withProc } = require('../support/systems.js');
 
 const sum = (times) => Object.values(times).reduce((total, time) => total + time, 0);
 
@@ -37,11 +37,10 @@ async function threeBlockers({ monitor, doze, sleep, turn, inPoll, dependency })
   return { stall, spans, text: await metrics() };
 }
 
-withStacks("a stall's blocks", () => {
+withProc(describe)("a stall's blocks", () => {
   let run;
   const blockOf = (route) => run.stall.blocks.find(({ context }) => context?.route === route);
-  before(async function () {
-    if (!isLinux) this.skip();
+  before(async () => {
     run = await inChild(threeBlockers);
   });
 
@@ -75,7 +74,7 @@ withStacks("a stall's blocks", () => {
 
   it('have their own causes', () => {
     const [sleeper, worker] = ['/export', '/login'].map(blockOf);
-    assert.ok(sleeper.causes['sync-wait'] > 150 && sleeper.causes.cpu < 20, JSON.stringify(sleeper.causes));
+    assert.ok(sleeper.causes[SLEEPING] > 150 && sleeper.causes.cpu < 20, JSON.stringify(sleeper.causes));
     assertBetween(worker.causes.cpu + worker.causes.gc, 60, 110, 'the CPU time of /login');
   });
 

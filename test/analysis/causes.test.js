@@ -6,7 +6,7 @@ const { divideByCause } = require('../../build-lib/analysis/causes.js');
 const { assertBetween } = require('../support/bounds.js');
 const { inChild, start, startProgram } = require('../support/child.js');
 const { stallsAt } = require('../support/stall-kit.js');
-const { onLinux } = require('../support/systems.js');
+const { PROC, SLEEPING, isLinux, withProc } = require('../support/systems.js');
 
 const GAP = 700;
 
@@ -15,7 +15,7 @@ function assertCpu({ causes }, used) {
   assertBetween(causes.cpu, used - causes.gc - 25, used + 25, 'time on the CPU');
 }
 
-onLinux(describe)('the cause of a stall', () => {
+withProc(describe)('the cause of a stall', () => {
   it('is cpu for a spin, and sync-wait for Atomics.wait', async () => {
     const { spun, used, waited } = await inChild(async ({ dependency, doze }) => {
       const { stallOf, burn } = dependency('./stall-kit.js');
@@ -27,7 +27,7 @@ onLinux(describe)('the cause of a stall', () => {
     });
     assertCpu(spun, used);
     assert.ok(spun.causes.cpu > spun.causes['sync-wait'] + spun.causes.suspended);
-    assert.equal(waited.cause, 'sync-wait');
+    assert.equal(waited.cause, SLEEPING);
   });
 
   it('shows the share of a large garbage collection', async () => {
@@ -51,7 +51,7 @@ onLinux(describe)('the cause of a stall', () => {
   });
 
   it('is descheduled while other processes hog the CPU that the loop is pinned to', async () => {
-    const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(fs.readFileSync('/proc/self/status', 'utf8'))[1];
+    const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(fs.readFileSync(`${PROC}/self/status`, 'utf8'))[1];
     const hog = ['-c', cpu, 'sh', '-c', 'read go; while :; do :; done'];
     const hogs = [1, 2, 3].map(() => start('taskset', hog, { timeout: 10_000 }));
     const running = startProgram(
@@ -72,10 +72,10 @@ onLinux(describe)('the cause of a stall', () => {
       await running.printed(/pinned/);
       for (const { child } of hogs) child.stdin.end('\n');
       const { stall, used, brief } = await running.result();
-      assert.equal(stall.cause, 'descheduled');
+      assert.equal(stall.cause, isLinux ? 'descheduled' : 'unknown');
       assertCpu(stall, used);
       assert.notEqual(stall.culprit, null);
-      assert.equal(brief.culprit, null, 'code that would have made no stall is not blamed');
+      if (isLinux) assert.equal(brief.culprit, null, 'code that would have made no stall is not blamed');
     } finally {
       for (const { child } of hogs) child.kill('SIGKILL');
     }
@@ -111,7 +111,7 @@ describe("time that is on none of the kernel's clocks", () => {
   });
 });
 
-onLinux(describe)('a process that is stopped and continued', () => {
+withProc(describe)('a process that is stopped and continued', () => {
   async function suspend(state) {
     const running = startProgram(
       async ({ monitor, inPoll, input }) => {
@@ -141,7 +141,7 @@ onLinux(describe)('a process that is stopped and continued', () => {
     );
     const { child } = running;
     const until = async (file, pattern) => {
-      while (!pattern.test(fs.readFileSync(`/proc/${child.pid}/${file}`, 'utf8'))) await sleep(5);
+      while (!pattern.test(fs.readFileSync(`${PROC}/${child.pid}/${file}`, 'utf8'))) await sleep(5);
     };
     if (state !== 'working') {
       await running.printed(/ready/);

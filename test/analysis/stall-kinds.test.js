@@ -2,7 +2,7 @@ const assert = require('node:assert/strict');
 const { assertBetween } = require('../support/bounds.js');
 const { folderWith, inChild, startNode } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux } = require('../support/systems.js');
 
 const LIBRARY = {
   'load.js': "module.exports = () => import('slow-to-load');",
@@ -13,7 +13,7 @@ const LIBRARY = {
 };
 
 withStacks("a stall's caller", () => {
-  onLinux(it)("is the user's own function under the library that blocks, and leads its text", async () => {
+  it("is the user's own function under the library that blocks, and leads its text", async () => {
     const { stall, text } = await inChild(
       async ({ dependency }) => {
         const { work } = require('slow-lib');
@@ -26,7 +26,7 @@ withStacks("a stall's caller", () => {
     );
     assert.deepEqual(
       [stall.caller.function, stall.culprit.function, stall.waitsIn],
-      ['exportOrders', 'libraryWork', 'futex'],
+      ['exportOrders', 'libraryWork', isLinux ? 'futex' : null],
     );
     assert.match(text, / in exportOrders \(.*program\.js:\d+:\d+\) via slow-lib libraryWork$/);
   });

@@ -1,10 +1,11 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
+const { analyseStall } = require('../../build-lib/analysis/stall.js');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { inChild, startProgram } = require('../support/child.js');
 const { functionsIn, stallsAt, withStacks } = require('../support/stall-kit.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux } = require('../support/systems.js');
 
 const sum = (times) => Object.values(times).reduce((total, time) => total + time, 0);
 
@@ -158,7 +159,7 @@ withStacks('the culprit of a stall', () => {
     assertNear(sum(stall.samples.map(({ duration }) => duration)), stall.duration, 1e-6, 'the samples');
   });
 
-  onLinux(it)('is the caller when its callees share the time', async () => {
+  it('is the caller when its callees share the time', async () => {
     const stall = await inChild(({ dependency }) => {
       const cell = new Int32Array(new SharedArrayBuffer(4));
       const waits = [
@@ -171,24 +172,67 @@ withStacks('the culprit of a stall', () => {
         for (const wait of waits) wait();
       });
     });
-    assert.equal(stall.culprit.function, 'caller');
+    // An interrupt cannot tell nameless functions apart that are called from one place.
+    assert.deepEqual([stall.culprit.function, stall.exact], isLinux ? ['caller', true] : ['', false]);
   });
 
-  it('from interrupts is not exact after a late sample, which leaves out the function that came next', async () => {
-    const stall = await inChild(
-      ({ dependency }) => {
-        const { stallOf, largeJson } = dependency('./stall-kit.js');
-        const text = largeJson();
-        const innocent = (rows) => rows.length;
-        return stallOf(function load() {
-          innocent(JSON.parse(text));
-        });
-      },
-      { env: { LOOPSCOPE_STACKS: 'interrupts' } },
-    );
-    assert.deepEqual([stall.culprit.function, stall.exact], ['load', false]);
-    assert.ok(stall.samples.some(({ late }) => late));
-    assert.ok(!functionsIn(stall).includes('innocent'));
+  describe('from interrupts', () => {
+    const options = {
+      env: { LOOPSCOPE_STACKS: 'interrupts' },
+      flags: ['--no-turbo-inlining', '--no-maglev'],
+    };
+
+    it('is not exact after a native call, and never the function that came next, however it is written', async () => {
+      const stalls = await inChild(async ({ dependency }) => {
+        const { stallOf } = dependency('./stall-kit.js');
+        const numbers = Float64Array.from({ length: 1e6 }, Math.random);
+        const forms = [
+          'function (rows) {}',
+          '(rows) => 0',
+          'rows => 0',
+          'async rows => 0',
+          'async (rows) => 0',
+        ];
+        const stalls = [];
+        for (const form of forms) {
+          const innocent = require('node:vm').runInThisContext(`(${form})`, '/srv/innocent.js');
+          const stall = await stallOf(function load() {
+            innocent(numbers.toSorted());
+          });
+          stalls.push(stall);
+        }
+        return stalls;
+      }, options);
+      for (const { culprit, exact, samples } of stalls) {
+        assert.deepEqual([culprit.function, exact], ['load', false]);
+        assert.ok(samples.some(({ late }) => late));
+        assert.ok(samples.every(({ stack }) => stack.every(({ file }) => !file.includes('innocent'))));
+      }
+    });
+
+    it('is a callback that loops over long native calls', async () => {
+      const { culprit } = await inChild(({ dependency }) => {
+        const numbers = Float64Array.from({ length: 1e5 }, Math.random);
+        return dependency('./stall-kit.js').stallOf(() =>
+          process.nextTick(function rank() {
+            for (const end = Date.now() + 150; Date.now() < end; ) numbers.toSorted();
+          }),
+        );
+      }, options);
+      assert.equal(culprit.function, 'rank');
+    });
+
+    it('is not the code that was seen before a native call which has not returned', () => {
+      const place = { function: 'harmless', file: '/srv/app.js', line: 1, column: 1 };
+      const stack = [{ ...place, placed: true, original: place }];
+      const raw = { start: 0, duration: 2000, watchedFrom: 0, phases: [2000], callbacks: 1, expected: 0 };
+      const culpritAfter = (weight) =>
+        analyseStall(
+          { ...raw, times: null, blocks: [], unfinished: true },
+          { threshold: 50, samples: () => [{ time: weight, weight, state: 'any', stack }] },
+        ).culprit;
+      assert.deepEqual([culpritAfter(20), culpritAfter(1900)], [null, place]);
+    });
   });
 
   it('keeps the call into Node that blocked in its samples', async () => {

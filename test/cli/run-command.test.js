@@ -2,7 +2,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { cli, cliPath, folderWith, root, startCli, startNode } = require('../support/child.js');
 const { computeFor } = require('../support/compute.js');
-const { isLinux, onLinux } = require('../support/systems.js');
+const { isLinux } = require('../support/systems.js');
 
 const BLOCKER = `function slowPart() {
   ${computeFor(200)}
@@ -64,7 +64,7 @@ describe('loopscope run', () => {
     });
   }
 
-  onLinux(it)('leads with the verdict and advice, and folds quiet threads into a line', async () => {
+  it('leads with the verdict and advice, and folds quiet threads into a line', async () => {
     const { stderr } = await run(
       {
         'app.js': `const { Worker } = require('worker_threads');
@@ -76,7 +76,12 @@ describe('loopscope run', () => {
     );
     assert.match(
       stderr,
-      /^\nloopscope: slowPart \(job\.js:2\) blocked the event loop of job\.js \(pid \d+\) for .*\n.*\n {2}This code computes/,
+      /^\nloopscope: slowPart \(job\.js:2\) blocked the event loop of job\.js \(pid \d+\) for /,
+    );
+    // Elsewhere, a busy machine can leave most of the time without a cause.
+    assert.match(
+      stderr.split('\n')[3],
+      isLinux ? /^ {2}This code computes/ : /This code computes|could not be measured/,
     );
     assert.match(stderr, /^1 quiet thread: busy for .*\n$/m);
     assert.match(stderr, /job\.js \(pid \d+, worker 1/);
@@ -175,7 +180,7 @@ describe('loopscope run', () => {
   });
 
   it("keeps the program's exit code when stderr is full", async function () {
-    if (!isLinux) this.skip();
+    if (!fs.existsSync('/dev/full')) this.skip();
     const full = fs.openSync('/dev/full', 'w');
     const { code } = await run({ 'app.js': 'process.exitCode = 7;' }, ['app.js'], {
       stdio: ['pipe', 'pipe', full],

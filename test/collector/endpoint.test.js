@@ -16,7 +16,7 @@ const {
   request,
   startRegistered,
 } = require('../support/metrics.js');
-const { isLinux, onLinux } = require('../support/systems.js');
+const { PROC, SLEEPING, withProc } = require('../support/systems.js');
 
 describe('one endpoint for workers and cluster', () => {
   let app;
@@ -29,30 +29,27 @@ describe('one endpoint for workers and cluster', () => {
     return app?.ended;
   });
 
-  onLinux(it)(
-    'shows which of four cluster workers is blocked, in buckets that add up and with its true maximum',
-    async () => {
-      launch(clusterOfFour, { BLOCK: '500', LOOPSCOPE_LAG_GAUGES: 'on' });
-      const second = { process: 'worker-2' };
-      const { sum, threads } = await app.scrapeUntil(
-        ({ sum, threads }) =>
-          threads().length === 5 &&
-          sum('loopscope_stalled_seconds_total', { ...second, cause: 'sync-wait' }) > 0.9,
-      );
-      assert.deepEqual(threads(), ['main/main', ...[1, 2, 3, 4].map((id) => `worker-${id}/main`)]);
-      app.child.stdin.end();
-      const blocks = Array.from((await app.ended).stdout.matchAll(/blocked (\S+)/g), ([, ms]) => +ms);
+  it('shows which of four cluster workers is blocked, in buckets that add up and with its true maximum', async () => {
+    launch(clusterOfFour, { BLOCK: '500', LOOPSCOPE_LAG_GAUGES: 'on' });
+    const second = { process: 'worker-2' };
+    const { sum, threads } = await app.scrapeUntil(
+      ({ sum, threads }) =>
+        threads().length === 5 &&
+        sum('loopscope_stalled_seconds_total', { ...second, cause: SLEEPING }) > 0.9,
+    );
+    assert.deepEqual(threads(), ['main/main', ...[1, 2, 3, 4].map((id) => `worker-${id}/main`)]);
+    app.child.stdin.end();
+    const blocks = Array.from((await app.ended).stdout.matchAll(/blocked (\S+)/g), ([, ms]) => +ms);
 
-      const above = (labels) =>
-        sum('loopscope_delay_seconds_count', labels) -
-        sum('loopscope_delay_seconds_bucket', { ...labels, le: '0.3' });
-      const expected = (lengths) => lengths.reduce((time, length) => time + length - 300, 0);
-      assertBetween(above(second), expected(blocks.slice(0, 2)) * 0.95, expected(blocks) + 200);
-      assertBetween(above({}), above(second), above(second) * 1.5);
-      const longest = sum('nodejs_eventloop_lag_max_seconds', second) * 1000;
-      assertBetween(longest, blocks[0], Math.max(...blocks) + 200);
-    },
-  );
+    const above = (labels) =>
+      sum('loopscope_delay_seconds_count', labels) -
+      sum('loopscope_delay_seconds_bucket', { ...labels, le: '0.3' });
+    const expected = (lengths) => lengths.reduce((time, length) => time + length - 300, 0);
+    assertBetween(above(second), expected(blocks.slice(0, 2)) * 0.95, expected(blocks) + 200);
+    assertBetween(above({}), above(second), above(second) * 1.5);
+    const longest = sum('nodejs_eventloop_lag_max_seconds', second) * 1000;
+    assertBetween(longest, blocks[0], Math.max(...blocks) + 200);
+  });
 
   it('answers while every thread is stuck, and says for how long they have been', async () => {
     launch(() => {
@@ -171,30 +168,32 @@ describe('one endpoint for workers and cluster', () => {
     assert.doesNotMatch((await second.ended).stderr, /"type":"warning"/);
   });
 
-  it('serves a scraper among silent connections and one that never reads, at no cost to the application', async function () {
-    if (!isLinux) this.skip();
-    launch('process.stdin.resume();');
-    await app.scrapeUntil(({ threads }) => threads().length === 1);
-    const descriptors = () => fs.readdirSync(`/proc/${app.child.pid}/fd`).length;
-    const [collector] = collectorsOf(app.child.pid);
-    const before = { descriptors: descriptors(), megabytes: residentMegabytes(collector) };
-    const web = { host: '127.0.0.1', port: new URL(await app.url()).port };
-    const sockets = [];
-    try {
-      for (let count = 0; count <= 300; count++) {
-        sockets.push(net.connect(web).on('error', () => {}));
-        await once(sockets.at(-1), 'connect');
+  withProc(it)(
+    'serves a scraper among silent connections and one that never reads, at no cost to the application',
+    async () => {
+      launch('process.stdin.resume();');
+      await app.scrapeUntil(({ threads }) => threads().length === 1);
+      const descriptors = () => fs.readdirSync(`${PROC}/${app.child.pid}/fd`).length;
+      const [collector] = collectorsOf(app.child.pid);
+      const before = { descriptors: descriptors(), megabytes: residentMegabytes(collector) };
+      const web = { host: '127.0.0.1', port: new URL(await app.url()).port };
+      const sockets = [];
+      try {
+        for (let count = 0; count <= 300; count++) {
+          sockets.push(net.connect(web).on('error', () => {}));
+          await once(sockets.at(-1), 'connect');
+        }
+        await new Promise((sent) =>
+          sockets.at(-1).write('GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(20_000), sent),
+        );
+        assert.deepEqual((await app.scrape()).threads(), ['main/main']);
+        assert.ok(descriptors() <= before.descriptors + 1);
+        assertBetween(residentMegabytes(collector) - before.megabytes, -20, 30);
+      } finally {
+        for (const socket of sockets) socket.destroy();
       }
-      await new Promise((sent) =>
-        sockets.at(-1).write('GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(20_000), sent),
-      );
-      assert.deepEqual((await app.scrape()).threads(), ['main/main']);
-      assert.ok(descriptors() <= before.descriptors + 1);
-      assertBetween(residentMegabytes(collector) - before.megabytes, -20, 30);
-    } finally {
-      for (const socket of sockets) socket.destroy();
-    }
-  });
+    },
+  );
 
   it("serves every process's busy time as pprof, to this machine only", async () => {
     launch(() => {
@@ -223,49 +222,46 @@ describe('one endpoint for workers and cluster', () => {
     );
   });
 
-  onLinux(it)(
-    'profiles only the seconds that a scraper asks for, and refuses too many or too long',
-    async () => {
-      launch(({ spin }) => {
-        const work = {
-          before: function before() {
-            spin(5);
-          },
-          during: function during() {
-            spin(5);
-          },
-        };
-        let stage = 'before';
-        setInterval(() => work[stage](), 10);
-        process.stdin
-          .on('data', () => {
-            stage = 'during';
-          })
-          .on('end', () => process.exit());
-      });
-      const base = await app.url();
-      const profileAt = async (path) => {
-        const profile = Profile.decode(gunzipSync(await (await fetch(new URL(path, base))).arrayBuffer()));
-        return { names: profile.stringTable.strings, seconds: Number(profile.durationNanos) / 1e9 };
+  it('profiles only the seconds that a scraper asks for, and refuses too many or too long', async () => {
+    launch(({ spin }) => {
+      const work = {
+        before: function before() {
+          spin(5);
+        },
+        during: function during() {
+          spin(5);
+        },
       };
-      await eventually(async () => (await profileAt('/profile')).names.includes('before'));
-      app.child.stdin.write('\n');
-      await eventually(async () => (await profileAt('/profile')).names.includes('during'));
+      let stage = 'before';
+      setInterval(() => work[stage](), 10);
+      process.stdin
+        .on('data', () => {
+          stage = 'during';
+        })
+        .on('end', () => process.exit());
+    });
+    const base = await app.url();
+    const profileAt = async (path) => {
+      const profile = Profile.decode(gunzipSync(await (await fetch(new URL(path, base))).arrayBuffer()));
+      return { names: profile.stringTable.strings, seconds: Number(profile.durationNanos) / 1e9 };
+    };
+    await eventually(async () => (await profileAt('/profile')).names.includes('before'));
+    app.child.stdin.write('\n');
+    await eventually(async () => (await profileAt('/profile')).names.includes('during'));
 
-      const began = performance.now();
-      const asked = Array.from({ length: 4 }, () => profileAt('/debug/pprof/profile?seconds=2'));
-      for (const { names, seconds } of await Promise.all(asked)) {
-        assert.deepEqual([names.includes('before'), names.includes('during')], [false, true]);
-        assertBetween(seconds, 1.99, (performance.now() - began) / 1000);
-      }
-      for (const seconds of ['0', '301', 'soon'])
-        assert.equal((await request(new URL(`/profile?seconds=${seconds}`, base))).status, 400);
-      const leaving = new AbortController();
-      const long = () => fetch(new URL('/profile?seconds=300', base), { signal: leaving.signal });
-      assert.equal((await Promise.any(Array.from({ length: 5 }, long))).status, 429);
-      leaving.abort();
-    },
-  );
+    const began = performance.now();
+    const asked = Array.from({ length: 4 }, () => profileAt('/debug/pprof/profile?seconds=2'));
+    for (const { names, seconds } of await Promise.all(asked)) {
+      assert.deepEqual([names.includes('before'), names.includes('during')], [false, true]);
+      assertBetween(seconds, 1.99, (performance.now() - began) / 1000);
+    }
+    for (const seconds of ['0', '301', 'soon'])
+      assert.equal((await request(new URL(`/profile?seconds=${seconds}`, base))).status, 400);
+    const leaving = new AbortController();
+    const long = () => fetch(new URL('/profile?seconds=300', base), { signal: leaving.signal });
+    assert.equal((await Promise.any(Array.from({ length: 5 }, long))).status, 429);
+    leaving.abort();
+  });
 
   it('forgets a thread a minute after it left, but uses its labels again', () => {
     let now = 0;

@@ -9,7 +9,7 @@ const { cli, folderWith, startNode } = require('../support/child.js');
 const { eventually, logLines, request } = require('../support/metrics.js');
 const { collectorsOf } = require('../support/processes.js');
 const { pageData } = require('../support/recorded.js');
-const { onLinux } = require('../support/systems.js');
+const { withProc } = require('../support/systems.js');
 
 const APP = `const cell = new Int32Array(new SharedArrayBuffer(4));
 const server = require('http').createServer(function work(request, response) {
@@ -34,7 +34,7 @@ const stallsOf = ({ threads }, name) =>
   );
 const eventsOf = ({ history }) => history.events.map(({ pid, type, exitCode }) => [pid, type, exitCode]);
 
-onLinux(describe)('the history of loopscope/register', () => {
+withProc(describe)('the history of loopscope/register', () => {
   let cwd, running;
   beforeEach(() => {
     cwd = folderWith({ 'app.js': APP, 'tmp/.keep': '' });

@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const { folderWith, startNode } = require('../support/child.js');
 const { logLines } = require('../support/metrics.js');
-const { isLinux } = require('../support/systems.js');
+const { onPosix } = require('../support/systems.js');
 
 const APP = `
 if (process.env.STUCK) {
@@ -10,9 +10,7 @@ if (process.env.STUCK) {
   });
 } else process.stdin.resume();`;
 
-describe('last words', () => {
-  if (!isLinux) return;
-
+onPosix(describe)('last words', () => {
   const start = (cwd, env) =>
     startNode(['-r', 'loopscope/register', 'app.js'], {
       cwd,

@@ -9,7 +9,7 @@ const { assertBetween, assertNear } = require('../support/bounds.js');
 const { cli, folderWith } = require('../support/child.js');
 const { computeFor } = require('../support/compute.js');
 const { busyFor, record, startRecording } = require('../support/recorded.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux } = require('../support/systems.js');
 
 const FILE = 'recording.jsonl.gz';
 const SAMPLE = fs.readFileSync(path.join(__dirname, '../support/recording-v1.jsonl'), 'utf8');
@@ -22,7 +22,7 @@ async function report(cwd, ...args) {
 const reportOn = (bytes, ...flags) => report(folderWith({ [`out/${FILE}`]: bytes }), 'out', ...flags);
 
 describe('a saved recording', () => {
-  onLinux(it)('gives the same text and files again, once the sources and their maps are gone', async () => {
+  it('gives the same text and files again, once the sources and their maps are gone', async () => {
     const source = `import { Worker } from 'node:worker_threads';
       function priceOrders(): void {
         ${computeFor(200)}
@@ -33,7 +33,8 @@ describe('a saved recording', () => {
     const { code, map } = transformSync(source, options);
     const files = { 'app.js': `${code}//# sourceMappingURL=app.map`, 'app.map': map, 'shop.ts': source };
     const { cwd, out, stderr } = await record(files, ['--profile']);
-    assert.match(stderr, /priceOrders \(shop\.ts:3\).*\n.*\n +3 \| for \(const since/);
+    assert.match(stderr, / \(shop\.ts:3\).*\n.*\n +3 \| for \(const since/);
+    if (isLinux) assert.match(stderr, /priceOrders \(shop\.ts:3\)/);
 
     for (const name of Object.keys(files)) fs.rmSync(path.join(cwd, name));
     const again = await report(cwd, 'out', '--out', 'again');

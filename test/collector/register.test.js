@@ -5,7 +5,6 @@ const FakeTimers = require('@sinonjs/fake-timers');
 const { IncidentLog } = require('../../build-lib/collector/log/incidents.js');
 const { folderWith, root, start } = require('../support/child.js');
 const { logLines, occupyPort, request, startRegistered } = require('../support/metrics.js');
-const { onLinux } = require('../support/systems.js');
 
 const SLOW = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);';
 // Uses real CPU time however busy the machine is, or nobody would be to blame. The collector's start takes some of it.
@@ -111,45 +110,42 @@ describe('loopscope/register', () => {
     assert.deepEqual([lines[4].stalls, lines[4].hangs, lines[4].longest >= 199], [3, 3, true]);
   });
 
-  onLinux(it)(
-    'names each new caller and the worst stall past the limit, and folds repeats into counts',
-    async () => {
-      const app = async ({ doze, sleep }) => {
-        const minor = (ms) => doze(ms);
-        const other = (ms) => doze(ms);
-        const steps = [
-          [minor, 60],
-          [minor, 60],
-          [minor, 60],
-          [other, 60],
-          [minor, 400],
-          [minor, 500],
-        ];
-        for (const [work, ms] of steps) await sleep(5).then(() => work(ms));
-      };
-      const inline = `const doze = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);`;
-      const { lines } = await run(
-        {
-          'app.js': `(${app})({ doze: require('doze'), sleep: require('node:timers/promises').setTimeout });`,
-          'node_modules/doze/index.js': `${inline} module.exports = doze;`,
-        },
-        { env: { LOOPSCOPE_LOG_LIMIT: '1' } },
-      );
-      const named = lines.filter(({ caller }) => caller);
-      assert.deepEqual(
-        named.slice(-2).map(({ caller, duration }) => [caller.function, duration >= 399]),
-        [
-          ['other', false],
-          ['minor', true],
-        ],
-      );
-      assert.match(named[0].msg, /in minor \(.*app\.js:\d+:\d+\) via doze/);
-      const { type, longest, callers, msg } = lines.at(-1);
-      assert.deepEqual([type, longest >= 499, callers[0].caller.function], ['suppressed', true, 'minor']);
-      assert.equal(callers[0].stalls, 6 - named.length);
-      assert.match(msg, /The worst: Stall of .* in minor/);
-    },
-  );
+  it('names each new caller and the worst stall past the limit, and folds repeats into counts', async () => {
+    const app = async ({ doze, sleep }) => {
+      const minor = (ms) => doze(ms);
+      const other = (ms) => doze(ms);
+      const steps = [
+        [minor, 60],
+        [minor, 60],
+        [minor, 60],
+        [other, 60],
+        [minor, 400],
+        [minor, 500],
+      ];
+      for (const [work, ms] of steps) await sleep(5).then(() => work(ms));
+    };
+    const inline = `const doze = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);`;
+    const { lines } = await run(
+      {
+        'app.js': `(${app})({ doze: require('doze'), sleep: require('node:timers/promises').setTimeout });`,
+        'node_modules/doze/index.js': `${inline} module.exports = doze;`,
+      },
+      { env: { LOOPSCOPE_LOG_LIMIT: '1' } },
+    );
+    const named = lines.filter(({ caller }) => caller);
+    assert.deepEqual(
+      named.slice(-2).map(({ caller, duration }) => [caller.function, duration >= 399]),
+      [
+        ['other', false],
+        ['minor', true],
+      ],
+    );
+    assert.match(named[0].msg, /in minor \(.*app\.js:\d+:\d+\) via doze/);
+    const { type, longest, callers, msg } = lines.at(-1);
+    assert.deepEqual([type, longest >= 499, callers[0].caller.function], ['suppressed', true, 'minor']);
+    assert.equal(callers[0].stalls, 6 - named.length);
+    assert.match(msg, /The worst: Stall of .* in minor/);
+  });
 
   it('logs each blocker of one stall, with its own time', async () => {
     const source = `function first() { ${SLOW} }

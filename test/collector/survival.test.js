@@ -13,7 +13,7 @@ const {
   startRegistered,
 } = require('../support/metrics.js');
 const { childrenOf, collectorsOf } = require('../support/processes.js');
-const { onLinux } = require('../support/systems.js');
+const { PROC, SLEEPING, onLinux, withProc } = require('../support/systems.js');
 
 const block = (ms) => `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${ms});`;
 // Well above what a busy machine does to a trivial program.
@@ -47,13 +47,10 @@ async function freePort() {
 /** The stalls in which each process slept, which are those that the tests make. */
 const countsIn = ({ select }) =>
   Object.fromEntries(
-    select('loopscope_stalls_total', { cause: 'sync-wait' }).map(({ labels, value }) => [
-      labels.process,
-      value,
-    ]),
+    select('loopscope_stalls_total', { cause: SLEEPING }).map(({ labels, value }) => [labels.process, value]),
   );
 
-onLinux(describe)('under loopscope/register', () => {
+withProc(describe)('under loopscope/register', () => {
   const running = [];
   const launch = (source, env, options) => {
     const app = startRegistered({ 'app.js': source }, { env: { ...THRESHOLD, ...env }, ...options });
@@ -76,7 +73,7 @@ onLinux(describe)('under loopscope/register', () => {
     const [collector] = collectorsOf(app.child.pid);
     app.child.stdin.end();
     await app.ended;
-    assert.deepEqual([`/proc/${collector}`, path.dirname(file)].filter(fs.existsSync), []);
+    assert.deepEqual([`${PROC}/${collector}`, path.dirname(file)].filter(fs.existsSync), []);
   });
 
   it('the survivors keep their names and counts when the process that serves the port is killed', async () => {
@@ -206,7 +203,7 @@ onLinux(describe)('under loopscope/register', () => {
     assert.deepEqual([stdout, stderr], ['/orders\n', '']);
   });
 
-  describe('as root, in namespaces of its own,', () => {
+  onLinux(describe)('as root, in namespaces of its own,', () => {
     before(function () {
       if (
         process.geteuid() !== 0 ||

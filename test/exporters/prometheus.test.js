@@ -4,7 +4,7 @@ const { prometheus } = require('loopscope/prometheus');
 const { assertBetween, assertNear } = require('../support/bounds.js');
 const { inChild } = require('../support/child.js');
 const { figuresOf, parseMetrics } = require('../support/metrics.js');
-const { onLinux } = require('../support/systems.js');
+const { SLEEPING } = require('../support/systems.js');
 
 describe('loopscope/prometheus', () => {
   it('exports every figure of a snapshot', async () => {
@@ -72,7 +72,7 @@ describe('loopscope/prometheus', () => {
     for (const [name, check] of Object.entries(checks)) check(snapshot[name]);
   });
 
-  onLinux(it)('weights delay by time, and counts a stall under its cause', async () => {
+  it('weights delay by time, and counts a stall under its cause', async () => {
     const { before, after, blocked } = await inChild(async ({ monitor, doze, inPoll }) => {
       const loop = monitor({ stallThreshold: 100 });
       const { metrics } = require('loopscope/prometheus').prometheus(loop, { buckets: [100, 10_000] });
@@ -85,7 +85,7 @@ describe('loopscope/prometheus', () => {
     const stalled = growth('loopscope_stalled_seconds_total') * 1000;
     assertBetween(above('loopscope_delay_seconds'), blocked * 0.99 - 101, stalled * 1.01 - 99);
     assert.equal(above('loopscope_busy_seconds'), 1);
-    assert.equal(growth('loopscope_stalls_total', { cause: 'sync-wait' }), 1);
+    assert.equal(growth('loopscope_stalls_total', { cause: SLEEPING }), 1);
   });
 
   it('counts stalled time by kind and by route, with ids folded and a bound on routes', async () => {

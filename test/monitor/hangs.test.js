@@ -3,7 +3,7 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { folderWith, inChild, startProgram } = require('../support/child.js');
-const { onLinux, onPosix } = require('../support/systems.js');
+const { isLinux, onLinux, onPosix } = require('../support/systems.js');
 
 const AFTER = 200;
 
@@ -49,22 +49,23 @@ onPosix(describe)('a hang notice', () => {
     assert.equal(path.basename(notice.stack[0].file), 'program.js');
   });
 
-  onLinux(it)(
-    'has the stack of a native call while it lasts, and says what the thread waits in',
-    async () => {
-      const notice = await noticeOf(({ monitor, inPoll, input }) => {
-        const { execSync } = require('node:child_process');
-        execSync('true');
-        monitor(input);
-        // The shell reads the test's pipe, and so ends when that closes.
-        inPoll(function ask() {
-          execSync('read line', { stdio: [0, 'ignore', 'ignore'] });
-        });
+  it('has the stack of a native call while it lasts, and says what the thread waits in', async () => {
+    const notice = await noticeOf(({ monitor, inPoll, input }) => {
+      const { execSync } = require('node:child_process');
+      execSync('true');
+      monitor(input);
+      // The shell reads the test's pipe, and so ends when that closes.
+      inPoll(function ask() {
+        execSync('read line', { stdio: [0, 'ignore', 'ignore'] });
       });
-      assert.deepEqual([notice.phase, notice.waitsIn, notice.starvation], ['poll', 'epoll_wait', false]);
-      assert.deepEqual(names(notice).slice(2, 4), ['execSync', 'ask']);
-    },
-  );
+    });
+    assert.deepEqual(
+      [notice.phase, notice.waitsIn, notice.starvation],
+      ['poll', isLinux ? 'epoll_wait' : null, false],
+    );
+    // No interrupt is answered in the call.
+    assert.deepEqual(notice.stack && names(notice).slice(2, 4), isLinux ? ['execSync', 'ask'] : null);
+  });
 
   onLinux(it)('has the stack of an endless series of long built-in calls', async () => {
     const notice = await noticeOf(({ monitor, dependency, input }) => {

@@ -7,9 +7,9 @@ const { inChild, startProgram } = require('../support/child.js');
 
 const { buildForeignAddon } = require('../support/foreign/index.js');
 const { stallsAt } = require('../support/stall-kit.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux, onPosix, withProc } = require('../support/systems.js');
 
-onLinux(describe)('snapshot.threadPool', () => {
+onPosix(describe)('snapshot.threadPool', () => {
   /** Holds the pool's threads in reads of a pipe, which takes no CPU, until the result is called. */
   const HOLD = `const fs = require('node:fs');
     require('node:child_process').execSync('mkfifo pipe');
@@ -112,11 +112,11 @@ onLinux(describe)('snapshot.threadPool', () => {
     assertBetween(longest, 50, lasted - 600, 'the longest wait');
   });
 
-  it('does not start the pool in a program that only uses the network', async () => {
-    const { started, count } = await inChild(async ({ monitor, sleep }) => {
+  withProc(it)('does not start the pool in a program that only uses the network', async () => {
+    const { started, count } = await inChild(async ({ monitor, sleep, PROC }) => {
       const net = require('node:net');
       const { once } = require('node:events');
-      const threads = () => require('node:fs').readdirSync('/proc/self/task').length;
+      const threads = () => require('node:fs').readdirSync(`${PROC}/self/task`).length;
       const before = threads();
       const loop = monitor();
       const server = net.createServer({ pauseOnConnect: true }).listen('socket');
@@ -362,7 +362,7 @@ describe('the wait', () => {
 });
 
 // A sanitizer's own frames bury the inspector's under the wait.
-(process.env.TSAN_OPTIONS ? describe.skip : onLinux)('a pause in a debugger', () => {
+(process.env.TSAN_OPTIONS ? describe.skip : onPosix(describe))('a pause in a debugger', () => {
   it('is suspended, and neither a hang nor the fault of its line', async () => {
     const files = {
       'debugger.js': `const session = new (require('node:inspector').Session)();
@@ -387,6 +387,7 @@ describe('the wait', () => {
       },
       { files },
     );
-    assert.deepEqual([stall.cause, stall.culprit, hangs], ['suspended', null, '']);
+    assert.equal(stall.cause, isLinux ? 'suspended' : 'unknown');
+    if (isLinux) assert.deepEqual([stall.culprit, hangs], [null, '']);
   });
 });

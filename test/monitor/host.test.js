@@ -3,7 +3,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { copyOfPackage, folderWith, inChild, start, startNode } = require('../support/child.js');
-const { onLinux } = require('../support/systems.js');
+const { PROC, withProc } = require('../support/systems.js');
 
 const blocking = (setUp, entry = 'loopscope') => `const fs = require('node:fs');
 const loop = require(${JSON.stringify(entry)}).monitor({ hang: { after: 40 } });
@@ -14,12 +14,12 @@ setTimeout(function work() {
 }, 5);
 `;
 
-onLinux(describe)('a stall is still reported, and the program runs on,', () => {
+withProc(describe)('a stall is still reported, and the program runs on,', () => {
   const cases = {
     'once descriptors have run out': () => blocking("try { for (;;) fs.openSync('/dev/null'); } catch {}"),
     'once its descriptors have been closed': () =>
       blocking(
-        "for (const fd of fs.readdirSync('/proc/self/fd')) try { if (fd === '2' || fs.readlinkSync('/proc/self/fd/' + fd).startsWith('/proc')) fs.closeSync(+fd); } catch {}",
+        `for (const fd of fs.readdirSync('${PROC}/self/fd')) try { if (fd === '2' || fs.readlinkSync('${PROC}/self/fd/' + fd).startsWith('/proc')) fs.closeSync(+fd); } catch {}`,
       ),
     'once the package has been deleted': (entry = copyOfPackage()) =>
       blocking(`fs.rmSync(${JSON.stringify(entry)}, { recursive: true })`, entry),
@@ -81,17 +81,17 @@ describe('a monitor', () => {
   });
 });
 
-onLinux(describe)('a program that has closed stdin and stderr', () => {
+withProc(describe)('a program that has closed stdin and stderr', () => {
   it("is not aborted when the pool's prober ends", async () => {
-    const size = await inChild(async ({ monitor, sleep }) => {
+    const size = await inChild(async ({ monitor, sleep, PROC }) => {
       const fs = require('node:fs');
       const loop = monitor();
       for (const fd of [0, 2]) fs.closeSync(fd);
       do await fs.promises.stat('.');
       while (!loop.snapshot().threadPool?.delay.count);
-      const threads = fs.readdirSync('/proc/self/task').length;
+      const threads = fs.readdirSync(`${PROC}/self/task`).length;
       loop.stop();
-      while (fs.readdirSync('/proc/self/task').length >= threads) await sleep(1);
+      while (fs.readdirSync(`${PROC}/self/task`).length >= threads) await sleep(1);
       return loop.snapshot().threadPool.size;
     });
     assert.equal(size, 4);

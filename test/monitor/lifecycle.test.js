@@ -1,7 +1,7 @@
 const assert = require('node:assert/strict');
 const { assertBetween } = require('../support/bounds.js');
 const { copyOfPackage, inChild, startProgram } = require('../support/child.js');
-const { onLinux } = require('../support/systems.js');
+const { withProc } = require('../support/systems.js');
 
 describe('a monitored program', () => {
   it('ends without stop(), with its own exit code and no further iteration', async () => {
@@ -100,9 +100,9 @@ describe('a monitored program', () => {
     assert.ok(timers >= took - 0.01 && mainWait > took / 2);
   });
 
-  onLinux(it)('has no handle, thread, descriptor or memory left after 1,000 starts and stops', async () => {
+  withProc(it)('has no handle, thread, descriptor or memory left after 1,000 starts and stops', async () => {
     const [before, after] = await inChild(
-      async ({ monitor, sleep, turn }) => {
+      async ({ monitor, sleep, turn, PROC }) => {
         const { existsSync, readdirSync, readlinkSync } = require('node:fs');
         // TSan opens its log at the first race that it finds in Node itself.
         const isLog = (link) => existsSync(link) && /reports\/tsan\.\d+$/.test(readlinkSync(link));
@@ -119,8 +119,9 @@ describe('a monitored program', () => {
           for (let count = 0; count < 3; count++) gc();
           const { heapUsed, arrayBuffers } = process.memoryUsage();
           const counts = {
-            threads: readdirSync('/proc/self/task').length,
-            descriptors: readdirSync('/proc/self/fd').filter((fd) => !isLog(`/proc/self/fd/${fd}`)).length,
+            threads: readdirSync(`${PROC}/self/task`).length,
+            descriptors: readdirSync(`${PROC}/self/fd`).filter((fd) => !isLog(`${PROC}/self/fd/${fd}`))
+              .length,
             listeners: process.listenerCount('exit') + process.listenerCount('beforeExit'),
           };
           return { counts, handles: process.report.getReport().libuv.length, bytes: heapUsed + arrayBuffers };
@@ -158,9 +159,9 @@ describe('a monitored program', () => {
     assert.ok(grew < 200_000, `it grew by ${grew} bytes`);
   });
 
-  onLinux(it)('has a watchdog thread only while a stall listener or `hang` needs one', async () => {
-    const added = await inChild(({ monitor }) => {
-      const threads = () => require('node:fs').readdirSync('/proc/self/task').length;
+  withProc(it)('has a watchdog thread only while a stall listener or `hang` needs one', async () => {
+    const added = await inChild(({ monitor, PROC }) => {
+      const threads = () => require('node:fs').readdirSync(`${PROC}/self/task`).length;
       const before = threads();
       // A joined thread can linger in /proc for a moment.
       const settlesAt = (count) => {

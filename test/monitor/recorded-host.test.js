@@ -2,22 +2,20 @@
 const assert = require('node:assert/strict');
 const { record, busyFor } = require('../support/recorded.js');
 const { support } = require('../support/requests.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux } = require('../support/systems.js');
 
 describe('loopscope run', () => {
-  onLinux(it)(
-    'blames the pool on the work that holds its threads, from its very first, and not on what queues',
-    async () => {
-      const { summary } = await record(
-        `const timer = setInterval(() => require('fs').stat('.', () => {}), 20);
+  it('blames the pool on the work that holds its threads, from its very first, and not on what queues', async () => {
+    const { summary } = await record(
+      `const timer = setInterval(() => require('fs').stat('.', () => {}), 20);
       require('crypto').pbkdf2('a', 'b', 600_000, 64, 'sha512', () => clearInterval(timer));`,
-        [],
-        { env: { UV_THREADPOOL_SIZE: '1' } },
-      );
-      const { work } = summary.threads[0].threadPool;
-      assert.ok(work.crypto > 0.7, JSON.stringify(work));
-    },
-  );
+      [],
+      { env: { UV_THREADPOOL_SIZE: '1' } },
+    );
+    const { work } = summary.threads[0].threadPool;
+    if (isLinux) assert.ok(work.crypto > 0.7, JSON.stringify(work));
+    else assert.deepEqual(work, {});
+  });
 
   it('names a slow module hook', async () => {
     const { summary } = await record({

@@ -1,7 +1,6 @@
 const assert = require('node:assert/strict');
 const { inChild } = require('../support/child.js');
 const { EXPRESS_ROUTES, expressRoutes, routesOf, support } = require('../support/requests.js');
-const { onLinux } = require('../support/systems.js');
 
 const run = (program, flags) => inChild(program, { input: { support, express: 'express' }, flags });
 
@@ -161,7 +160,7 @@ describe("a stall's request", () => {
     assert.match(answer, /fine$/);
   });
 
-  onLinux(it)('hides no stall that comes while a sample is given its request', async () => {
+  it('hides no stall that comes while a sample is given its request', async () => {
     const stalls = await run(async ({ doze, sleep, input }) => {
       const { watchRequests, burn, get, listen } = require(input.support);
       const durations = [];

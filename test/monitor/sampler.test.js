@@ -4,7 +4,7 @@ const path = require('node:path');
 const { gunzipSync } = require('node:zlib');
 const { assertBetween } = require('../support/bounds.js');
 const { cli, copyOfPackage, folderWith, inChild, startNode, startProgram } = require('../support/child.js');
-const { onLinux } = require('../support/systems.js');
+const { PROC, isLinux, withProc } = require('../support/systems.js');
 
 const kit = JSON.stringify(require.resolve('../support/stall-kit.js'));
 
@@ -32,7 +32,14 @@ async function printedBy(files, args, options) {
 
 const placesOf = (stack) => stack.map((frame) => `${frame.function}:${frame.line}:${frame.column}`);
 
-onLinux(describe)('the sampler', () => {
+/** An interrupt may be answered only when `parse` has returned, and then gives its caller, as inexact. */
+function assertParsing({ exact, stack }) {
+  const places = placesOf(stack.slice(0, 2));
+  if (isLinux || exact) assert.deepEqual([exact, ...places], [true, 'parse:6:15', 'handle:10:19']);
+  else assert.doesNotMatch(places.join(), /harmless/);
+}
+
+describe('the sampler', () => {
   const tiers = {
     interpreted: ['--no-sparkplug', 'parser.js', '0'],
     baseline: ['--sparkplug', '--always-sparkplug', '--no-opt', '--no-maglev', 'parser.js', '0'],
@@ -41,7 +48,7 @@ onLinux(describe)('the sampler', () => {
   for (const [tier, args] of Object.entries(tiers)) {
     it(`finds a call of JSON.parse, and the call of its function, in ${tier} code`, async () => {
       const { exact, stack } = await printedBy({ 'parser.js': PARSER }, args);
-      assert.deepEqual([exact, ...placesOf(stack.slice(0, 2))], [true, 'parse:6:15', 'handle:10:19']);
+      assertParsing({ exact, stack });
     });
   }
 
@@ -84,25 +91,29 @@ onLinux(describe)('the sampler', () => {
         }),
       { files },
     );
-    assert.deepEqual([caller.function, culprit.function], ['start', 'even']);
+    // An interrupt takes only the innermost frames.
+    assert.deepEqual([caller?.function, culprit.function], [isLinux ? 'start' : undefined, 'even']);
   });
 
-  it('sends no signal to a thread that sleeps, in poll or in a call, even at the highest rate', async () => {
-    const running = startProgram(async ({ monitor, sleep, spin, doze }) => {
-      const status = () => require('node:fs').readFileSync('/proc/thread-self/status', 'utf8');
-      const sleeps = () => Number(/^voluntary_ctxt_switches:\s*(\d+)/m.exec(status())[1]);
-      const loop = monitor({ profile: true }).on('stall', () => {});
-      spin(20);
-      await sleep(30);
-      const [before, start] = [loop.snapshot(), sleeps()];
-      await sleep(250);
-      const [{ iterations }, middle] = [loop.snapshot().since(before), sleeps()];
-      doze(250);
-      return { iterations, idle: middle - start, blocked: sleeps() - middle };
-    });
-    const { iterations, idle, blocked } = await running.result();
-    assert.ok(iterations <= 3 && idle <= 6 && blocked <= 3, JSON.stringify({ iterations, idle, blocked }));
-  });
+  withProc(it)(
+    'sends no signal to a thread that sleeps, in poll or in a call, even at the highest rate',
+    async () => {
+      const running = startProgram(async ({ monitor, sleep, spin, doze, PROC }) => {
+        const status = () => require('node:fs').readFileSync(`${PROC}/thread-self/status`, 'utf8');
+        const sleeps = () => Number(/^voluntary_ctxt_switches:\s*(\d+)/m.exec(status())[1]);
+        const loop = monitor({ profile: true }).on('stall', () => {});
+        spin(20);
+        await sleep(30);
+        const [before, start] = [loop.snapshot(), sleeps()];
+        await sleep(250);
+        const [{ iterations }, middle] = [loop.snapshot().since(before), sleeps()];
+        doze(250);
+        return { iterations, idle: middle - start, blocked: sleeps() - middle };
+      });
+      const { iterations, idle, blocked } = await running.result();
+      assert.ok(iterations <= 3 && idle <= 6 && blocked <= 3, JSON.stringify({ iterations, idle, blocked }));
+    },
+  );
 
   it('gives short sleeps their time and function in the profile, and cuts none short', async () => {
     const cwd = folderWith({
@@ -132,16 +143,16 @@ onLinux(describe)('the sampler', () => {
     assertBetween(sum(weights), 400, sum(times) * 1.1, 'the time in commit');
   });
 
-  it('looks no more often at an idle loop for having found short sleeps', async () => {
-    const { busy, idle } = await inChild(async ({ monitor, sleep, doze }) => {
+  withProc(it)('looks no more often at an idle loop for having found short sleeps', async () => {
+    const { busy, idle } = await inChild(async ({ monitor, sleep, doze, PROC }) => {
       const fs = require('node:fs');
       const sleepsOf = (task) =>
         Number(
-          /^voluntary_ctxt_switches:\s*(\d+)/m.exec(fs.readFileSync(`/proc/self/task/${task}/status`))[1],
+          /^voluntary_ctxt_switches:\s*(\d+)/m.exec(fs.readFileSync(`${PROC}/self/task/${task}/status`))[1],
         );
-      const earlier = fs.readdirSync('/proc/self/task');
+      const earlier = fs.readdirSync(`${PROC}/self/task`);
       monitor({ profile: true }).on('stall', () => {});
-      const started = fs.readdirSync('/proc/self/task').filter((task) => !earlier.includes(task));
+      const started = fs.readdirSync(`${PROC}/self/task`).filter((task) => !earlier.includes(task));
       async function msPerLook(work) {
         const looks = () => Math.max(...started.map(sleepsOf));
         const [began, before] = [performance.now(), looks()];
@@ -156,16 +167,16 @@ onLinux(describe)('the sampler', () => {
     assert.ok(idle > 25 && busy < idle / 2, JSON.stringify({ busy, idle }));
   });
 
-  it('works beside --cpu-prof, which still writes its whole profile', async () => {
+  withProc(it)('works beside --cpu-prof, which still writes its whole profile', async () => {
     // V8's thread takes no sample until it has read all existing code. Then it sleeps between samples.
     const awaitProfiler = `const fs = require('node:fs');
-      const statusOf = (task) => fs.readFileSync('/proc/self/task/' + task + '/status', 'utf8');
-      const profiler = fs.readdirSync('/proc/self/task').find((task) => statusOf(task).includes('ProfEvntProc'));
+      const statusOf = (task) => fs.readFileSync('${PROC}/self/task/' + task + '/status', 'utf8');
+      const profiler = fs.readdirSync('${PROC}/self/task').find((task) => statusOf(task).includes('ProfEvntProc'));
       const sleeps = () => Number(/^voluntary_ctxt_switches:\\s*(\\d+)/m.exec(statusOf(profiler))[1]);
       for (const before = sleeps(); sleeps() < before + 50; );`;
     const args = ['--cpu-prof', '--cpu-prof-name=own.json', '-r', './await.js', 'parser.js', '0'];
-    const { cwd, stack } = await printedBy({ 'parser.js': PARSER, 'await.js': awaitProfiler }, args);
-    assert.equal(placesOf(stack)[0], 'parse:6:15');
+    const { cwd, ...stall } = await printedBy({ 'parser.js': PARSER, 'await.js': awaitProfiler }, args);
+    assertParsing(stall);
     const { nodes } = JSON.parse(fs.readFileSync(path.join(cwd, 'own.json'), 'utf8'));
     const names = nodes.map(({ callFrame }) => callFrame.functionName);
     assert.ok(names.includes('largeJson') && names.includes('parse'));
@@ -173,10 +184,10 @@ onLinux(describe)('the sampler', () => {
 
   it("works beside V8's coverage, and leaves its counts alone", async () => {
     const files = { 'parser.js': `${PARSER}function unused() {}\n` };
-    const { cwd, stack } = await printedBy(files, ['parser.js', '3'], {
+    const { cwd, ...stall } = await printedBy(files, ['parser.js', '3'], {
       env: { NODE_V8_COVERAGE: 'coverage' },
     });
-    assert.equal(placesOf(stack)[0], 'parse:6:15');
+    assertParsing(stall);
     const [file] = fs.readdirSync(path.join(cwd, 'coverage'));
     const { result } = JSON.parse(fs.readFileSync(path.join(cwd, 'coverage', file), 'utf8'));
     const { functions } = result.find(({ url }) => url.endsWith('/parser.js'));
@@ -189,7 +200,8 @@ onLinux(describe)('the sampler', () => {
       async ({ dependency, input }) => {
         const { stallOf, largeJson } = dependency('./stall-kit.js');
         const text = largeJson();
-        const parse = () => JSON.parse(text);
+        const count = (rows) => rows.length;
+        const parse = () => count(JSON.parse(text));
         await require('node:timers/promises').setTimeout(1);
         const stalls = [];
         require(input)

@@ -5,7 +5,7 @@ const { assertBetween, assertNear } = require('../support/bounds.js');
 const { computeFor } = require('../support/compute.js');
 const { assertNested, pageData, record } = require('../support/recorded.js');
 const { withStacks } = require('../support/stall-kit.js');
-const { isLinux, onLinux } = require('../support/systems.js');
+const { onLinux } = require('../support/systems.js');
 
 const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 
@@ -22,7 +22,7 @@ withStacks('a script whose source map is missing', () => {
   });
 });
 
-onLinux(describe)('requests that block in one stall', () => {
+describe('requests that block in one stall', () => {
   const ROUTES = { exportCsv: 'GET /export', checkPassword: 'GET /login' };
   let run;
   let clocks;
@@ -140,19 +140,22 @@ describe('the count of requests', () => {
 });
 
 withStacks('time without a frame of the user', () => {
-  it("is named after its activity, with advice that fits, when a worker's large message arrives", async function () {
-    if (!isLinux) this.skip();
-    const { summary } = await record(`const { Worker, isMainThread, parentPort } = require('worker_threads');
+  onLinux(it)(
+    "is named after its activity, with advice that fits, when a worker's large message arrives",
+    async () => {
+      const { summary } =
+        await record(`const { Worker, isMainThread, parentPort } = require('worker_threads');
       if (isMainThread) new Worker(__filename).on('message', () => {});
       else parentPort.postMessage(Array.from({ length: 300_000 }, (_, id) => ({ id, place: { name: 'n' + id } })));`);
-    const { name, advice } = summary.culprits.find(({ inWorker, activity }) => !inWorker && activity);
-    assert.equal(name, "Receiving a worker's message");
-    assert.match(advice, /Send less.*transfer an ArrayBuffer/);
-    const [{ topFunctions, gcTime }] = summary.threads;
-    const timeOf = (row) => topFunctions.find((each) => each.name === row)?.time;
-    assert.ok(timeOf("(receiving a worker's message)") > 0);
-    assert.ok(timeOf('(garbage collector)') > gcTime / 10, JSON.stringify(topFunctions));
-  });
+      const { name, advice } = summary.culprits.find(({ inWorker, activity }) => !inWorker && activity);
+      assert.equal(name, "Receiving a worker's message");
+      assert.match(advice, /Send less.*transfer an ArrayBuffer/);
+      const [{ topFunctions, gcTime }] = summary.threads;
+      const timeOf = (row) => topFunctions.find((each) => each.name === row)?.time;
+      assert.ok(timeOf("(receiving a worker's message)") > 0);
+      assert.ok(timeOf('(garbage collector)') > gcTime / 10, JSON.stringify(topFunctions));
+    },
+  );
 
   onLinux(it)('is one row for all the lines of an anonymous function', async () => {
     const { summary } = await record(`let calls = 0;

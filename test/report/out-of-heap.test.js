@@ -3,7 +3,7 @@ const { outOfHeapIn, describeGrowth } = require('../../build-lib/analysis/out-of
 const { logLines, startRegistered } = require('../support/metrics.js');
 const { record } = require('../support/recorded.js');
 const { frame } = require('../support/runs.js');
-const { isLinux } = require('../support/systems.js');
+const { onLinux, onPosix, outsideLinux } = require('../support/systems.js');
 
 const SMALL_HEAP = { NODE_OPTIONS: '--max-old-space-size=64' };
 const FILLS = `setTimeout(function loadAll() {
@@ -13,10 +13,14 @@ const IN_WORKER = `const { Worker, isMainThread } = require('node:worker_threads
   if (isMainThread) new Worker(__filename).on('error', ({ code }) => console.log(code));
   else ${FILLS}`;
 
-describe('running out of heap', () => {
-  if (!isLinux) return;
+onPosix(describe)('running out of heap', () => {
+  outsideLinux(it)('is a crash, where V8 cannot be made to tell', async () => {
+    const { summary } = await record(FILLS, [], { env: SMALL_HEAP });
+    const { status, headline } = summary.verdict;
+    assert.deepEqual([status, headline], ['failed', 'The program was killed by SIGABRT']);
+  });
 
-  it('is the verdict of run, with the function and without advice on endless loops', async () => {
+  onLinux(it)('is the verdict of run, with the function and without advice on endless loops', async () => {
     const { summary, stderr } = await record(FILLS, [], { env: SMALL_HEAP });
     const { status, headline, advice } = summary.verdict;
     assert.deepEqual([status, headline], ['failed', 'The program ran out of heap in loadAll']);
@@ -25,7 +29,7 @@ describe('running out of heap', () => {
     assert.doesNotMatch(JSON.stringify(summary) + stderr, /condition cannot change|was stuck in/);
   });
 
-  it('is logged under register, and the process dies as ever', async () => {
+  onLinux(it)('is logged under register, and the process dies as ever', async () => {
     const { signal, stderr } = await startRegistered({ 'app.js': FILLS }, { env: SMALL_HEAP }).ended;
     assert.equal(signal, 'SIGABRT');
     assert.match(stderr, /FATAL ERROR: .*JavaScript heap out of memory/);

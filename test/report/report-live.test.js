@@ -1,7 +1,6 @@
 const assert = require('node:assert/strict');
 const { cli, cliPath, folderWith, start } = require('../support/child.js');
 const { computeFor } = require('../support/compute.js');
-const { isLinux } = require('../support/systems.js');
 
 const SAVE = '\x1b7';
 const RESTORE = '\x1b8';
@@ -9,7 +8,7 @@ const RESTORE = '\x1b8';
 describe('loopscope run --live', () => {
   it("draws only below the program's output, and gives the terminal back", async function () {
     // util-linux's `script` provides the terminal.
-    if (!isLinux) this.skip();
+    if (process.platform !== 'linux') this.skip();
     const cwd = folderWith({
       'app.js': `function slowPart() { ${computeFor(100)} }
         setTimeout(slowPart, 50);

@@ -13,7 +13,6 @@ const {
   record,
 } = require('../support/recorded.js');
 const { shopRun } = require('../support/shop-run.js');
-const { onLinux } = require('../support/systems.js');
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const stallOf = (thread, name) => thread.stalls.find(({ culprit }) => culprit?.function === name);
@@ -218,7 +217,7 @@ describe('loopscope run --out --profile', () => {
     return sum(timeDeltas.filter((_, index) => named.has(samples[index]))) / 1000;
   }
 
-  onLinux(it)('writes one whole profile for each thread, with the waits as idle time', async () => {
+  it('writes one whole profile for each thread, with the waits as idle time', async () => {
     const { summary, read } = await record(
       {
         'app.js': `function early() { ${computeFor(150)} }
@@ -246,7 +245,7 @@ describe('loopscope run --out --profile', () => {
     assert.equal(Snapshot.fromJSON(summary.threads[0].snapshot).timerLateness.count, 2);
   });
 
-  onLinux(it)('keeps the profile of a killed program', async () => {
+  it('keeps the profile of a killed program', async () => {
     const { summary, read } = await record(
       `function brief() { ${computeFor(30)} }
       brief();

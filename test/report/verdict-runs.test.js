@@ -5,7 +5,7 @@ const { Snapshot } = require('../../dist/index.js');
 const { assertBetween } = require('../support/bounds.js');
 const { computeFor } = require('../support/compute.js');
 const { assertNested, record, startRecording } = require('../support/recorded.js');
-const { onLinux } = require('../support/systems.js');
+const { SLEEPING, isLinux } = require('../support/systems.js');
 
 // Above what a busy host adds by itself.
 const PATIENT = ['--threshold', '120'];
@@ -137,7 +137,7 @@ describe('the summary of a real run', () => {
     );
   });
 
-  onLinux(it)('calls many short callbacks overload, and says where their time went', async () => {
+  it('calls many short callbacks overload, and says where their time went', async () => {
     const { summary, stderr } = await record(
       `function small() { ${computeFor(2)} }
       setTimeout(() => { for (let job = 0; job < 200; job++) setImmediate(small); }, 20);`,
@@ -147,7 +147,7 @@ describe('the summary of a real run', () => {
     assert.match(stderr, /Busy time by function:\n(.*waiting for a CPU.*\n)?.* small \(app\.js:1\)/);
   });
 
-  onLinux(it)('gives advice that fits the cause', async () => {
+  it('gives advice that fits the cause', async () => {
     const { summary } = await record(`
       function shellOut() { require('child_process').execSync('sleep 0.4'); }
       function hash() { require('crypto').pbkdf2Sync('a', 'b', 500_000, 64, 'sha512'); }
@@ -157,12 +157,15 @@ describe('the summary of a real run', () => {
       (function next() { if (jobs.length > 0) setTimeout(async () => next(await jobs.shift()()), 30); })();`);
     assert.equal(summary.verdict.status, 'blocked');
     for (const [name, diagnosis, advice] of [
-      ['shellOut', 'sync-wait', /^execSync has an asynchronous form/],
+      ['shellOut', SLEEPING, /^execSync has an asynchronous form/],
       ['hash', 'cpu', /^pbkdf2Sync has an asynchronous form/],
       ['compute', 'cpu', /worker thread/],
     ]) {
-      assert.equal(culpritNamed(summary, name)?.diagnosis, diagnosis, JSON.stringify(summary.culprits));
-      assert.match(culpritNamed(summary, name).advice, advice);
+      const culprit = culpritNamed(summary, name);
+      // Outside Linux, a wait for a CPU has no cause either.
+      const isUnmeasured = !isLinux && culprit?.diagnosis === 'unknown';
+      if (!isUnmeasured) assert.equal(culprit?.diagnosis, diagnosis, JSON.stringify(summary.culprits));
+      assert.match(culprit.advice, isUnmeasured ? /could not be measured|has an asynchronous form/ : advice);
     }
     const starved = summary.culprits.filter(({ diagnosis }) => diagnosis === 'starvation');
     assert.deepEqual(

@@ -3,10 +3,10 @@
 const { execFileSync, spawnSync } = require('node:child_process');
 const { folderWith, root } = require('../support/child.js');
 
-// Two files stay, for the resident size, which macOS tells in another way.
+// Three files stay, for the resident size, which macOS tells in another way. Tests find the rest at TEST_PROC.
 const SET_UP = `mount --bind build-portable/build/Release/loopscope.node build/Release/loopscope.node &&
   mount --rbind /proc "$0" && mount -t tmpfs none /proc &&
-  mkdir /proc/self && ln -s "$0/self/stat" "$0/self/statm" /proc/self && exec "$@"`;
+  mkdir /proc/self && ln -s "$0/self/stat" "$0/self/statm" "$0/self/status" /proc/self && TEST_PROC="$0" exec "$@"`;
 // The TypeScript compiler does not start without /proc, nor does a Node that is called by name know its own path.
 const NEED_PROC = 'from tsc|type-checks|under npm start';
 

@@ -11,7 +11,7 @@ const fc = require('fast-check');
 const { originalFrame, originalFrameLater } = require('../support/source-maps.js');
 const { folderWith, inChild, root, startNode } = require('../support/child.js');
 const { withStacks } = require('../support/stall-kit.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux, onLinux } = require('../support/systems.js');
 
 const SOURCE = `interface Lock {
   cell: Int32Array;
@@ -69,6 +69,12 @@ async function culpritIn(script, flags) {
 
 const original = (file) => ({ function: 'waitForLock', file, line: 6, column: 18 });
 
+/** A minified name is found from where its function starts, which an interrupt does not say. */
+function assertOriginal(culprit, file, isMinified) {
+  const staysMinified = isMinified && !isLinux;
+  assert.deepEqual(culprit, { ...original(file), ...(staysMinified && { function: culprit.function[0] }) });
+}
+
 withStacks('a stall in compiled TypeScript names the original function, file and line', () => {
   const builds = {
     'tsc, with a separate map': (paths) => compile(paths, '--sourceMap'),
@@ -77,22 +83,18 @@ withStacks('a stall in compiled TypeScript names the original function, file and
     'esbuild, with an inline map': (paths) => bundle(paths, { sourcemap: 'inline' }),
   };
   for (const [name, build] of Object.entries(builds)) {
-    // A minified name is found from where its function starts, which only the sampler knows.
-    (name.includes('minified') ? onLinux(it) : it)(`from ${name}`, async () => {
+    it(`from ${name}`, async () => {
       const paths = project(`\ufeff${SOURCE.replaceAll('\n', '\r\n')}`);
       build(paths);
-      assert.deepEqual(await culpritIn(paths.out), original(paths.file));
+      assertOriginal(await culpritIn(paths.out), paths.file, name.includes('minified'));
     });
   }
 
-  onLinux(it)('from an ES module, under --enable-source-maps', async () => {
+  it('from an ES module, under --enable-source-maps', async () => {
     const paths = project();
     const out = paths.out.replace(/js$/, 'mjs');
     bundle({ ...paths, out }, { sourcemap: true, minify: true, format: 'esm' });
-    assert.deepEqual(
-      await culpritIn(pathToFileURL(out).href, ['--enable-source-maps']),
-      original(paths.file),
-    );
+    assertOriginal(await culpritIn(pathToFileURL(out).href, ['--enable-source-maps']), paths.file, true);
   });
 
   it('from tsx', async () => {

@@ -4,6 +4,9 @@ const path = require('node:path');
 const { performance } = require('node:perf_hooks');
 const { setTimeout: sleep, setImmediate: turn } = require('node:timers/promises');
 
+/** `npm run test:portable` moves it to where only tests look. */
+const PROC = process.env.TEST_PROC ?? '/proc';
+
 /** Keeps the CPU busy for at least `ms`, and returns how long it really took. */
 function spin(ms) {
   const start = performance.now();
@@ -21,7 +24,7 @@ function doze(ms) {
 
 /** For how long the main thread has been ready to run while others had the CPU. 0 where that is not known. */
 function queuedTime() {
-  const file = '/proc/self/schedstat';
+  const file = `${PROC}/self/schedstat`;
   return fs.existsSync(file) ? fs.readFileSync(file, 'utf8').split(' ')[1] / 1e6 : 0;
 }
 
@@ -55,4 +58,4 @@ function run(program, tools) {
   else if (result !== undefined) report(result);
 }
 
-module.exports = { spin, doze, sleep, turn, queuedTime, inPoll, report, dependency, run };
+module.exports = { PROC, spin, doze, sleep, turn, queuedTime, inPoll, report, dependency, run };

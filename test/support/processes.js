@@ -1,9 +1,10 @@
 // Looks at other processes through /proc.
 const fs = require('node:fs');
+const { PROC } = require('./kit.js');
 
 function read(pid, name) {
   try {
-    return fs.readFileSync(`/proc/${pid}/${name}`, 'utf8');
+    return fs.readFileSync(`${PROC}/${pid}/${name}`, 'utf8');
   } catch {
     return '';
   }
@@ -16,7 +17,7 @@ const parentOf = (pid) => Number(statusOf(pid, 'PPid'));
 
 const childrenOf = (parent) =>
   fs
-    .readdirSync('/proc')
+    .readdirSync(PROC)
     .map(Number)
     .filter((pid) => pid && parentOf(pid) === parent);
 

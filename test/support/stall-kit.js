@@ -1,6 +1,7 @@
 // For tests of stalls. Their programs load it with `dependency('./stall-kit.js')`.
 const fs = require('node:fs');
 const { monitor, support } = require('../../dist/index.js');
+const { PROC } = require('./kit.js');
 
 /** A busy machine adds stalls of its own, so tests pick theirs by an instant inside it. */
 function stallsAt(stalls, instant) {
@@ -56,7 +57,7 @@ function largeJson() {
 }
 
 /** The main thread's milliseconds on a CPU so far. */
-const used = () => Number.parseInt(fs.readFileSync('/proc/self/schedstat', 'utf8'), 10) / 1e6;
+const used = () => Number.parseInt(fs.readFileSync(`${PROC}/self/schedstat`, 'utf8'), 10) / 1e6;
 
 /** Spins until the kernel has given the main thread `ms` on a CPU, and returns how much it gave. */
 function burn(ms) {
