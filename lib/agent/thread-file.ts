@@ -1,5 +1,5 @@
 // Makes a thread's file in a recording. native/recording/thread_file.h describes what it holds.
-import { existsSync, mkdirSync, statfsSync, unlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, statfsSync, writeFileSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import process from 'node:process';
 import { reasonOf } from '../model/errors.js';
@@ -41,7 +41,7 @@ function createIn(folder: string, rows: number): ThreadFile {
   let handle: Handle<'thread'> | undefined;
   const discard = (): void => {
     if (handle) addon.close(handle);
-    for (const name of [draft, path]) quietly(() => unlinkSync(name));
+    for (const name of [draft, path]) addon.remove(name);
   };
   try {
     // Real zeros, not a hole: on a full disk, writing to a hole through a mapping is fatal.

@@ -5,6 +5,7 @@ import { existsSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import spawnCommand from 'cross-spawn';
 import type { Stop } from '../model/census.js';
 import { LONGEST_DELAY } from '../monitor/timers.js';
 import { UsageError } from './usage.js';
@@ -18,6 +19,8 @@ const POSIX = process.platform !== 'win32';
 const PASSED_ON: NodeJS.Signals[] = POSIX
   ? ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2']
   : ['SIGINT', 'SIGBREAK'];
+/** The exit code that Windows gives a process which Ctrl-C has ended. */
+const CONTROL_C_EXIT = 0xc000_013a;
 const WITNESS_DIES_WITHIN_MS = 50;
 const KILLED_AFTER_MS = 2000;
 const SCRIPT_NAME = /\.[cm]?[jt]sx?$/;
@@ -94,7 +97,9 @@ function stopInTime(child: () => ChildProcess, { timeout, onStop }: Stopping): (
   let timer: NodeJS.Timeout | undefined;
   function stop(): void {
     onStop('timeout');
-    child().kill('SIGTERM');
+    // Windows has no signal that npm or a batch file could pass on.
+    if (POSIX) child().kill('SIGTERM');
+    else spawn('taskkill', ['/pid', `${child().pid}`, '/t', '/f'], { stdio: 'ignore' }).on('error', () => {});
     timer = setTimeout(() => child().kill('SIGKILL'), KILLED_AFTER_MS);
   }
   if (timeout !== undefined) timer = setTimeout(stop, Math.min(timeout, LONGEST_DELAY));
@@ -108,22 +113,15 @@ export async function runProgram(
   env: NodeJS.ProcessEnv,
   stopping: Stopping,
 ): Promise<Ending> {
-  // On Windows, commands such as npm are batch files, which only a shell can start.
-  const shell = !POSIX && file !== process.execPath;
-  const quoted = (word: string): string => (shell ? `"${word.replaceAll('"', '""')}"` : word);
-  const path = findCommand(file);
   // First, because the program can be signalled as soon as it runs.
   const stopPassing = passSignalsTo(() => child);
   const cancelStop = stopInTime(() => child, stopping);
   let child: ChildProcess;
   try {
-    child = spawn(path === file ? file : quoted(path), args.map(quoted), {
-      stdio: 'inherit',
-      env: { ...process.env, ...env },
-      shell,
-    });
+    // On Windows, commands such as npm are batch files, which only a shell can start.
+    child = spawnCommand(findCommand(file), args, { stdio: 'inherit', env: { ...process.env, ...env } });
     const [code, signal] = await once(child, 'exit');
-    return { code, signal };
+    return !POSIX && code === CONTROL_C_EXIT ? { code: null, signal: 'SIGINT' } : { code, signal };
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     throw new UsageError(
@@ -138,6 +136,7 @@ export async function runProgram(
 /** The exit code that says how the program ended. If by a signal, we die of it too, on exit. */
 export function endLike({ code, signal }: Ending): number {
   if (signal === null) return code ?? 0;
+  if (!POSIX && signal === 'SIGINT') return CONTROL_C_EXIT;
   // A crash signal would leave a core dump of us, and SIGUSR1 would open the inspector.
   if (['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGKILL', 'SIGUSR2'].includes(signal)) {
     process.once('exit', () => {

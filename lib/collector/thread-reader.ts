@@ -20,7 +20,7 @@ export function removeQuietly(path: string): void {
     // A process that outlives a run may still be adding files.
     rmSync(path, { recursive: true, force: true, maxRetries: 3 });
   } catch {
-    // Windows keeps a file for as long as it is mapped.
+    // It is in a temporary folder.
   }
 }
 
@@ -194,7 +194,7 @@ export class ThreadReader<Start extends ThreadStart = ThreadStart> {
   close(): void {
     this.#bump('isCollected');
     this.release();
-    removeQuietly(this.path);
+    binding().remove(this.path);
   }
 
   /** Leaves the file as it is. */

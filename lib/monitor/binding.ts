@@ -190,6 +190,8 @@ export interface Binding {
   mapFile(path: string, bytes: number): ArrayBuffer | null;
   close(file: Handle<'thread' | 'file'>): void;
   isLocked(path: string): boolean;
+  /** Removes a file, also one that is mapped. It never throws. */
+  remove(path: string): void;
   /** Removes a folder with its entries, unless one of them is locked. */
   removeIfUnused(folder: string): void;
 

@@ -143,6 +143,14 @@ bool IsLocked(const std::string& path) {
 }
 
 void Remove(const std::string& path) {
+#ifdef _WIN32
+  // Windows refuses to unlink a mapped file, but can delete it when its last user closes it.
+  Request opening;
+  File file(
+      uv_fs_open(nullptr, &opening, path.c_str(), UV_FS_O_RDWR | UV_FS_O_TEMPORARY, 0, nullptr),
+      File::kOwned);
+  if (file.is_open()) return;
+#endif
   Request as_file, as_folder;
   if (uv_fs_unlink(nullptr, &as_file, path.c_str(), nullptr) != 0)
     uv_fs_rmdir(nullptr, &as_folder, path.c_str(), nullptr);

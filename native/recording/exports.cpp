@@ -61,6 +61,7 @@ void ExportRecording(Napi::Env env, Napi::Object exports) {
   });
   add("close", [](Call call) { Release(call.Env(), call[0]); });
   add_test("isLocked", [](Call call) { return platform::IsLocked(TextAt(call, 0)); });
+  add("remove", [](Call call) { platform::Remove(TextAt(call, 0)); });
   add("removeIfUnused", [](Call call) { platform::RemoveIfUnused(TextAt(call, 0)); });
 
   // Never destroyed, because workers may still be starting at exit.

@@ -1,30 +1,49 @@
-// Wine in the virtual machine. It crashes on an arm64 host, and here it has no network to reach.
-const { virtualMachine } = require('./vm.js');
+// Wine in the virtual machine, which has no network. Node 24 and later need Wine 10, so it is Debian 13's.
+const path = require('node:path');
+const { root } = require('../support/child.js');
+const { quoted, virtualMachine } = require('./vm.js');
+
+// Every path has a space and an accent.
+const USER = 'tëst user';
+const CHECKOUT = 'C:\\Programs\\löop scope';
 
 // The server stays, or every command would start Wine's services again.
-const START = `export WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe=' NODE_SKIP_PLATFORM_CHECK=1
-PATH=$PATH:/usr/lib/wine
+const START = `export USER='${USER}' WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
+export XDG_RUNTIME_DIR=/tmp PATH=$PATH:/usr/lib/wine
 mkdir -p ~/.wine
 wineserver64 --persistent
 `;
 
-// No package's install script has run. Wine takes a library for its own if it has this mark.
+// No package's install script has run. Wine takes a library for its own if it has that mark. Drive Z: would
+// show Linux's /proc to the program.
 const SET_UP = `zlib=/usr/lib/x86_64-linux-gnu/wine/x86_64-windows/zlib1.dll
 cp /usr/x86_64-w64-mingw32/lib/zlib1.dll $zlib
 printf 'Wine builtin DLL\\0' | dd of=$zlib bs=1 seek=64 conv=notrunc status=none
 ${START}
-wine64 wineboot --init
-wine64 reg add 'HKCU\\Software\\Wine' /v Version /d win10 /f
-wine64 reg add 'HKCU\\Software\\Wine\\Drivers' /v Graphics /d null /f
-wine64 reg add 'HKCU\\Software\\Wine\\WineDbg' /v ShowCrashDialog /t REG_DWORD /d 0 /f
+(
+  wine64 wineboot --init
+  wine64 reg add 'HKCU\\Software\\Wine\\Drivers' /v Graphics /d null /f
+  wine64 reg add 'HKLM\\Software\\Microsoft\\Windows NT\\CurrentVersion\\AeDebug' /v Debugger /d '' /f
+) &> /tmp/log || { cat /tmp/log; exit 1; }
 wineserver64 --kill
+rm ~/.wine/dosdevices/z:
 `;
 
-/** Runs a bash script in which `wine64` works, and gives its exit status. */
+// Wine has no links, so the checkout is mounted a second time, where programs in the temporary folder find it.
+const MOUNT = `for folder in 'users/${USER}/AppData/Local/Temp/node_modules/loopscope' '${CHECKOUT.slice(3).replace('\\', '/')}'; do
+  mkdir -p ~/.wine/drive_c/"$folder" && mount --bind ${quoted(root)} ~/.wine/drive_c/"$folder"
+done
+cd ~/.wine/drive_c/"$folder"
+`;
+
+/** What a file of the checkout is called under Wine. */
+const windowsPath = (file) => path.win32.join(CHECKOUT, path.relative(root, file));
+
+/** Runs a bash script in the checkout, where `wine64` works, and gives its exit status. */
 const runWithWine = (script, options) =>
-  virtualMachine({ release: 'trixie', packages: ['base-files', 'wine64'], setUp: SET_UP }).run(
-    START + script,
+  virtualMachine({ release: 'trixie', packages: ['base-files', 'libc-bin', 'wine64'], setUp: SET_UP }).run(
+    START + MOUNT + script,
     options,
   );
 
-module.exports = { runWithWine };
+module.exports = { runWithWine, windowsPath };

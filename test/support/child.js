@@ -17,7 +17,9 @@ function folderWith(files = {}) {
   if (!scratch) {
     scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-test-')));
     fs.mkdirSync(path.join(scratch, 'node_modules'));
-    fs.symlinkSync(root, path.join(scratch, 'node_modules/loopscope'), 'junction');
+    // Wine cannot make links, so its runner has made one further up.
+    if (!process.env.TEST_WINE)
+      fs.symlinkSync(root, path.join(scratch, 'node_modules/loopscope'), 'junction');
     process.on('exit', () => fs.rmSync(scratch, { recursive: true, force: true }));
   }
   const folder = path.join(scratch, String(++folders));

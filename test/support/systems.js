@@ -6,7 +6,8 @@ const { PROC } = require('./kit.js');
 const isLinux = fs.existsSync('/proc/self/task');
 
 /** The cause of a stall in which the thread slept. Only a sampler tells that from a wait for a CPU. */
-const SLEEPING = isLinux || (process.platform === 'win32' && process.arch === 'x64') ? 'sync-wait' : 'unknown';
+const SLEEPING =
+  isLinux || (process.platform === 'win32' && process.arch === 'x64') ? 'sync-wait' : 'unknown';
 
 const only = (holds) => (define) => (holds ? define : define.skip);
 
