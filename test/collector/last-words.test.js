@@ -52,8 +52,8 @@ onPosix(describe)('last words', () => {
 
   it('do not name a SIGTERM that the process outlived', async () => {
     // A listener from before loopscope's handler keeps the process alive after it. An ending counts for 3 s.
-    const listener = `process.on('SIGTERM', () => setTimeout(console.error, 3100, 'outlived'));`;
-    const cwd = folderWith({ 'app.js': `console.error('ready'); ${APP}`, 'listener.js': listener });
+    const listener = `process.on('SIGTERM', () => setTimeout(console.log, 3100, 'outlived'));`;
+    const cwd = folderWith({ 'app.js': `console.log('ready'); ${APP}`, 'listener.js': listener });
     const first = start(cwd, { NODE_OPTIONS: '-r ./listener.js' });
     await first.printed(/ready/);
     first.child.kill('SIGTERM');

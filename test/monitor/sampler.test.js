@@ -111,7 +111,8 @@ describe('the sampler', () => {
         return { iterations, idle: middle - start, blocked: sleeps() - middle };
       });
       const { iterations, idle, blocked } = await running.result();
-      assert.ok(iterations <= 3 && idle <= 6 && blocked <= 3, JSON.stringify({ iterations, idle, blocked }));
+      // V8 answers an interrupt inside Atomics.wait, and then waits on.
+      assert.ok(iterations <= 3 && idle <= 6 && (blocked <= 3 || !isLinux), JSON.stringify({ iterations, idle, blocked }));
     },
   );
 
