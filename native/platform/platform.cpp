@@ -50,11 +50,19 @@ bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument) {
   return HasRoomForThreads(1) && uv_thread_create_ex(thread, &options, work, argument) == 0;
 }
 
+FileId FileId::Of(const uv_stat_t& status) {
+#ifdef _WIN32
+  // A volume's serial number is not always given, so it can differ between two calls.
+  return {0, status.st_ino};
+#else
+  return {status.st_dev, status.st_ino};
+#endif
+}
+
 File::File(int fd, Ownership ownership) : fd_(fd), ownership_(ownership) {
   uv_stat_t status;
   if (fd >= 0 && Stat(fd, status)) {
-    device_ = status.st_dev;
-    inode_ = status.st_ino;
+    id_ = FileId::Of(status);
   } else {
     fd_ = -1;
   }
@@ -67,7 +75,7 @@ File::~File() {
 
 bool File::IsAt(int fd) const {
   uv_stat_t status;
-  return is_open() && Stat(fd, status) && status.st_dev == device_ && status.st_ino == inode_;
+  return is_open() && Stat(fd, status) && FileId::Of(status) == id_;
 }
 
 bool File::Write(std::string_view text) const {

@@ -102,6 +102,16 @@ constexpr size_t kThreadStackBytes = 256 << 10;
 bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument);
 bool RunDetached(void (*work)(void*), void* argument);
 
+// What tells one file from another.
+struct FileId {
+  uint64_t device = 0, inode = 0;
+
+  static FileId Of(const uv_stat_t& status);
+  bool operator==(const FileId& other) const {
+    return device == other.device && inode == other.inode;
+  }
+};
+
 // A descriptor, and the file that it first stood for. The host can close any descriptor and get its
 // number again for another file, which must then be neither written to nor closed.
 class File {
@@ -114,6 +124,7 @@ class File {
   File& operator=(const File&) = delete;
 
   int fd() const { return fd_; }
+  FileId id() const { return id_; }
   bool is_open() const { return fd_ >= 0; }
   bool SameAs(const File& other) const { return fd_ == other.fd_ && IsAt(other.fd_); }
 
@@ -125,8 +136,7 @@ class File {
 
   int fd_;
   Ownership ownership_;
-  uint64_t device_ = 0;
-  uint64_t inode_ = 0;
+  FileId id_;
 };
 
 // Copies memory of this process that may be unmapped. Safe in a signal handler.

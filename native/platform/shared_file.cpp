@@ -16,10 +16,6 @@ struct Request : uv_fs_t {
   ~Request() { uv_fs_req_cleanup(this); }
 };
 
-bool IsSameFile(const uv_stat_t& one, const uv_stat_t& other) {
-  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
 bool IsFreshDraft(const std::string& path) {
   constexpr std::string_view kSuffix = ".draft";
   constexpr int64_t kFreshSeconds = 10;
@@ -57,17 +53,15 @@ std::shared_ptr<SharedFile> SharedFile::Open(const std::string& path, Access acc
   return fd < 0 ? nullptr : std::make_shared<SharedFile>(path, fd);
 }
 
-SharedFile::SharedFile(std::string path, int fd) : path_(std::move(path)), file_(fd, File::kOwned) {
-  Request request;
-  if (uv_fs_fstat(nullptr, &request, fd, nullptr) == 0) opened_ = request.statbuf;
-}
+SharedFile::SharedFile(std::string path, int fd)
+    : path_(std::move(path)), file_(fd, File::kOwned) {}
 
 int SharedFile::fd() const { return file_.SameAs(file_) ? file_.fd() : -1; }
 
 bool SharedFile::IsReachable() const {
   Request request;
   return fd() >= 0 && uv_fs_stat(nullptr, &request, path_.c_str(), nullptr) == 0 &&
-         IsSameFile(request.statbuf, opened_);
+         FileId::Of(request.statbuf) == file_.id();
 }
 
 bool SharedFile::Rename(std::string path) {
@@ -120,10 +114,8 @@ bool SharedFile::IsLockedByOther() {
 }
 
 bool IsSameFile(int fd, int other) {
-  Request first, second;
-  return uv_fs_fstat(nullptr, &first, fd, nullptr) == 0 &&
-         uv_fs_fstat(nullptr, &second, other, nullptr) == 0 &&
-         IsSameFile(first.statbuf, second.statbuf);
+  File first(fd, File::kBorrowed), second(other, File::kBorrowed);
+  return first.is_open() && second.is_open() && first.id() == second.id();
 }
 
 bool IsFull([[maybe_unused]] int fd) {

@@ -40,7 +40,6 @@ class SharedFile {
  private:
   std::string path_;
   File file_;
-  uv_stat_t opened_{};
 };
 
 // Whether both descriptors stand for one file.

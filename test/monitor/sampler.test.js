@@ -112,7 +112,10 @@ describe('the sampler', () => {
       });
       const { iterations, idle, blocked } = await running.result();
       // V8 answers an interrupt inside Atomics.wait, and then waits on.
-      assert.ok(iterations <= 3 && idle <= 6 && (blocked <= 3 || !isLinux), JSON.stringify({ iterations, idle, blocked }));
+      assert.ok(
+        iterations <= 3 && idle <= 6 && (blocked <= 3 || !isLinux),
+        JSON.stringify({ iterations, idle, blocked }),
+      );
     },
   );
 

@@ -1,7 +1,6 @@
 // Starting a process takes seconds under Wine, so each program here shows several things.
 const assert = require('node:assert/strict');
 const path = require('node:path');
-const { assertMeasured, measureBlocks } = require('../../support/blocks.js');
 const { inChild, startProgram } = require('../../support/child.js');
 const { logLines } = require('../../support/metrics.js');
 
@@ -18,19 +17,34 @@ exports.crosses = function crosses() { globalThis.inner = exports.loops; require
 
 describe('monitor() on Windows', () => {
   it('charges blocks to their phases, and an idle time to the wait', async () => {
-    assertMeasured(await inChild(measureBlocks));
+    const { took, sums, waitTime } = await inChild(async ({ monitor, doze, sleep, turn, inPoll }) => {
+      const loop = monitor();
+      const took = {};
+      took.timers = await sleep(1000).then(() => doze(200));
+      took.poll = await inPoll(() => doze(300));
+      took.check = await turn().then(() => doze(400));
+      await turn();
+      const { phases, waitTime } = loop.snapshot();
+      return { took, waitTime, sums: Object.entries(phases).map(([name, { sum }]) => [name, sum]) };
+    });
+    for (const [phase, time] of Object.entries(took))
+      assert.ok(new Map(sums).get(phase) >= time - 0.01, phase);
+    assert.ok(waitTime > 500, `of a second asleep, ${waitTime} ms were counted`);
   });
 
   describe('stalls', () => {
     let running, stalls;
     before(async () => {
-      const program = async ({ dependency, support }) => {
+      const program = async ({ dependency, monitor, support }) => {
         const { stallOf } = dependency('./stall-kit.js');
         const blockers = require('./löng blockers.js');
         const found = { support: support() };
         require('node:crypto');
         for (const [name, block] of Object.entries(blockers)) found[name] = await stallOf(block);
-        found.both = await stallOf(() => setImmediate(blockers.loops) && setImmediate(blockers.sleeps));
+        found.both = await new Promise((resolve) => {
+          const loop = monitor().on('stall', (stall) => stall.duration > 1400 && resolve(stall, loop.stop()));
+          setTimeout(() => setImmediate(blockers.loops) && setImmediate(blockers.sleeps), 500);
+        });
         found.hang = await stallOf(blockers.sleeps, { hang: { after: 400 } });
         return found;
       };
