@@ -15,7 +15,12 @@ namespace loopscope {
 // watcher too. No file is read while the mutex is held.
 class Suspensions {
  public:
+#ifdef _WIN32
+  // Windows does not count a thread's wait for a CPU, but ends that wait within about 4 s.
+  static constexpr double kShortestMs = 5000;
+#else
   static constexpr double kShortestMs = 100;
+#endif
 
   struct Span {
     double start, end;

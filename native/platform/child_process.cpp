@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cerrno>
 
+#include "platform/platform.h"
+
 #ifndef _WIN32
 #include <fcntl.h>
 #include <signal.h>
@@ -30,46 +32,22 @@ std::vector<char*> NullTerminated(const std::vector<std::string>& texts) {
 
 namespace {
 
-struct Child final : ChildProcess {
-  Child() {
-    uv_loop_init(&loop);
-    uv_pipe(input, 0, 0);
-    // A child that does not read must not hold up the caller of Wake.
-    DWORD mode = PIPE_NOWAIT;
-    SetNamedPipeHandleState(uv_get_osfhandle(input[1]), &mode, nullptr, nullptr);
-  }
-  ~Child() override {
-    uv_fs_t request;
-    for (int fd : input) uv_fs_close(nullptr, &request, fd, nullptr);
-    uv_close(reinterpret_cast<uv_handle_t*>(&process), nullptr);
-    uv_run(&loop, UV_RUN_DEFAULT);
-    uv_loop_close(&loop);
-  }
+// Starting a process can take seconds, so a thread of its own does that, and then waits for the
+// end.
+struct Launch {
+  void Run();
 
-  std::optional<Ending> Poll() override {
-    uv_run(&loop, UV_RUN_NOWAIT);
-    return ending;
-  }
-  void Wake() override {
-    DWORD written;
-    WriteFile(uv_get_osfhandle(input[1]), "\n", 1, &written, nullptr);
-  }
-
-  uv_file input[2] = {-1, -1};
-  uv_loop_t loop{};
-  uv_process_t process{};
-  std::optional<Ending> ending;
+  std::vector<std::string> command, environment;
+  std::vector<int> files;
+  int input = -1;
+  ChildProcess::Ending ending{};
+  std::atomic<bool> has_ended{false};
 };
 
-}  // namespace
-
-std::unique_ptr<ChildProcess> ChildProcess::Start(const std::vector<std::string>& command,
-                                                  const std::vector<std::string>& environment,
-                                                  const std::vector<int>& files, int& error) {
-  auto child = std::make_unique<Child>();
+void Launch::Run() {
   std::vector<uv_stdio_container_t> streams(kFirstFile);
   streams[0].flags = UV_INHERIT_FD;
-  streams[0].data.fd = child->input[0];
+  streams[0].data.fd = input;
   for (int fd : files) {
     streams.emplace_back().flags = fd < 0 ? UV_IGNORE : UV_INHERIT_FD;
     streams.back().data.fd = fd;
@@ -83,11 +61,70 @@ std::unique_ptr<ChildProcess> ChildProcess::Start(const std::vector<std::string>
   options.stdio = streams.data();
   options.stdio_count = static_cast<int>(streams.size());
   options.exit_cb = [](uv_process_t* process, int64_t code, int signal) {
-    static_cast<Child*>(process->data)->ending = {static_cast<int>(code), signal};
+    static_cast<Launch*>(process->data)->ending = {static_cast<int>(code), signal};
   };
-  child->process.data = child.get();
-  error = uv_spawn(&child->loop, &child->process, &options);
-  return error == 0 ? std::move(child) : nullptr;
+
+  uv_loop_t loop;
+  uv_process_t process{};
+  process.data = this;
+  ending.code = uv_loop_init(&loop);
+  if (ending.code == 0) {
+    ending.code = uv_spawn(&loop, &process, &options);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_close(reinterpret_cast<uv_handle_t*>(&process), nullptr);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+  }
+  uv_fs_t request;
+  uv_fs_close(nullptr, &request, input, nullptr);
+  has_ended = true;
+}
+
+struct Child final : ChildProcess {
+  ~Child() override {
+    uv_fs_t request;
+    uv_fs_close(nullptr, &request, wakes, nullptr);
+  }
+
+  std::optional<Ending> Poll() override {
+    return launch->has_ended ? std::optional(launch->ending) : std::nullopt;
+  }
+  void Wake() override {
+    DWORD written;
+    WriteFile(uv_get_osfhandle(wakes), "\n", 1, &written, nullptr);
+  }
+
+  int wakes = -1;
+  std::shared_ptr<Launch> launch = std::make_shared<Launch>();
+};
+
+}  // namespace
+
+std::unique_ptr<ChildProcess> ChildProcess::Start(const std::vector<std::string>& command,
+                                                  const std::vector<std::string>& environment,
+                                                  const std::vector<int>& files, int& error) {
+  uv_file ends[2];
+  error = uv_pipe(ends, 0, 0);
+  if (error != 0) return nullptr;
+  // A child that does not read must not hold up the caller of Wake.
+  DWORD mode = PIPE_NOWAIT;
+  SetNamedPipeHandleState(uv_get_osfhandle(ends[1]), &mode, nullptr, nullptr);
+  auto child = std::make_unique<Child>();
+  child->wakes = ends[1];
+  Launch& launch = *child->launch;
+  launch.command = command;
+  launch.environment = environment;
+  launch.files = files;
+  launch.input = ends[0];
+
+  using Held = std::shared_ptr<Launch>;
+  auto* held = new Held(child->launch);
+  auto run = [](void* argument) { (*std::unique_ptr<Held>(static_cast<Held*>(argument)))->Run(); };
+  if (RunDetached(run, held)) return child;
+  delete held;
+  File unused(ends[0], File::kOwned);
+  error = UV_EAGAIN;
+  return nullptr;
 }
 
 void BeforeTermination(void (*)()) {}

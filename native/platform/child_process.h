@@ -17,6 +17,7 @@ class ChildProcess {
 
   // The child gets `files` as its descriptors from 3 on. Its standard streams, and any of those
   // that is negative, are the null device. Null on failure, with a libuv error code in `error`.
+  // On Windows, that code may instead come later, as the exit code.
   static std::unique_ptr<ChildProcess> Start(const std::vector<std::string>& command,
                                              const std::vector<std::string>& environment,
                                              const std::vector<int>& files, int& error);

@@ -40,8 +40,10 @@ void Nap::End() {
 
 #elif defined(LOOPSCOPE_WINDOWS)
 
-// Windows before 2018 refuses CREATE_WAITABLE_TIMER_HIGH_RESOLUTION.
+// The thread suspends the loop's after a nap, and must not lose its CPU meanwhile. Windows before
+// 2018 refuses CREATE_WAITABLE_TIMER_HIGH_RESOLUTION.
 Nap::Nap() {
+  SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_HIGHEST);
   constexpr DWORD kHighResolution = 2;
   HANDLE timer = CreateWaitableTimerExW(nullptr, nullptr, kHighResolution, TIMER_ALL_ACCESS);
   timer_.reset(timer ? timer : CreateWaitableTimerW(nullptr, FALSE, nullptr), CloseHandle);

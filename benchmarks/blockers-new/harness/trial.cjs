@@ -21,6 +21,9 @@ const findings = [];
 let blockers;
 let worker;
 
+/** Windows has no `sleep` command. */
+const canRun = ({ build }) => process.platform !== 'win32' || !/['`; ]sleep[' ]/.test(build);
+
 async function runOnce(blocker, size, setting) {
   const block = await blocker.build(size);
   // Ends the stall of building, and moves the block to a random point between a watchdog's looks.
@@ -71,7 +74,7 @@ async function main() {
   process.on('message', async (question) => {
     process.send(await (blockers[question.name].inWorker ? inWorker : trial)(question));
   });
-  process.send(Object.keys(blockers));
+  process.send(Object.keys(blockers).filter((name) => canRun(blockers[name])));
 }
 
 main();

@@ -1,7 +1,7 @@
 // Where the processes of an application keep their recording.
 import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, dirname, sep } from 'node:path';
+import { basename, dirname, resolve, sep } from 'node:path';
 import process from 'node:process';
 import { THREAD_SUFFIX } from '../../model/recording.js';
 import { type HistoryPlace, type Settings, STATE_FILE } from '../../model/register.js';
@@ -23,6 +23,9 @@ const BIGINT = { bigint: true } as const;
 
 /** Unlike `join`, this is too cheap to make V8 start its optimizing compiler, which takes megabytes. */
 const inFolder = (folder: string, name: string): string => folder + sep + name;
+
+/** The collector knows a thread by its file's path, so a folder must have one spelling. */
+const temporary = (): string => resolve(tmpdir());
 
 /** Containers can share a temporary folder and still each have the port. */
 function networkNamespace(): string {
@@ -88,14 +91,14 @@ export function groupFor(host: string, port: number | null): string {
 
 /** Best first. Writing through a mapping can wait for a disk, and a read-only container still has /dev/shm. */
 export function foldersOf(group: string): string[] {
-  const parents = process.platform === 'linux' ? ['/dev/shm', tmpdir(), '/tmp'] : [tmpdir()];
+  const parents = process.platform === 'linux' ? ['/dev/shm', temporary(), '/tmp'] : [temporary()];
   const user = `loopscope-user-${process.geteuid?.() ?? ''}`;
   return Array.from(new Set(parents), (parent) => inFolder(inFolder(parent, user), group));
 }
 
 /** It holds a folder for each application. Unlike /dev/shm, the temporary folder is mostly not in memory. */
 export const defaultHistories = (): string =>
-  inFolder(tmpdir(), `loopscope-history-${process.geteuid?.() ?? ''}`);
+  inFolder(temporary(), `loopscope-history-${process.geteuid?.() ?? ''}`);
 
 export function historyOf(group: string, { directory }: Settings): HistoryPlace | undefined {
   if (directory === false) return undefined;

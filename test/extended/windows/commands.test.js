@@ -15,10 +15,14 @@ function slowPart() {
 setTimeout(() => Atomics.wait(cell, 0, 0, 300) && setTimeout(slowPart, 300));
 `;
 
-/** A folder of its own for temporary files, and what of loopscope's is left in it. */
+/** A folder of its own for temporary files, and the files that are left in it. */
 function ownTemp() {
   const TEMP = folderWith();
-  return { env: { TEMP }, left: () => fs.readdirSync(TEMP, { recursive: true }) };
+  return {
+    env: { TEMP },
+    left: () =>
+      fs.readdirSync(TEMP, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile()),
+  };
 }
 
 describe('the commands on Windows', () => {
