@@ -89,7 +89,7 @@ std::vector<SourcePosition> PositionTables::Find(const RawFrame& frame, uintptr_
     bool optimized = type == Layout().fixed_array_type || type == Layout().trusted_array_type ||
                      type == Layout().protected_array_type;
     if (optimized && SharedInfoOf(code.data) == frame.shared_info) {
-      return InOptimized(code, frame.shared_info);
+      return InOptimized(code, frame.shared_info, other_pc != 0 && pc != other_pc);
     }
   }
   if (v8::IsSmallInteger(frame.bytecode_offset) &&
@@ -124,8 +124,8 @@ PositionTables::Code PositionTables::CodeAt(uintptr_t pc) const {
   return {};
 }
 
-std::vector<SourcePosition> PositionTables::InOptimized(const Code& code,
-                                                        Tagged shared_info) const {
+std::vector<SourcePosition> PositionTables::InOptimized(const Code& code, Tagged shared_info,
+                                                        bool is_interrupted) const {
   // A frame whose code was thrown away returns to a stub after it, which has no position.
   int exits = v8::IntegerOf(v8::Element(code.data, Layout().deopt_exits_start_index));
   if (exits > 0 && code.offset > exits) return {{shared_info, -1}};
@@ -136,7 +136,12 @@ std::vector<SourcePosition> PositionTables::InOptimized(const Code& code,
   } inlining;
   std::vector<SourcePosition> positions;
   std::vector<uint8_t> inlinings;
-  uint64_t position = Lookup(code.positions, code.offset - 1);
+  auto [before, position, after] = Lookup(code.positions, code.offset - 1);
+  // Node 22 gives some instructions of an inlined loop a stray position in a caller, which was
+  // inlined earlier. A call always has its own position.
+  if (is_interrupted && InliningOf(before) == InliningOf(after) &&
+      InliningOf(position) < InliningOf(before))
+    position = before;
   while (InliningOf(position) >= 0) {
     if (inlinings.empty())
       inlinings = v8::Bytes(v8::Element(code.data, Layout().deopt_inlinings_index));
@@ -157,20 +162,21 @@ std::vector<SourcePosition> PositionTables::InOptimized(const Code& code,
 
 SourcePosition PositionTables::InBytecode(const RawFrame& frame, int offset) const {
   Tagged table = v8::Field(frame.bytecode, Layout().bytecode_positions);
-  return {frame.shared_info, ScriptOffsetOf(Lookup(table, offset))};
+  return {frame.shared_info, ScriptOffsetOf(Lookup(table, offset).found)};
 }
 
-// The position of the last entry at or before `code_offset`. Each entry is two differences.
-uint64_t PositionTables::Lookup(Tagged table, int code_offset) const {
+// Finds the last entry at or before `code_offset`. Each entry is two differences.
+PositionTables::Entries PositionTables::Lookup(Tagged table, int code_offset) const {
   int64_t offset = kFunctionEntry;
-  uint64_t position = 0;
+  Entries entries;
   for (Numbers numbers(table); !numbers.done();) {
     offset += static_cast<int64_t>(numbers.Next() >> flag_bits_ & 0x7fffffff);
-    if (offset > code_offset) break;
     uint64_t zigzag = numbers.Next();
-    position += (zigzag >> 1) ^ (0 - (zigzag & 1));
+    uint64_t position = entries.found + ((zigzag >> 1) ^ (0 - (zigzag & 1)));
+    if (offset > code_offset) return {entries.before, entries.found, position};
+    entries = {entries.found, position};
   }
-  return position;
+  return entries;
 }
 
 }  // namespace loopscope

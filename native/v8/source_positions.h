@@ -27,10 +27,16 @@ class PositionTables {
     v8::Tagged positions = 0;
   };
 
+  // The positions of the entry that holds an offset, and of those beside it; 0 if there is none.
+  struct Entries {
+    uint64_t before = 0, found = 0, after = 0;
+  };
+
   Code CodeAt(uintptr_t pc) const;
-  std::vector<SourcePosition> InOptimized(const Code& code, v8::Tagged shared_info) const;
+  std::vector<SourcePosition> InOptimized(const Code& code, v8::Tagged shared_info,
+                                          bool is_interrupted) const;
   SourcePosition InBytecode(const RawFrame& frame, int offset) const;
-  uint64_t Lookup(v8::Tagged table, int code_offset) const;
+  Entries Lookup(v8::Tagged table, int code_offset) const;
 
   IsolateMap isolate_;
   int flag_bits_;  // Under each code offset in a table: 1, and 2 from V8 14.
