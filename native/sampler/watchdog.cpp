@@ -194,9 +194,11 @@ double Watchdog::Look(double now) {
 double Watchdog::SampleIfDue(double start, double now) {
   if (!suspends_for_samples()) return INFINITY;
   double interval = settings_.sampler.interval, tick = std::floor(now / interval) * interval;
-  double since = std::max(std::exchange(last_tick_, tick), std::floor(start / interval) * interval);
+  double since = std::max(last_tick_, std::floor(start / interval) * interval);
   if (start >= 0 && tick > since) sampler_->SampleSuspended(causes_.thread(), tick - since);
-  return tick + interval;
+  // The time for which a slow sample held the thread is not the time of the code that it stood in.
+  last_tick_ = tick + std::floor((hooks_.clock().Exact() - now) / interval) * interval;
+  return last_tick_ + interval;
 }
 
 // Negative while the loop waits. Native code can be stuck in poll before any JavaScript has ended

@@ -23,17 +23,21 @@ function innocentChecksum() {
   return sum;
 }
 
-/** Resolves to when `block` began, and the milliseconds that it took, ran and waited for a CPU. */
+/** Resolves to when `block` began, and the milliseconds that it took, ran and waited for a CPU, and that the harmless code took. */
 async function callerOf(block) {
   const before = readClocks();
   innocentChecksum();
+  const began = now();
   const result = block();
+  const ended = now();
   innocentChecksum();
+  const harmless = began - before.wall + now() - ended;
   if (result instanceof Promise) await result;
   setImmediate(innocentChecksum);
   const { wall, cpu, queued } = readClocks();
   return {
     start: before.wall,
+    harmless,
     wall: wall - before.wall,
     cpu: cpu - before.cpu,
     queued: queued - before.queued,

@@ -39,11 +39,13 @@ async function findingSince(start) {
   return find();
 }
 
-/** A blocker is run again only if its own time was wrong, and never because of what a tool said. */
+/** A blocker is run again only if the times were wrong, and never because of what a tool said. */
 async function trial({ name, size, setting }) {
   const blocker = blockers[name];
   for (let runs = 1; runs <= MAX_RUNS; runs++) {
-    const { block, start, wall, queued, ownMs } = await runOnce(blocker, size, setting);
+    const { block, start, wall, queued, ownMs, harmless } = await runOnce(blocker, size, setting);
+    // Under emulation, newly compiled code is slow enough to block too.
+    if (harmless > wall * DISTURBED_SHARE) continue;
     if (!tool && (Math.abs(ownMs / targetMs - 1) < 0.25 || (runs > 5 && ownMs > SHORTEST_MS))) {
       return { size: (size * targetMs) / ownMs };
     }
