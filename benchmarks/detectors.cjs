@@ -4,7 +4,8 @@
 const { createRequire } = require('node:module');
 const threads = require('node:worker_threads');
 
-const THRESHOLD_MS = 50;
+/** An emulated CPU takes some 20 times as long over a sample. */
+const THRESHOLD_MS = process.env.TEST_EMULATED ? 200 : 50;
 const SENTRY_CHANNEL = 'events from Sentry';
 
 /** The copy that the integration itself uses: it pins its own version. */

@@ -190,15 +190,15 @@ double Watchdog::Look(double now) {
 }
 
 // Stands in for a CPU timer, and returns when it ticks next. The ticks are at fixed instants, so
-// that work after an idle time has the same chance as any. A late look counts those that it missed.
+// that work after an idle time has the same chance as any. The ticks that a late look has missed
+// may have been in other code, so it stands for two at most.
 double Watchdog::SampleIfDue(double start, double now) {
   if (!suspends_for_samples()) return INFINITY;
   double interval = settings_.sampler.interval, tick = std::floor(now / interval) * interval;
-  double since = std::max(last_tick_, std::floor(start / interval) * interval);
-  if (start >= 0 && tick > since) sampler_->SampleSuspended(causes_.thread(), tick - since);
-  // The time for which a slow sample held the thread is not the time of the code that it stood in.
-  last_tick_ = tick + std::floor((hooks_.clock().Exact() - now) / interval) * interval;
-  return last_tick_ + interval;
+  double since = std::max(std::exchange(last_tick_, tick), std::floor(start / interval) * interval);
+  if (start >= 0 && tick > since)
+    sampler_->SampleSuspended(causes_.thread(), std::min(tick - since, 2 * interval));
+  return tick + interval;
 }
 
 // Negative while the loop waits. Native code can be stuck in poll before any JavaScript has ended

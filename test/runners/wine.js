@@ -1,6 +1,8 @@
 // Wine in the virtual machine, which has no network. Node 24 and later need Wine 10, so it is Debian 13's.
 const path = require('node:path');
 const { root } = require('../support/child.js');
+const { nodeBinary } = require('../support/other-nodes.js');
+const { buildForWindows } = require('./mingw.js');
 const { quoted, virtualMachine } = require('./vm.js');
 
 // Every path has a space and an accent.
@@ -46,4 +48,23 @@ const runWithWine = (script, options) =>
     options,
   );
 
-module.exports = { runWithWine, windowsPath };
+// Node cannot write to a pipe of Linux's, so its output goes through a file.
+function scriptFor([version, ...args]) {
+  const node = windowsPath(nodeBinary(version, 'x64', 'win32'));
+  return `echo; echo Node ${version} for Windows
+WINEPATH=${quoted(path.win32.dirname(node))} wine64 ${[node, ...args].map(quoted).join(' ')} &> /tmp/output &
+tail --follow --retry --lines=+1 --pid=$! /tmp/output 2> /dev/null
+wait $! || status=1
+rm /tmp/output
+`;
+}
+
+/** Builds the addon, and runs each command: a version of Node and its arguments. Gives 1 if any failed. */
+function runWindowsNodes(commands) {
+  const addon = quoted(windowsPath(buildForWindows()));
+  return runWithWine(`export LOOPSCOPE_PREBUILD=${addon} TEST_EMULATED=true TEST_WINE=true
+status=0
+${commands.map(scriptFor).join('')}exit $status`);
+}
+
+module.exports = { runWindowsNodes, runWithWine, windowsPath };
