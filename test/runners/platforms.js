@@ -36,6 +36,8 @@ async function compileAll(compiler, flagsFor) {
 function macOS() {
   // The system's headers are read first, while they can still tell where they are.
   const system = new Set(sources.flatMap((file) => systemHeadersOf(file)));
+  // clang has a stand-in for this header of MSVC's, which does not compile.
+  system.delete('<intrin.h>');
   const prelude = [...system]
     .map((name) => `#if __has_include(${name})\n#include ${name}\n#endif`)
     .join('\n');

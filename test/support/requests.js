@@ -29,8 +29,10 @@ function watchRequests(stallThreshold = 25, onStall = () => {}) {
 
 /** Uses `ms` of CPU time, so that it is sampled however busy the machine is. */
 function burn(ms = 45) {
-  const start = process.cpuUsage();
-  for (let used = 0; used < ms * 1000; used = process.cpuUsage(start).user) for (let i = 0; i < 1e5; i++);
+  // The CPU time is that of all threads, so it can run ahead of the clock.
+  const [start, began] = [process.cpuUsage(), performance.now()];
+  while (process.cpuUsage(start).user < ms * 1000 || performance.now() - began < ms)
+    for (let i = 0; i < 1e5; i++);
 }
 
 /** Writes each of `parts` in turn to one connection, and resolves to all that comes back. */
