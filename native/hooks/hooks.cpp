@@ -15,6 +15,11 @@ constexpr double kTrustedWaitMs = 1;
 constexpr double kShortestSleepMs = 0.02;
 // To stop listening in the middle of a poll costs as much as hearing half this many calls.
 constexpr uint32_t kMostCallsHeard = 24;
+#ifdef _WIN32
+constexpr bool kHasSignals = false;
+#else
+constexpr bool kHasSignals = true;
+#endif
 constexpr uint64_t kNever = std::numeric_limits<uint64_t>::max();
 
 // Another copy of the addon may stand in for us in turn, and then still calls us after Stop.
@@ -172,7 +177,7 @@ void Hooks::BeginWait() {
 // Runs at the first sign of life after poll, and at the latest when check begins.
 void Hooks::EndWait(LoopTime loop_time) {
   if (!running_ || !writer_.waiting()) return;
-  bool interrupted = errno == EINTR;
+  bool interrupted = kHasSignals && errno == EINTR;
   bool poll_has_begun = metrics_.polls() != polls_before_wait_;
   if (!poll_has_begun) return;
 
@@ -185,7 +190,7 @@ void Hooks::EndWait(LoopTime loop_time) {
   // milliseconds, still tells when the last sleep ended.
   double start = writer_.phase_start();
   double woke = static_cast<double>(internals::LoopTime(loop_)) - clock_.origin();
-  interrupted |= loop_time == LoopTime::kEndOfWait && woke > start + wait + 0.1;
+  interrupted |= kHasSignals && loop_time == LoopTime::kEndOfWait && woke > start + wait + 0.1;
   if (LOOPSCOPE_UNLIKELY(interrupted && isolate_)) wait = std::max(wait, woke + 1 - start);
   // On macOS, libuv adds the time of a child's exit callback to the next wait.
   if (wait > kTrustedWaitMs || interrupted) wait = std::min(wait, clock_.Now() - start);
