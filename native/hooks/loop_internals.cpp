@@ -205,14 +205,21 @@ std::vector<PoolWork> RunningWorkAmong(std::vector<uintptr_t> addresses,
   return kinds;
 }
 
+// The main thread may free what is read at any moment. Zero if it has gone.
+template <typename Value>
+static Value ReadOfMainLoop(uintptr_t address) {
+  Value value;
+  return platform::ReadMemorySlowly(address, &value, sizeof value) ? value : Value{};
+}
+
 // The loop polls a descriptor for room only while it has a write queued.
 bool HasQueuedOutput([[maybe_unused]] int fd) {
 #ifndef _WIN32
   auto watchers =
-      platform::Read<uintptr_t>(reinterpret_cast<uintptr_t>(&uv_default_loop()->watchers));
+      ReadOfMainLoop<uintptr_t>(reinterpret_cast<uintptr_t>(&uv_default_loop()->watchers));
   for (int output : {1, 2}) {
-    auto watcher = platform::Read<uintptr_t>(watchers + output * sizeof(uv__io_t*));
-    if (platform::Read<unsigned>(watcher + offsetof(uv__io_t, pevents)) & POLLOUT &&
+    auto watcher = ReadOfMainLoop<uintptr_t>(watchers + output * sizeof(uv__io_t*));
+    if (ReadOfMainLoop<unsigned>(watcher + offsetof(uv__io_t, pevents)) & POLLOUT &&
         platform::IsSameFile(output, fd))
       return true;
   }
@@ -221,7 +228,7 @@ bool HasQueuedOutput([[maybe_unused]] int fd) {
 }
 
 uint64_t MainLoopTime() {
-  return platform::Read<uint64_t>(reinterpret_cast<uintptr_t>(&uv_default_loop()->time));
+  return ReadOfMainLoop<uint64_t>(reinterpret_cast<uintptr_t>(&uv_default_loop()->time));
 }
 
 uv_metrics_t LoopMetrics::Copy() const {

@@ -155,6 +155,9 @@ Value Read(uintptr_t address) {
   return ReadMemory(address, &value, sizeof value) ? value : Value{};
 }
 
+// For a rare read that must work where ReadMemory does not, as on macOS. Not for a signal handler.
+bool ReadMemorySlowly(uintptr_t address, void* target, size_t bytes);
+
 // For a number that another thread writes with no lock, where an old value will do.
 #ifdef __SANITIZE_THREAD__
 __attribute__((no_sanitize_thread, noinline))

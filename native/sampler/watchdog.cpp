@@ -190,14 +190,16 @@ double Watchdog::Look(double now) {
 }
 
 // Stands in for a CPU timer, and returns when it ticks next. The ticks are at fixed instants, so
-// that work after an idle time has the same chance as any. The ticks that a late look has missed
-// may have been in other code, so it stands for two at most.
+// that work after an idle time has the same chance as any. The ticks that one late look has missed
+// may have been in other code, so a sample stands for at most twice as many as the one before.
 double Watchdog::SampleIfDue(double start, double now) {
   if (!suspends_for_samples()) return INFINITY;
   double interval = settings_.sampler.interval, tick = std::floor(now / interval) * interval;
   double since = std::max(std::exchange(last_tick_, tick), std::floor(start / interval) * interval);
-  if (start >= 0 && tick > since)
-    sampler_->SampleSuspended(causes_.thread(), std::min(tick - since, 2 * interval));
+  if (start >= 0 && tick > since) {
+    last_weight_ = std::min(tick - since, 2 * std::max(last_weight_, interval));
+    sampler_->SampleSuspended(causes_.thread(), last_weight_);
+  }
   return tick + interval;
 }
 

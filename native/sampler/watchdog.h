@@ -89,7 +89,7 @@ class Watchdog {
   SleepGrid grid_;
   double keep_from_ = 0;
   double last_look_ = 0;
-  double last_tick_ = 0;
+  double last_tick_ = 0, last_weight_ = 0;
   struct {
     double stretch, age;
   } next_record_{};

@@ -40,7 +40,8 @@ describe('monitor() on Windows', () => {
         const blockers = require('./löng blockers.js');
         const found = { support: support() };
         require('node:crypto');
-        for (const [name, block] of Object.entries(blockers)) found[name] = await stallOf(block);
+        for (const [name, block] of Object.entries(blockers))
+          found[name] = await stallOf(block, { stallThreshold: 100 });
         found.both = await new Promise((resolve) => {
           const loop = monitor().on('stall', (stall) => stall.duration > 1400 && resolve(stall, loop.stop()));
           setTimeout(() => setImmediate(blockers.loops) && setImmediate(blockers.sleeps), 500);
