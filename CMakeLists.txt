@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.19)
 project(loopscope CXX)
 
 set(SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined or thread")
+option(PORTABLE "Leave out the code for Linux, to test what other systems use")
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
@@ -28,7 +29,7 @@ add_library(loopscope SHARED ${gyp_sources} ${CMAKE_JS_SRC})
 set_target_properties(loopscope PROPERTIES PREFIX "" SUFFIX ".node")
 target_include_directories(loopscope SYSTEM PRIVATE ${CMAKE_JS_INC} node_modules/node-addon-api)
 target_include_directories(loopscope PRIVATE native)
-target_compile_definitions(loopscope PRIVATE ${gyp_defines})
+target_compile_definitions(loopscope PRIVATE ${gyp_defines} $<$<BOOL:${PORTABLE}>:LOOPSCOPE_PORTABLE>)
 target_link_libraries(loopscope PRIVATE ${CMAKE_JS_LIB})
 
 if(NOT MSVC)
