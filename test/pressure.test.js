@@ -3,6 +3,7 @@ const { monitor } = require('loopscope');
 const { pressure } = require('loopscope/pressure');
 const { assertBetween } = require('./support/bounds.js');
 const { inChild, startProgram } = require('./support/child.js');
+const { onLinux } = require('./support/systems.js');
 const { request } = require('./support/metrics.js');
 const { startServer, times } = require('./support/waits.js');
 
@@ -117,29 +118,32 @@ describe('loopscope/pressure', () => {
     assert.ok(high > 0.8 && low <= 0.76, `from ${high} to ${low}`);
   });
 
-  it('sheds while connections queue up through short iterations, but not for the backlog of a block', async () => {
-    const guarded = ({ doze }) => {
-      const guard = require('loopscope/pressure').pressure(require('loopscope').monitor(), {
-        maxDelay: 200,
-        window: 5000,
-      });
-      // Work that others ask for, which makes each iteration last unless it is refused.
-      const work = () => setImmediate(work, guard.overloaded || doze(15));
-      return { '/work': () => void work(), '/ask': () => [guard.overloaded, guard.acceptWait] };
-    };
-    const server = await startServer({ flags: [], setUp: guarded });
-    const client = await server.open();
-    const connectMany = async (count) =>
-      (await times(count, () => server.getAfresh('/ask'))).map(({ answer }) => answer);
-    const { answers: backlog } = await server.duringBlock(client, () => connectMany(5));
-    await client.get('/work');
-    const crowd = await Promise.all(await connectMany(60));
-    while ((await client.get('/ask')).result[0]);
-    await server.stop();
-    assert.ok(backlog.every(({ result: [refused, wait] }) => !refused && wait > 200));
-    const refused = crowd.filter(({ result }) => result[0]);
-    assertBetween(refused.length, 30, 59);
-  });
+  onLinux(it)(
+    'sheds while connections queue up through short iterations, but not for the backlog of a block',
+    async () => {
+      const guarded = ({ doze }) => {
+        const guard = require('loopscope/pressure').pressure(require('loopscope').monitor(), {
+          maxDelay: 200,
+          window: 5000,
+        });
+        // Work that others ask for, which makes each iteration last unless it is refused.
+        const work = () => setImmediate(work, guard.overloaded || doze(15));
+        return { '/work': () => void work(), '/ask': () => [guard.overloaded, guard.acceptWait] };
+      };
+      const server = await startServer({ flags: [], setUp: guarded });
+      const client = await server.open();
+      const connectMany = async (count) =>
+        (await times(count, () => server.getAfresh('/ask'))).map(({ answer }) => answer);
+      const { answers: backlog } = await server.duringBlock(client, () => connectMany(5));
+      await client.get('/work');
+      const crowd = await Promise.all(await connectMany(60));
+      while ((await client.get('/ask')).result[0]);
+      await server.stop();
+      assert.ok(backlog.every(({ result: [refused, wait] }) => !refused && wait > 200));
+      const refused = crowd.filter(({ result }) => result[0]);
+      assertBetween(refused.length, 30, 59);
+    },
+  );
 
   it('lets requests through once it or its monitor is stopped', async () => {
     const after = await inChild(async ({ monitor, doze, sleep, turn }) => {

@@ -10,6 +10,7 @@ const { tryBinding } = require('../../build-lib/monitor/addon.js');
 const { assertBetween } = require('../support/bounds.js');
 const { cli, cliPath } = require('../support/child.js');
 const { logLines, parseMetrics, startRegistered } = require('../support/metrics.js');
+const { isLinux, onLinux } = require('../support/systems.js');
 const { assertQueued, crowd, startServer, times } = require('../support/waits.js');
 
 const REQUEST_COUNT = 'loopscope_request_wait_seconds_count';
@@ -49,7 +50,7 @@ function assertWaitMetrics({ sum }, result) {
   assert.equal(sum('loopscope_request_wait_seconds_count', { route: 'GET /first' }), 4);
   assert.equal(sum('loopscope_accept_wait_seconds_count'), 5);
   assert.ok(sum('loopscope_accept_wait_seconds_bucket', { le: '0.1' }) <= 4);
-  assert.equal(sum('loopscope_accept_queue_limit'), 511);
+  if (isLinux) assert.equal(sum('loopscope_accept_queue_limit'), 511);
 }
 
 const underRun = (...options) => ({ flags: [cliPath, 'run', '--out', 'out', ...options] });
@@ -177,7 +178,7 @@ describe('the requests that a stall held up', () => {
   });
 });
 
-describe('the accept queue', () => {
+onLinux(describe)('the accept queue', () => {
   it('is the verdict when connections wait through many short iterations', async () => {
     const server = await startServer({ ...underRun('--threshold', '300'), setUp: crowd.setUp });
     const answers = await crowd.connect(server, 60);

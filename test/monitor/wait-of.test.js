@@ -3,13 +3,14 @@ const path = require('node:path');
 const { waitOf } = require('loopscope');
 const { assertBetween } = require('../support/bounds.js');
 const { folderWith, inChild } = require('../support/child.js');
+const { isLinux } = require('../support/systems.js');
 const { assertQueued, startServer, times } = require('../support/waits.js');
 
 const BLOCKER = { caller: 'holdLoop', route: '/block' };
 
 function assertVictim(answer) {
   assertQueued(answer);
-  assert.deepEqual([answer.behind, answer.estimated], [BLOCKER, false]);
+  assert.deepEqual([answer.behind, answer.estimated], [BLOCKER, !isLinux]);
 }
 
 describe('waitOf', () => {
@@ -127,8 +128,8 @@ describe('waitOf', () => {
     };
     const [registered, bare] = await Promise.all([firstCalls(), firstCalls({ flags: [] })]);
     registered.forEach(assertVictim);
-    // Starting the monitor takes a while, which is part of the first one's time.
-    for (const answer of bare) assertQueued({ ...answer, handledAt: bare.at(-1).handledAt });
+    // Starting the monitor takes a while, which is part of the first one's time. Only Linux knows of the time before.
+    for (const answer of isLinux ? bare : []) assertQueued({ ...answer, handledAt: bare.at(-1).handledAt });
     assert.equal(bare[0].estimated, true);
   });
 

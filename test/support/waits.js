@@ -6,6 +6,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const tls = require('node:tls');
 const { assertBetween } = require('./bounds.js');
 const { startRegistered } = require('./metrics.js');
+const { isLinux } = require('./systems.js');
 
 const PSK = { ciphers: 'PSK-AES128-GCM-SHA256', maxVersion: 'TLSv1.2', checkServerIdentity() {} };
 const clock = () => Number(process.hrtime.bigint()) / 1e6;
@@ -135,7 +136,11 @@ async function startServer({ env, setUp = () => ({}), isSecure, socket, ...optio
 function assertQueued({ queued, sent, handledAt, block }, from = block.end) {
   const [least, most] = [from - sent.after, handledAt - sent.before];
   const tolerance = Math.max(5, most * 0.05);
-  assertBetween(queued, least - tolerance, most + tolerance, 'queued');
+  // An estimate counts from the middle of the stretch.
+  const [low, high] = isLinux
+    ? [least, most]
+    : [least / 2, Math.max(most, handledAt - (block?.start ?? handledAt))];
+  assertBetween(queued, low - tolerance, high + tolerance, 'queued');
 }
 
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));

@@ -65,7 +65,7 @@ describe('the commands on Windows', () => {
     const { code, stdout, stderr } = await cli(['run', '--timeout', '20000', 'serve', ...words], { cwd });
     const [pid, received] = JSON.parse(stdout);
     assert.deepEqual([code, received, isAlive(pid)], [124, words, false], stderr);
-    assert.match(stderr, /setInterval/);
+    assert.match(stderr, /1 timer \(every 500 ms\) from app\.js:1/);
   });
 
   it('run reports after Ctrl-C, which is no failure, and ends as the program did', async () => {

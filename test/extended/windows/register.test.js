@@ -35,7 +35,7 @@ describe('loopscope/register on Windows', () => {
     const app = await launch({ LOOPSCOPE_PORT: '0' });
     const [, port] = await app.printed(/"port":(\d+)/);
     await app.stall();
-    await app.printed(/"function":"work"/);
+    await app.printed(/"type":"stall".*"caller":\{"function":"work"/);
     const metrics = parseMetrics((await request(`http://127.0.0.1:${port}/metrics`)).body);
     assert.equal(metrics.sum('loopscope_pid'), app.pid);
     assert.ok(metrics.sum('loopscope_stalls_total') >= 1);
@@ -47,7 +47,9 @@ describe('loopscope/register on Windows', () => {
     app.child.stdin.write('0');
     const { code, stderr } = await app.ended;
     const lines = logLines(stderr);
-    const { caller, context } = lines.find((line) => line.caller?.function === 'work');
+    const { caller, context } = lines.find(
+      (line) => line.type === 'stall' && line.caller?.function === 'work',
+    );
     assert.deepEqual([code, caller.line, context.route], [0, 3, '/orders/:id']);
     assert.deepEqual(
       lines.filter(({ type }) => type === 'warning'),
