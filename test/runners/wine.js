@@ -44,7 +44,8 @@ const windowsPath = (file) => path.win32.join(CHECKOUT, path.relative(root, file
 /** Runs a bash script in the checkout, where `wine64` works, and gives its exit status. */
 const runWithWine = (script, options) =>
   virtualMachine({ release: 'trixie', packages: ['base-files', 'libc-bin', 'wine64'], setUp: SET_UP }).run(
-    START + MOUNT + script,
+    // The machine stays on while any process holds its output.
+    `{ ${START} } &> /dev/null\n${MOUNT}${script}`,
     options,
   );
 
