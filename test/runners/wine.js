@@ -42,11 +42,10 @@ cd ~/.wine/drive_c/"$folder"
 const windowsPath = (file) => path.win32.join(CHECKOUT, path.relative(root, file));
 
 /** Runs a bash script in the checkout, where `wine64` works, and gives its exit status. */
-const runWithWine = (script, options) =>
+const runWithWine = (script) =>
   virtualMachine({ release: 'trixie', packages: ['base-files', 'libc-bin', 'wine64'], setUp: SET_UP }).run(
     // The machine stays on while any process holds its output.
     `{ ${START} } &> /dev/null\n${MOUNT}${script}`,
-    options,
   );
 
 // Node cannot write to a pipe of Linux's, so its output goes through a file.
@@ -68,4 +67,4 @@ status=0
 ${commands.map(scriptFor).join('')}exit $status`);
 }
 
-module.exports = { runWindowsNodes, runWithWine, windowsPath };
+module.exports = { runWindowsNodes };
