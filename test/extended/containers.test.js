@@ -82,14 +82,18 @@ describe('under a memory limit', () => {
   const LIMIT = 256 * MB;
 
   /** Each line of its input makes it take the next step. */
-  function app({ stat, limit }) {
+  function app({ members, limit }) {
     const fs = require('node:fs');
     const kept = [];
     const grow = () => kept.push(Buffer.alloc(2 << 20, 1));
+    // Not from memory.stat, which the kernel can leave two seconds behind.
     function inContainer() {
-      const rows = fs.readFileSync(stat, 'utf8').trim().split('\n');
-      const bytes = Object.fromEntries(rows.map((row) => row.split(' ')));
-      return Number(bytes.total_rss ?? bytes.anon) + Number(bytes.total_shmem ?? bytes.shmem);
+      const held = (pid) =>
+        /^RssAnon:\s*(\d+)/m.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1] * 1024;
+      return fs
+        .readFileSync(members, 'utf8')
+        .match(/\d+/g)
+        .reduce((sum, pid) => sum + held(pid), 0);
     }
     function fill() {
       while (inContainer() < limit * 0.85) grow();
@@ -110,7 +114,7 @@ describe('under a memory limit', () => {
     inCgroup('memory', async (group) => {
       group.limitMemory(LIMIT);
       const cwd = folderWith({
-        'app.js': `(${app})(${JSON.stringify({ stat: group.stat, limit: LIMIT })});`,
+        'app.js': `(${app})(${JSON.stringify({ members: group.members, limit: LIMIT })});`,
       });
       const env = { LOOPSCOPE_PORT: '0', LOOPSCOPE_DIR: 'history', LOOPSCOPE_HANG_AFTER: '3000' };
       const startApp = () => startNode([...REGISTER, 'app.js'], { cwd, env, through: group.enter });

@@ -17,10 +17,11 @@ async function inCgroup(controller, use) {
   const file = (name) => path.join(limited, name);
   fs.mkdirSync(inner, { recursive: true });
   if (isVersion2) fs.writeFileSync(file('cgroup.subtree_control'), `+${controller}`);
-  const members = () => fs.readFileSync(`${inner}/cgroup.procs`, 'utf8').match(/\d+/g) ?? [];
+  const members = () => fs.readFileSync(group.members, 'utf8').match(/\d+/g) ?? [];
   const group = {
     enter: ['sh', '-c', 'echo $$ > "$0/cgroup.procs" && exec "$@"', inner],
     stat: file(`${controller}.stat`),
+    members: `${inner}/cgroup.procs`,
     /** The file and the text that allow this share of one CPU in each 100 ms. */
     cpuLimit: (share) => [file(isVersion2 ? 'cpu.max' : 'cpu.cfs_quota_us'), String(share * 100_000)],
     limitMemory(bytes) {
