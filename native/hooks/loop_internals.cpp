@@ -219,7 +219,7 @@ bool HasQueuedOutput([[maybe_unused]] int fd) {
       ReadOfMainLoop<uintptr_t>(reinterpret_cast<uintptr_t>(&uv_default_loop()->watchers));
   for (int output : {1, 2}) {
     auto watcher = ReadOfMainLoop<uintptr_t>(watchers + output * sizeof(uv__io_t*));
-    if (ReadOfMainLoop<unsigned>(watcher + offsetof(uv__io_t, pevents)) & POLLOUT &&
+    if (watcher != 0 && ReadOfMainLoop<unsigned>(watcher + offsetof(uv__io_t, pevents)) & POLLOUT &&
         platform::IsSameFile(output, fd))
       return true;
   }

@@ -42,10 +42,6 @@ bool ReadMemory(uintptr_t address, void* target, size_t bytes) {
   return read == static_cast<long>(bytes);
 }
 
-bool ReadMemorySlowly(uintptr_t address, void* target, size_t bytes) {
-  return ReadMemory(address, target, bytes);
-}
-
 void ReadWords(uintptr_t* addresses, size_t count) {
   constexpr size_t kBatch = 32;
   while (count > 0) {
@@ -97,21 +93,6 @@ namespace loopscope::platform {
 bool ReadMemory(uintptr_t, void*, size_t) { return false; }
 #endif
 
-// The kernel refuses to write to a pipe from a wrong address.
-bool ReadMemorySlowly(uintptr_t address, void* target, size_t bytes) {
-#ifdef _WIN32
-  return ReadMemory(address, target, bytes);
-#else
-  uv_file ends[2];
-  if (uv_pipe(ends, UV_NONBLOCK_PIPE, UV_NONBLOCK_PIPE) != 0) return false;
-  auto length = static_cast<ssize_t>(bytes);
-  bool is_copied = write(ends[1], reinterpret_cast<void*>(address), bytes) == length &&
-                   read(ends[0], target, bytes) == length;
-  for (int fd : ends) close(fd);
-  return is_copied;
-#endif
-}
-
 void ReadWords(uintptr_t* addresses, size_t count) {
   std::transform(addresses, addresses + count, addresses, Read<uintptr_t>);
 }
@@ -121,3 +102,19 @@ std::vector<uintptr_t> FindStacks(size_t, uintptr_t) { return {}; }
 }  // namespace loopscope::platform
 
 #endif
+
+bool loopscope::platform::ReadMemorySlowly(uintptr_t address, void* target, size_t bytes) {
+  if (ReadMemory(address, target, bytes)) return true;
+#ifdef _WIN32
+  return false;
+#else
+  // The kernel refuses to write to a pipe from a wrong address.
+  uv_file ends[2];
+  if (uv_pipe(ends, UV_NONBLOCK_PIPE, UV_NONBLOCK_PIPE) != 0) return false;
+  auto length = static_cast<ssize_t>(bytes);
+  bool is_copied = write(ends[1], reinterpret_cast<void*>(address), bytes) == length &&
+                   read(ends[0], target, bytes) == length;
+  for (int fd : ends) close(fd);
+  return is_copied;
+#endif
+}

@@ -155,7 +155,7 @@ Value Read(uintptr_t address) {
   return ReadMemory(address, &value, sizeof value) ? value : Value{};
 }
 
-// For a rare read that must work where ReadMemory does not, as on macOS. Not for a signal handler.
+// For a rare read that must also work on macOS, or with no /proc. Not for a signal handler.
 bool ReadMemorySlowly(uintptr_t address, void* target, size_t bytes);
 
 // For a number that another thread writes with no lock, where an old value will do.

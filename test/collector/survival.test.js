@@ -163,7 +163,7 @@ withProc(describe)('under loopscope/register', () => {
     );
   });
 
-  it("no line lands inside one of the application's on a slow pipe", async () => {
+  async function assertWholeLinesOnSlowPipe(...launcher) {
     const source = `${WORK}
       let rounds = 0;
       (function round() {
@@ -171,7 +171,7 @@ withProc(describe)('under loopscope/register', () => {
         for (let line = 0; line < 1000; line++) console.error(JSON.stringify({ padding: 'x'.repeat(200) }));
         if (++rounds < 4) setTimeout(round, 20);
       })();`;
-    const command = ['-c', '"$@" 2>&1 | cat', 'sh', process.execPath, ...REGISTER, 'app.js'];
+    const command = ['-c', '"$@" 2>&1 | cat', 'sh', ...launcher, process.execPath, ...REGISTER, 'app.js'];
     const { child, ended } = start('sh', command, { cwd: folderWith({ 'app.js': source }), env: THRESHOLD });
     child.stdout.on('data', () => {
       child.stdout.pause();
@@ -182,7 +182,9 @@ withProc(describe)('under loopscope/register', () => {
       [logLines(stdout).filter(({ padding }) => padding).length, stallsIn(stdout).length],
       [4000, 4],
     );
-  });
+  }
+
+  it("no line lands inside one of the application's on a slow pipe", () => assertWholeLinesOnSlowPipe());
 
   it('a stall is logged after the folder of the recording has been removed', async () => {
     const app = launch(ON_DEMAND);
@@ -211,6 +213,16 @@ withProc(describe)('under loopscope/register', () => {
       )
         this.skip();
     });
+
+    it("no line lands inside one of the application's with no /proc", () =>
+      assertWholeLinesOnSlowPipe(
+        'unshare',
+        '--mount',
+        'sh',
+        '-c',
+        'mount -t tmpfs none /proc && exec "$@"',
+        'sh',
+      ));
 
     /** With a /dev/shm of this size, and no other temporary folder to write to. */
     const confined = (size, command, files, env, flags = []) => {
