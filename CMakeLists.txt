@@ -44,6 +44,8 @@ endif()
 if(SANITIZE)
   target_compile_options(loopscope PRIVATE -fsanitize=${SANITIZE} -g -O1 -fno-omit-frame-pointer)
   target_link_options(loopscope PRIVATE -fsanitize=${SANITIZE})
+  # Node exports its own copy of shared_ptr's code, whose atomics a sanitizer would not see.
+  target_link_options(loopscope PRIVATE -Wl,-Bsymbolic-functions)
   # Beside ASan's library, GCC's shared one for UBSan ignores log_path.
   target_link_options(loopscope PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-static-libubsan;-Wl,--exclude-libs=ALL>")
 endif()
