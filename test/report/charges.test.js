@@ -5,7 +5,7 @@ const { assertBetween, assertNear } = require('../support/bounds.js');
 const { computeFor } = require('../support/compute.js');
 const { assertNested, pageData, record } = require('../support/recorded.js');
 const { withStacks } = require('../support/stall-kit.js');
-const { onLinux } = require('../support/systems.js');
+const { isLinux, onLinux } = require('../support/systems.js');
 
 const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 
@@ -57,28 +57,34 @@ describe('requests that block in one stall', () => {
     clocks = JSON.parse(run.stdout);
   });
 
-  const culpritOf = (name) => run.summary.culprits.find(({ caller }) => caller?.function === name);
+  const culpritsOf = (name) => run.summary.culprits.filter(({ caller }) => caller?.function === name);
+  const totalOf = (name) => sum(culpritsOf(name), ({ total }) => total);
 
   it('are each charged their own time and route, and named in the verdict and by the gate', () => {
     const { verdict, threads } = run.summary;
     assert.equal(threads[0].stalls.filter(({ context }) => context).length, 1);
     for (const [name, route] of Object.entries(ROUTES)) {
-      const { total, routes } = culpritOf(name);
       // A block is the whole callback, which also parses the request and answers it.
       assertBetween(
-        total,
+        totalOf(name),
         clocks[name],
         clocks[name] + threads[0].blocked - clocks.exportCsv - clocks.checkPassword,
       );
-      assert.deepEqual(
-        routes.map((each) => [each.route, each.time]),
-        [[route, total]],
-      );
+      for (const { total, routes } of culpritsOf(name))
+        assert.deepEqual(
+          routes.map((each) => [each.route, each.time]),
+          [[route, total]],
+        );
       assert.ok(`${verdict.headline} ${verdict.detail}`.includes(name));
-      assert.match(run.stderr.split('over its limit')[1], new RegExp(`\\n  ${name} `));
+      const line = `\n  ${culpritsOf(name)[0].exact ? '' : `${route} via `}${name} `;
+      assert.ok(run.stderr.split('over its limit')[1].includes(line), run.stderr);
     }
-    assert.deepEqual([culpritOf('checkPassword').count, culpritOf('checkPassword').blocks], [1, 3]);
-    assert.match(culpritOf('checkPassword').source, /^function checkPassword/);
+    const logins = culpritsOf('checkPassword');
+    // Interrupts that a busy host delays are not sure of a block, which then goes by its route.
+    const hasUnsureBlock = !isLinux && logins.some(({ exact }) => !exact);
+    assertBetween(logins.length, 1, hasUnsureBlock ? 2 : 1);
+    assert.deepEqual([logins[0].count, sum(logins, ({ blocks }) => blocks)], [1, 3]);
+    assert.match(logins[0].source, /^function checkPassword/);
   });
 
   it('have one total in the rows, the cards and both flame graphs, and the rows add up to the busy time', () => {
@@ -96,7 +102,7 @@ describe('requests that block in one stall', () => {
       frame.function === name ? time : sum(children, (child) => timeIn(child, name));
     for (const name of Object.keys(ROUTES)) {
       const { total } = topFunctions.find(({ caller }) => caller?.function === name);
-      assertBetween(total, culpritOf(name).total / 2, culpritOf(name).total + 0.01, name);
+      assertBetween(total, totalOf(name) / 2, totalOf(name) + 0.01, name);
       for (const tree of [page.stallTree, page.busyTree]) assertNear(timeIn(tree, name), total, 0.1, name);
       assertNear(cards.find(({ caller }) => caller?.function === name).functionTotal, total, 0.1, name);
     }
@@ -116,7 +122,7 @@ describe('requests that block in one stall', () => {
     for (const [name, route] of Object.entries(ROUTES)) {
       assertNear(
         sum(named(name), ({ dur }) => dur / 1000),
-        culpritOf(name).total,
+        totalOf(name),
         0.01,
       );
       assert.ok(named(name).every(({ args }) => args.route === route));
