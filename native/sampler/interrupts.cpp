@@ -109,10 +109,15 @@ void Interrupts::CheckForStarvation(double now) {
   // Optimized code may answer only between two ticks, where the id is always 0.
   moved_on |= async_id == 0 &&
               v8::InnermostFunction(hooks_.isolate(), env_) == "\"processTicksAndRejections\"";
-  bool same_callback =
-      last_served_ > std::max(hooks_.callbacks().last_end(), hooks_.writer().stretch_start());
-  moved_on_ = same_callback ? moved_on_ << 1 | std::bitset<8>(moved_on) : 0;
-  starved_at_.Set(moved_on_.count() >= 2 ? now : 0);
+  double began = std::max(hooks_.callbacks().last_end(), hooks_.writer().stretch_start());
+  if (last_served_ <= began)
+    chain_ = {};
+  else
+    chain_.moved_on = chain_.moved_on << 1 | std::bitset<8>(moved_on);
+  if (moved_on || last_served_ <= began) chain_.link_start = now;
+  chain_.longest_link = std::max(chain_.longest_link, now - chain_.link_start);
+  bool is_chain = chain_.moved_on.count() >= 2 && chain_.longest_link < (now - began) / 2;
+  starved_at_.Set(is_chain ? now : 0);
   if (std::exchange(marker_queued_, true)) return;
   v8::EnqueueMicrotask(hooks_.isolate(), [](void*) {
     ForEachOnThread([](Interrupts& interrupts) {

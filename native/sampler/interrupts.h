@@ -29,6 +29,12 @@ class Interrupts : public PerThread<Interrupts> {
     double busy, cpu;
   };
 
+  // What the interrupts within one callback have seen of its microtasks.
+  struct Chain {
+    std::bitset<8> moved_on;  // Whether each of the latest was in another microtask.
+    double link_start, longest_link;
+  };
+
   void Serve();
   void TakeSample(double requested, double now);
   bool MayBeInnocent(const Sample& sample, CheckPoint point, bool has_kept_cpu) const;
@@ -51,8 +57,7 @@ class Interrupts : public PerThread<Interrupts> {
   double last_async_id_ = 0;
   bool marker_queued_ = false;
   bool marker_ran_ = false;
-  // For the latest interrupts within one callback, whether each was in another microtask.
-  std::bitset<8> moved_on_;
+  Chain chain_{};
 };
 
 }  // namespace loopscope
