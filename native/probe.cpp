@@ -237,7 +237,14 @@ double Probe::TakeCensus(double now) {
   Call(take);
   // It must hear of the very next turn, which may be the last for long.
   if (census_.wakes()) hooks_.RequestUpkeep();
-  return hooks_.clock().Now();
+  return hooks_.running() ? ReadClocks() : hooks_.clock().Now();
+}
+
+// Last in our own work, or a wait for a CPU in it would be taken from the next stall's CPU time.
+double Probe::ReadClocks() {
+  double now = hooks_.Sync();
+  if (watchdog_) watchdog_->causes().TakeBaseline(now);
+  return now;
 }
 
 bool Probe::HasStall(double now) {
@@ -254,10 +261,9 @@ void Probe::Upkeep(double now) {
   if (gc_ && !hears_of_exit_) WatchPool();
   if (now >= next_upkeep_) {
     next_upkeep_ = now + std::min(kUpkeepEveryMs, stall_threshold_);
-    hooks_.Sync();
-    if (watchdog_) watchdog_->causes().TakeBaseline(now);
     if (heap_) heap_->ReadIfDue(now);
     thread_pool::NoticeTurn();
+    ReadClocks();
   }
   if (gc_ && internals::HasRequests(hooks_.loop())) OnRequests(now);
   hooks_.SetNextUpkeep(deliver_rows_ ? 0 : next_upkeep_);

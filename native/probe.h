@@ -75,6 +75,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
   bool RowsAreDue(double now);
   double Deliver();
   double TakeCensus(double now);
+  double ReadClocks();
   bool Call(napi_value function);
   void NoteStalls(double now);
   void NoteSuspendedWait();
