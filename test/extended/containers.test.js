@@ -30,6 +30,8 @@ describe('under a CPU limit', () => {
     function compute() {
       for (const end = used() + cpu; used() < end; ) for (let step = 0; step < 1e5; step++);
     }
+    // A slow start alone must not make the loop count as saturated.
+    const idle = 100 + performance.now();
     setTimeout(() => {
       const before = { at: performance.now(), used: used(), throttled: throttled() };
       fs.writeFileSync(...limit);
@@ -37,7 +39,7 @@ describe('under a CPU limit', () => {
       fs.writeFileSync(...lifted);
       const truth = { at: before.at, used: used() - before.used, throttled: throttled() - before.throttled };
       fs.writeFileSync('truth.json', JSON.stringify(truth));
-    }, 100);
+    }, idle);
   }
 
   const runUnder = (share, cpu, threshold) =>

@@ -9,8 +9,10 @@ const { quoted, virtualMachine } = require('./vm.js');
 const USER = 'tëst user';
 const CHECKOUT = 'C:\\Programs\\löop scope';
 
-// The server stays, or every command would start Wine's services again.
-const START = `export USER='${USER}' WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
+// The server stays, or every command would start Wine's services again. It needs many descriptors,
+// because it closes none of a locked file until the lock ends.
+const START = `ulimit -n 65536
+export USER='${USER}' WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
 export XDG_RUNTIME_DIR=/tmp PATH=$PATH:/usr/lib/wine
 mkdir -p ~/.wine
 wineserver64 --persistent

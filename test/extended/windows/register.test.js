@@ -68,6 +68,8 @@ describe('loopscope/register on Windows', () => {
     const env = { LOOPSCOPE_DIR: 'año 1\\histoire d’été' };
     const first = await launch(env);
     await first.stall();
+    // Or the hang could be the end of that stall.
+    await first.printed(/"type":"stall".*"caller":\{"function":"work"/);
     first.child.stdin.write('hang');
     await first.printed(/"type":"hang".*"obey"/);
     first.child.kill();
