@@ -4,9 +4,10 @@ const path = require('node:path');
 const { cli, folderWith, startNode } = require('../../support/child.js');
 const { eventually, logLines, parseMetrics, request } = require('../../support/metrics.js');
 
+// The sleep must have most of its callback, in which the first answer can take an emulated CPU 2 s.
 const APP = `const cell = new Int32Array(new SharedArrayBuffer(4));
 const server = require('http').createServer(function work(request, response) {
-  Atomics.wait(cell, 0, 0, 1000);
+  Atomics.wait(cell, 0, 0, 5000);
   response.end();
 }).listen(0, '127.0.0.1', () => console.log('on', server.address().port));
 process.stdin.on('data', function obey(code) {
