@@ -110,12 +110,13 @@ void Interrupts::CheckForStarvation(double now) {
   moved_on |= async_id == 0 &&
               v8::InnermostFunction(hooks_.isolate(), env_) == "\"processTicksAndRejections\"";
   double began = std::max(hooks_.callbacks().last_end(), hooks_.writer().stretch_start());
-  if (last_served_ <= began)
-    chain_ = {};
-  else
+  if (last_served_ > began) {
     chain_.moved_on = chain_.moved_on << 1 | std::bitset<8>(moved_on);
-  if (moved_on || last_served_ <= began) chain_.link_start = now;
-  chain_.longest_link = std::max(chain_.longest_link, now - chain_.link_start);
+    if (moved_on) chain_.link_start = now;
+    chain_.longest_link = std::max(chain_.longest_link, now - chain_.link_start);
+  } else {
+    chain_ = {{}, now, 0};
+  }
   bool is_chain = chain_.moved_on.count() >= 2 && chain_.longest_link < (now - began) / 2;
   starved_at_.Set(is_chain ? now : 0);
   if (std::exchange(marker_queued_, true)) return;
