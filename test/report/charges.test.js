@@ -59,6 +59,8 @@ describe('requests that block in one stall', () => {
 
   const culpritsOf = (name) => run.summary.culprits.filter(({ caller }) => caller?.function === name);
   const totalOf = (name) => sum(culpritsOf(name), ({ total }) => total);
+  // Interrupts that a busy host delays are not sure of a block, which then goes by its route.
+  const isUnsure = ({ exact }) => !isLinux && !exact;
 
   it('are each charged their own time and route, and named in the verdict and by the gate', () => {
     const { verdict, threads } = run.summary;
@@ -76,13 +78,11 @@ describe('requests that block in one stall', () => {
           [[route, total]],
         );
       assert.ok(`${verdict.headline} ${verdict.detail}`.includes(name));
-      const line = `\n  ${culpritsOf(name)[0].exact ? '' : `${route} via `}${name} `;
+      const line = `\n  ${isUnsure(culpritsOf(name)[0]) ? `${route} via ` : ''}${name} `;
       assert.ok(run.stderr.split('over its limit')[1].includes(line), run.stderr);
     }
     const logins = culpritsOf('checkPassword');
-    // Interrupts that a busy host delays are not sure of a block, which then goes by its route.
-    const hasUnsureBlock = !isLinux && logins.some(({ exact }) => !exact);
-    assertBetween(logins.length, 1, hasUnsureBlock ? 2 : 1);
+    assertBetween(logins.length, 1, logins.some(isUnsure) ? 2 : 1);
     assert.deepEqual([logins[0].count, sum(logins, ({ blocks }) => blocks)], [1, 3]);
     assert.match(logins[0].source, /^function checkPassword/);
   });
