@@ -23,15 +23,23 @@ process.stdin.on('data', (line) => {
 });
 require('fs').writeSync(1, 'ready\\n');`;
 
-/** The rows of the TCP sockets that a process holds. */
-function socketsOf(pid) {
-  const held = fs.readdirSync(`/proc/${pid}/fd`).map((fd) => {
+const openFilesOf = (pid) =>
+  fs.readdirSync(`/proc/${pid}/fd`).map((fd) => {
     try {
       return fs.readlinkSync(`/proc/${pid}/fd/${fd}`);
     } catch {
       return 'closed meanwhile';
     }
   });
+
+/** A socket takes several turns of the loop to close, and a question may be answered in any of them. */
+async function agentStopsIn(pid) {
+  while (openFilesOf(pid).some((file) => /loopscope-.*thread/.test(file))) await sleep(20);
+}
+
+/** The rows of the TCP sockets that a process holds. */
+function socketsOf(pid) {
+  const held = openFilesOf(pid);
   const rows = fs.readFileSync('/proc/net/tcp', 'utf8').split('\n');
   return rows.filter((row) => held.includes(`socket:[${row.trim().split(/\s+/)[9]}]`)).join('\n');
 }
@@ -126,8 +134,7 @@ describe('loopscope attach', () => {
           [code, verdict.status, stall.culprit.function, stall.phase],
           [0, 'hung', 'stuck', 'timers'],
         );
-        await target.ask();
-        await target.ask();
+        await agentStopsIn(target.pid);
         assert.deepEqual(await target.ask(), { inspector: false, recording: false });
       },
 
@@ -136,8 +143,7 @@ describe('loopscope attach', () => {
         const attached = await attachTo(target, [], { env: { TMPDIR } });
         while (fs.readdirSync(TMPDIR, { recursive: true }).length > 1) await sleep(20);
         attached.child.kill('SIGKILL');
-        await attached.ended;
-        await target.ask();
+        await agentStopsIn(target.pid);
         assert.deepEqual(await target.ask(), { inspector: false, recording: false });
         assert.deepEqual(fs.readdirSync(TMPDIR), []);
       },
