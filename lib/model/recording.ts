@@ -163,6 +163,8 @@ export interface StartEntry extends StartRecord {
   wallOrigin?: number;
   /** False if it writes no `profile` records. */
   hasProfile?: boolean;
+  /** In a history: the `start` of the same thread's earlier recording, if it had to move to a new file. */
+  continues?: number;
 }
 
 export type ThreadEntry =

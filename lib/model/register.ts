@@ -53,6 +53,8 @@ export interface RegisteredStart extends ThreadStart {
   hasProfile: boolean;
   /** An earlier process has left a history or a thread's file, so a collector is to look how it ended. */
   mayHavePredecessor: boolean;
+  /** As in a StartEntry. */
+  continues?: number;
   identity: ProcessIdentity;
   /** Thread files. The first whose thread is alive takes this thread's log lines. */
   logs: string[];

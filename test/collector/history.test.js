@@ -16,8 +16,10 @@ const server = require('http').createServer(function work(request, response) {
   Atomics.wait(cell, 0, 0, 200); /* SECRET in the source */
   response.end();
 }).listen(0, '127.0.0.1', () => console.log('on', server.address().port));
+console.log('into', JSON.parse(process.env.LOOPSCOPE_INHERITED).root.file);
 process.stdin.on('data', function obey(code) {
-  if (code == 'hang') Atomics.wait(cell, 0, 0); else process.exit(+code);
+  if (code != 'hang') process.exit(+code);
+  while (!require('fs').existsSync('recover')) Atomics.wait(cell, 0, 0, 500);
 });`;
 
 /** All that the parts hold so far. */
@@ -97,6 +99,39 @@ withProc(describe)('the history of loopscope/register', () => {
       answeredAt + 100,
     );
     assert.doesNotMatch(textIn(folder), /SECRET/);
+  });
+
+  it('has one start, one exit and each stall of a process whose recording is removed as it runs', async () => {
+    const folder = path.join(cwd, 'history');
+    const app = await launch({ LOOPSCOPE_DIR: folder });
+    const recording = path.dirname((await app.printed(/into (.*)\n/))[1]);
+    let stalls = 0;
+    const stallUntilMoved = () =>
+      eventually(() => app.stall().then(() => ++stalls && fs.existsSync(recording)));
+    app.child.stdin.write('hang');
+    await eventually(() => /"type":"hang".*\["obey"/.test(textIn(folder)));
+    fs.rmSync(recording, { recursive: true });
+    await eventually(() => collectorsOf(app.pid).length === 0);
+    fs.writeFileSync(path.join(cwd, 'recover'), '');
+    await stallUntilMoved();
+    await eventually(() => textIn(folder).match(/"type":"stall"/g)?.length > stalls);
+    fs.rmSync(recording, { recursive: true });
+    await stallUntilMoved();
+    app.child.stdin.write('3');
+    const { stderr } = await app.ended;
+    await eventually(() => textIn(folder).includes('"exitCode":3'));
+
+    const summary = await summaryOf(folder);
+    assert.deepEqual(eventsOf(summary), [
+      [app.pid, 'start', undefined],
+      [app.pid, 'exit', 3],
+    ]);
+    assert.equal(stallsOf(summary, 'work').length, stalls);
+    assert.deepEqual(
+      stallsOf(summary, 'obey').map(({ unfinished }) => unfinished),
+      [false],
+    );
+    assert.doesNotMatch(stderr, /last-words/);
   });
 
   it('is private by default, outlives a kill with no collector, and goes at the next clean exit', async () => {

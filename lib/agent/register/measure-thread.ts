@@ -46,6 +46,8 @@ interface Thread {
   /** Undefined in the workers of a process that has been set up. */
   first: FirstThread | undefined;
   context: RequestSource | undefined;
+  /** When its earlier recording began. */
+  continues?: number;
 }
 
 /** Whether anybody can read more than the log: a profile, and the counts of requests. */
@@ -94,7 +96,7 @@ function hangRecords({
 
 /** Records into a new file, and into yet another if no collector can find that one any more. */
 function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream {
-  const { setup, first, context } = thread;
+  const { setup, first, context, continues } = thread;
   const { directory, ...shared } = setup.settings;
   const { stallThreshold, logLimit, profile } = shared;
   const settings = { ...shared, timers: shared.timers && whyNoTimers() === undefined };
@@ -111,6 +113,7 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
     history: group.history?.folder,
     hasProfile,
     mayHavePredecessor: group.history?.mayHavePredecessor ?? false,
+    continues,
     identity,
     logs,
   };
@@ -118,10 +121,11 @@ function recordInto(file: ThreadFile, folders: string[], thread: Thread): Stream
   // A logout can empty /dev/shm, and process.setuid() locks a process out of its own folder.
   function moveIfCutOff(): void {
     if (stream.isReachable()) return;
+    const { startedAt } = stream.probe.memory;
     stream.monitor.stop();
     const unread = binding().takeRecords(file.handle).split('\n').slice(0, -1);
     file.close();
-    const next = start(thread);
+    const next = start({ ...thread, continues: startedAt });
     for (const line of unread) if (line.startsWith('{"type":"stall"')) next?.carryOver(line);
   }
 

@@ -46,8 +46,10 @@ export class SavedThread {
 
   /** What a file must have of it first, to stand alone. */
   introduction(): [StartEntry, NameRecord, ...CountersEntry[]] {
-    const { version, pid, threadId, node, origin, threshold, hasProfile, script, name } = this.reader.start;
-    const times = { origin, start: this.reader.memory.startedAt, wallOrigin: this.reader.wallOrigin() };
+    const { reader } = this;
+    const { version, pid, threadId, node, origin, threshold, hasProfile, continues, script, name } =
+      reader.start;
+    const times = { origin, start: reader.memory.startedAt, continues, wallOrigin: reader.wallOrigin() };
     return [
       { type: 'start', version, pid, threadId, node, threshold, hasProfile, ...times },
       { type: 'name', script, name },

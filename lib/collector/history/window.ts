@@ -50,6 +50,8 @@ export class WindowThread extends ThreadTrack {
   /** What was taken, in milliseconds since 1970. Undefined while nothing is. */
   taken: Period | undefined;
   isLive = false;
+  /** Its thread went on in another file. */
+  isContinued = false;
   readonly #wanted: Period;
   readonly #emit: (entry: ThreadEntry) => void;
   #baseline: CountersEntry | undefined;
@@ -84,14 +86,19 @@ export class WindowThread extends ThreadTrack {
     const { stallCount = 0, lost = { records: 0, stalls: 0 } } = this.#latest;
     const unsaved = Math.max(0, stallCount - this.#stalls);
     this.#emit({ ...this.#latest, lost: { records: lost.records + unsaved, stalls: lost.stalls + unsaved } });
+    // The stall that it was last seen in is in that file.
+    if (this.isContinued && !this.#isDone)
+      this.#emit({ type: 'end', time: this.seenUntil, hasPoolWork: false });
   }
 
   /** Of its process, if it is a main thread. Those from before the period tell a restart from a start. */
   events(): ProcessEvent[] {
-    const { pid, threadId, start } = this.start;
+    const { pid, threadId, start, continues } = this.start;
     if (threadId !== 0) return [];
     const about = { pid, script: this.#script };
-    const events: ProcessEvent[] = [{ ...about, type: 'start', at: this.origin + start }];
+    const events: ProcessEvent[] = [];
+    if (continues === undefined) events.push({ ...about, type: 'start', at: this.origin + start });
+    if (this.isContinued) return events;
     const at = this.origin + Math.max(start, this.seenUntil);
     const { exitCode, signal } = this.#gone ?? {};
     const containerMemory = this.#hasExited || signal ? undefined : this.#latest?.containerMemory;
@@ -175,6 +182,8 @@ function withRestarts(events: readonly ProcessEvent[]): ProcessEvent[] {
     });
 }
 
+const keyOf = ({ pid, threadId }: StartEntry, start?: number): string => `${pid} ${threadId} ${start}`;
+
 export class Window {
   readonly tracks: Tracks<WindowThread>;
   readonly #wanted: Period;
@@ -208,7 +217,11 @@ export class Window {
     if (periods.length === 0) return undefined;
     const from = periods.reduce((earliest, each) => Math.min(earliest, each.from), Infinity);
     const to = periods.reduce((latest, each) => Math.max(latest, each.to), from);
-    for (const thread of threads) thread.finish();
+    const continued = new Set(threads.map(({ start }) => keyOf(start, start.continues)));
+    for (const thread of threads) {
+      thread.isContinued = continued.has(keyOf(thread.start, thread.start.start));
+      thread.finish();
+    }
     const ending =
       this.#ending && this.#ending.at <= this.#wanted.to ? this.#ending : { code: null, signal: null };
     this.#builder.add({ type: 'exit', duration: to - from, ending });

@@ -129,6 +129,7 @@ const ENTRIES: Record<SavedEntry['type'], Shape> = {
     node: 'string',
     'wallOrigin?': AMOUNT,
     'hasProfile?': FLAG,
+    'continues?': TIME,
   },
   name: all('string', 'script', 'name'),
   requests: {
