@@ -1,6 +1,7 @@
 #include "sampler/sample_store.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "recording/notices.h"
 
@@ -202,11 +203,18 @@ void SampleStore::WriteProfile(double now) {
 
 void SampleStore::WriteRecord(json::Object& record, Recorder::Kind kind,
                               const std::vector<Sample>& samples) {
+  // Most labels are far older than these samples, and one without a label would search them all.
+  double first_serial = std::numeric_limits<double>::infinity();
+  for (const Sample& sample : samples) first_serial = std::min(first_serial, sample.serial);
+  std::vector<const Labelled*> recent;
+  for (const Labelled& label : labels_) {
+    if (label.last_serial >= first_serial) recent.push_back(&label);
+  }
   auto context_of = [&](const Sample& sample) -> const std::string* {
-    auto found = std::find_if(labels_.rbegin(), labels_.rend(), [&](const Labelled& label) {
-      return sample.serial >= label.first_serial && sample.serial <= label.last_serial;
+    auto found = std::find_if(recent.rbegin(), recent.rend(), [&](const Labelled* label) {
+      return sample.serial >= label->first_serial && sample.serial <= label->last_serial;
     });
-    return found == labels_.rend() ? nullptr : &found->context;
+    return found == recent.rend() ? nullptr : &(*found)->context;
   };
   WriteSamples(samples, {Reader::kStream, settings_.counters->maps_forgotten.Get()}, context_of,
                record);
