@@ -68,8 +68,7 @@ class Prober {
     // Our lookups make the pool's threads allocate, which takes as much address space as new ones.
     if (!platform::HasRoomForThreads(1 + static_cast<int>(shared.size))) return nullptr;
     auto* prober = new Prober;
-    if (platform::RunDetached([](void* self) { static_cast<Prober*>(self)->Run(); }, prober))
-      return prober;
+    if (platform::RunDetached([prober] { prober->Run(); })) return prober;
     delete prober;
     return nullptr;
   }

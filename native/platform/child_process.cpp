@@ -117,11 +117,7 @@ std::unique_ptr<ChildProcess> ChildProcess::Start(const std::vector<std::string>
   launch.files = files;
   launch.input = ends[0];
 
-  using Held = std::shared_ptr<Launch>;
-  auto* held = new Held(child->launch);
-  auto run = [](void* argument) { (*std::unique_ptr<Held>(static_cast<Held*>(argument)))->Run(); };
-  if (RunDetached(run, held)) return child;
-  delete held;
+  if (RunDetached([launch = child->launch] { launch->Run(); })) return child;
   File unused(ends[0], File::kOwned);
   error = UV_EAGAIN;
   return nullptr;

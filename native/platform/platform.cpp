@@ -154,7 +154,7 @@ void* MapFile(int fd, size_t bytes, bool writable) {
 
 void UnmapFile(void* memory, size_t) { UnmapViewOfFile(memory); }
 
-bool RunDetached(void (*work)(void*), void* argument) {
+bool StartDetachedThread(void (*work)(void*), void* argument) {
   uv_thread_t thread;
   if (!StartThread(&thread, work, argument)) return false;
   CloseHandle(thread);
@@ -198,7 +198,7 @@ void* MapFile(int fd, size_t bytes, bool writable) {
 
 void UnmapFile(void* memory, size_t bytes) { munmap(memory, bytes); }
 
-bool RunDetached(void (*work)(void*), void* argument) {
+bool StartDetachedThread(void (*work)(void*), void* argument) {
   // Looked up for the same reason as dlsym is avoided. uv_thread_detach needs libuv 1.50.
   static auto* const detach = reinterpret_cast<int (*)(pthread_t)>(FindSymbol("pthread_detach"));
   uv_thread_t thread;

@@ -100,7 +100,17 @@ constexpr size_t kThreadStackBytes = 256 << 10;
 // Both start a thread with that small a stack, if there is room for it. Nobody waits for a detached
 // one.
 bool StartThread(uv_thread_t* thread, void (*work)(void*), void* argument);
-bool RunDetached(void (*work)(void*), void* argument);
+bool StartDetachedThread(void (*work)(void*), void* argument);
+
+// The thread owns the closure, and with that what it has captured.
+template <typename Closure>
+bool RunDetached(Closure closure) {
+  auto* held = new Closure(std::move(closure));
+  auto run = [](void* held) { (*std::unique_ptr<Closure>(static_cast<Closure*>(held)))(); };
+  if (StartDetachedThread(run, held)) return true;
+  delete held;
+  return false;
+}
 
 // What tells one file from another.
 struct FileId {

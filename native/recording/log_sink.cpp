@@ -45,13 +45,8 @@ std::shared_ptr<LogSink> LogSink::For(int fd) {
 bool LogSink::Write(std::string line) {
   Lock lock(mutex_);
   if (bytes_ + line.size() > kMostWaitingBytes) return false;
-  if (!writing_) {
-    using Held = std::shared_ptr<LogSink>;
-    auto* held = new Held(shared_from_this());
-    writing_ = platform::RunDetached(
-        [](void* sink) { (*std::unique_ptr<Held>(static_cast<Held*>(sink)))->WriteAll(); }, held);
-    if (!writing_) delete held;
-  }
+  if (!writing_)
+    writing_ = platform::RunDetached([sink = shared_from_this()] { sink->WriteAll(); });
   // With no room for a thread, the caller writes, if that takes no waiting.
   if (!writing_)
     return !platform::IsFull(fd()) && !internals::HasQueuedOutput(fd()) && file_.Write(line);
