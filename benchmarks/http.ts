@@ -43,7 +43,9 @@ class Server {
   #usageAtStart = { cpu: 0, loopCpu: 0 };
 
   constructor(name: string, setUp: SetUp) {
-    this.program = new Program(setUp, [join(import.meta.dirname, 'http-server.cjs'), name]);
+    // Between its slices a server looks idle to V8, which would shrink its heap and compile its code again.
+    const args = ['--no-memory-reducer', join(import.meta.dirname, 'http-server.cjs'), name];
+    this.program = new Program(setUp, args);
   }
 
   async connect(): Promise<void> {
