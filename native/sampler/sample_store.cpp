@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_map>
 
 #include "recording/notices.h"
 
@@ -158,11 +159,19 @@ std::vector<Sample> SampleStore::SamplesOf(const RawStall& stall) const {
   return samples;
 }
 
-std::optional<Sample> SampleStore::LatestWithStack(double since) {
+std::optional<Sample> SampleStore::TypicalWithStack(double since) {
   Lock lock(mutex_);
-  auto latest = std::find_if(samples_.rbegin(), samples_.rend(),
-                             [](const Sample& each) { return !each.stack.empty(); });
-  return latest != samples_.rend() && latest->time >= since ? std::optional(*latest) : std::nullopt;
+  // By system call, which is null for work.
+  std::unordered_map<const char*, double> time_in;
+  for (const Sample& sample : samples_) {
+    if (sample.time >= since) time_in[sample.system_call] += sample.weight;
+  }
+  const Sample* typical = nullptr;
+  for (const Sample& sample : samples_) {
+    if (sample.time < since || sample.stack.empty()) continue;
+    if (!typical || time_in[sample.system_call] >= time_in[typical->system_call]) typical = &sample;
+  }
+  return typical ? std::optional(*typical) : std::nullopt;
 }
 
 std::string SampleStore::Describe(const Stall& stall, double maps_forgotten) {

@@ -39,7 +39,8 @@ class SampleStore {
   void Collect(double keep_from, double now);
   void SampleAsleep(const platform::ThreadState& thread, const SampleFacts& facts);
   void WriteUnfinished(const RawStall& facts);
-  std::optional<Sample> LatestWithStack(double since);
+  // The latest sample of what took most of the time: work, or a wait in one system call.
+  std::optional<Sample> TypicalWithStack(double since);
   // The JSON of its samples. The stall has been added.
   std::string Describe(const Stall& stall, double maps_forgotten);
 

@@ -258,7 +258,7 @@ double Watchdog::ReportHangs(double start, double now) {
   };
   for (HangSink& sink : settings_.hangs) {
     if (sink.reported_at >= start || !is_due(sink.after + hang.callbacks.expected)) continue;
-    std::optional<Sample> sample = store_.LatestWithStack(now - age / 2);
+    std::optional<Sample> sample = store_.TypicalWithStack(now - age / 2);
     sink.log->Write(HangNotice(hang, settings_.thread_id, sample ? &*sample : nullptr));
     sink.reported_at = now;
   }

@@ -79,6 +79,22 @@ onPosix(describe)('a hang notice', () => {
     assert.deepEqual([names(notice)[0], notice.waitsIn], ['parse', null]);
   });
 
+  onLinux(it)('names the work, and not a brief wait that it is written in', async () => {
+    const program = ({ monitor, doze, input }) => {
+      const work = (until) => {
+        while (performance.now() < until);
+      };
+      monitor(input);
+      setImmediate(() => {
+        work(performance.now() + input.hang.after - 60);
+        doze(120);
+        work(Infinity);
+      });
+    };
+    const notice = await noticeOf(program, { input: { hang: { after: 10 * AFTER } } });
+    assert.deepEqual([names(notice).includes('work'), notice.waitsIn], [true, null]);
+  });
+
   it('goes to no file that has taken the number of its descriptor', async () => {
     const { stalls, data } = await inChild(async ({ monitor, doze, sleep }) => {
       const fs = require('node:fs');
