@@ -4,8 +4,9 @@ const path = require('node:path');
 const { inChild, startProgram } = require('../../support/child.js');
 const { logLines } = require('../../support/metrics.js');
 
+// A pause of the virtual machine takes at most 200 ms of a blocker's 700.
 const BLOCKERS = `const cell = new Int32Array(new SharedArrayBuffer(4));
-const lasts = (end = Date.now() + 700) => () => Date.now() < end;
+const lasts = (left = 700, at = Date.now()) => () => { const now = Date.now(); left -= Math.min(now - at, 200); at = now; return left > 0; };
 const innocent = () => [1, 2].map(String);
 exports.loops = function loops() { for (const goesOn = lasts(); goesOn(); ) for (let i = 0; i < 1e6; i++); };
 exports.sleeps = function sleeps() { Atomics.wait(cell, 0, 0, 700); innocent(); };
@@ -67,8 +68,10 @@ describe('monitor() on Windows', () => {
     });
 
     it('have the callers beyond a native call', () => {
-      const names = stalls.crosses.blocks[0].stack.map((frame) => frame.function);
-      assert.deepEqual([names[0], names.includes('crosses')], ['loops', true]);
+      // Not the longest block's, which can be the start of the monitor.
+      const { stack, blocks } = stalls.crosses;
+      const names = stack.map((frame) => frame.function);
+      assert.deepEqual([names[0], names.includes('crosses')], ['loops', true], JSON.stringify(blocks));
     });
 
     it('tell a sleep from a collection', () => {
