@@ -80,19 +80,16 @@ onPosix(describe)('a hang notice', () => {
   });
 
   onLinux(it)('names the work, and not a brief wait that it is written in', async () => {
-    const program = ({ monitor, doze, input }) => {
-      const work = (until) => {
-        while (performance.now() < until);
-      };
+    const program = ({ monitor, doze, spin, input }) => {
       monitor(input);
       setImmediate(() => {
-        work(performance.now() + input.hang.after - 60);
+        spin(input.hang.after - 60);
         doze(120);
-        work(Infinity);
+        spin(Infinity);
       });
     };
     const notice = await noticeOf(program, { input: { hang: { after: 10 * AFTER } } });
-    assert.deepEqual([names(notice).includes('work'), notice.waitsIn], [true, null]);
+    assert.deepEqual([names(notice).includes('spin'), notice.waitsIn], [true, null]);
   });
 
   it('goes to no file that has taken the number of its descriptor', async () => {
