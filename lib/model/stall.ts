@@ -107,6 +107,6 @@ export interface HangNotice {
   starvation: boolean;
   /** The system call that the thread sleeps in, if it does. */
   waitsIn: string | null;
-  /** Null if none could be had. */
+  /** The hot path in the later half of the hang so far. Null if none could be had. */
   stack: Frame[] | null;
 }

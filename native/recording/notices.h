@@ -11,6 +11,8 @@ struct HangSink {
   double after;
   std::shared_ptr<LogSink> log;
   double reported_at = -1;
+  // The latest look in the first half of `after`, and the thread's time awake by then.
+  double halfway = -1, awake_at_halfway = 0;
 };
 
 // How the line of a hang begins, also in its record.

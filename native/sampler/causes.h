@@ -55,6 +55,7 @@ class Causes {
 
   // Either thread. How long the whole process stood still, or a debugger had paused it.
   double SuspendedTime(double from, double to);
+  double TimeAwake() const { return thread_.CpuTime() + thread_.RunQueueTime(); }
 
  private:
   struct Clocks {
@@ -70,7 +71,6 @@ class Causes {
     bool is_asleep = false;  // At the latest look.
   };
 
-  double TimeAwake() const { return thread_.CpuTime() + thread_.RunQueueTime(); }
   double SleepsOutsidePoll() const;
   double HeldBackSince(double look, double stretch, double now) const;
 

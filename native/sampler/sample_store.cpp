@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <unordered_map>
+#include <map>
+#include <tuple>
 
 #include "recording/notices.h"
 
@@ -41,6 +42,25 @@ void Thin(std::vector<Sample>& samples) {
     }
   }
   samples = std::move(kept);
+}
+
+// Groups the samples by `key_of`, and keeps the group that stands for the most time.
+template <typename KeyOf>
+void KeepHeaviest(std::vector<const Sample*>& samples, KeyOf key_of) {
+  std::map<std::invoke_result_t<KeyOf, const Sample&>, double> weights;
+  for (const Sample* sample : samples) weights[key_of(*sample)] += sample->weight;
+  auto heaviest = std::max_element(weights.begin(), weights.end(), [](auto& one, auto& other) {
+    return one.second < other.second;
+  });
+  auto is_other = [&](const Sample* sample) { return key_of(*sample) != heaviest->first; };
+  samples.erase(std::remove_if(samples.begin(), samples.end(), is_other), samples.end());
+}
+
+// The outermost frame has a depth of 1.
+std::tuple<std::string_view, std::string_view, int> LineAt(const Stack& stack, size_t depth) {
+  if (depth > stack.size()) return {};
+  const Frame& frame = *stack[stack.size() - depth];
+  return {frame.script->url, frame.function, frame.position.line};
 }
 
 // The loop writes on meanwhile. They are left out if it has come round to them again.
@@ -159,19 +179,21 @@ std::vector<Sample> SampleStore::SamplesOf(const RawStall& stall) const {
   return samples;
 }
 
-std::optional<Sample> SampleStore::TypicalWithStack(double since) {
+std::optional<Sample> SampleStore::TypicalWithStack(double since, bool was_mostly_awake) {
   Lock lock(mutex_);
-  // By system call, which is null for work.
-  std::unordered_map<const char*, double> time_in;
+  std::vector<const Sample*> samples;
   for (const Sample& sample : samples_) {
-    if (sample.time >= since) time_in[sample.system_call] += sample.weight;
+    if (sample.time >= since && !sample.stack.empty()) samples.push_back(&sample);
   }
-  const Sample* typical = nullptr;
-  for (const Sample& sample : samples_) {
-    if (sample.time < since || sample.stack.empty()) continue;
-    if (!typical || time_in[sample.system_call] >= time_in[typical->system_call]) typical = &sample;
+  auto is_work = [](const Sample* sample) { return sample->state != SampleState::kAsleep; };
+  if (was_mostly_awake && std::any_of(samples.begin(), samples.end(), is_work))
+    samples.erase(std::stable_partition(samples.begin(), samples.end(), is_work), samples.end());
+  KeepHeaviest(samples, [](const Sample& sample) { return sample.system_call; });
+  for (size_t depth = 1; samples.size() > 1; depth++) {
+    KeepHeaviest(samples, [&](const Sample& sample) { return LineAt(sample.stack, depth); });
+    if (samples.back()->stack.size() < depth) break;
   }
-  return typical ? std::optional(*typical) : std::nullopt;
+  return samples.empty() ? std::nullopt : std::optional(*samples.back());
 }
 
 std::string SampleStore::Describe(const Stall& stall, double maps_forgotten) {

@@ -39,8 +39,10 @@ class SampleStore {
   void Collect(double keep_from, double now);
   void SampleAsleep(const platform::ThreadState& thread, const SampleFacts& facts);
   void WriteUnfinished(const RawStall& facts);
-  // The latest sample of what took most of the time: work, or a wait in one system call.
-  std::optional<Sample> TypicalWithStack(double since);
+  // A sample of what took most of the time: work or a wait in one system call, and in that the
+  // hot path. Samples of work leave out its waits for a CPU, so only the thread's clocks can tell
+  // that it `was_mostly_awake`.
+  std::optional<Sample> TypicalWithStack(double since, bool was_mostly_awake);
   // The JSON of its samples. The stall has been added.
   std::string Describe(const Stall& stall, double maps_forgotten);
 

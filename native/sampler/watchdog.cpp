@@ -246,7 +246,12 @@ bool Watchdog::WatchStretch(double start, double now, bool on_grid) {
 double Watchdog::ReportHangs(double start, double now) {
   double next = std::numeric_limits<double>::infinity();
   double earliest = settings_.stream ? settings_.stream->hang_after : next;
-  for (const HangSink& sink : settings_.hangs) earliest = std::min(earliest, sink.after);
+  for (HangSink& sink : settings_.hangs) {
+    earliest = std::min(earliest, sink.after);
+    if (sink.halfway >= start && now - start > sink.after / 2) continue;
+    sink.halfway = now;
+    sink.awake_at_halfway = causes_.TimeAwake();
+  }
   if (sampler_ && settings_.stream && now - start >= earliest / 4) sampler_->FollowWork();
   if (now - start < earliest) return start + earliest;
 
@@ -258,7 +263,8 @@ double Watchdog::ReportHangs(double start, double now) {
   };
   for (HangSink& sink : settings_.hangs) {
     if (sink.reported_at >= start || !is_due(sink.after + hang.callbacks.expected)) continue;
-    std::optional<Sample> sample = store_.TypicalWithStack(now - age / 2);
+    bool was_mostly_awake = causes_.TimeAwake() - sink.awake_at_halfway > (now - sink.halfway) / 2;
+    std::optional<Sample> sample = store_.TypicalWithStack(now - age / 2, was_mostly_awake);
     sink.log->Write(HangNotice(hang, settings_.thread_id, sample ? &*sample : nullptr));
     sink.reported_at = now;
   }

@@ -2,8 +2,8 @@ const assert = require('node:assert/strict');
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
-const { folderWith, inChild, startProgram } = require('../support/child.js');
-const { isLinux, onLinux, onPosix } = require('../support/systems.js');
+const { folderWith, inChild, start, startProgram } = require('../support/child.js');
+const { isLinux, onLinux, onPosix, PROC } = require('../support/systems.js');
 
 const AFTER = 200;
 
@@ -90,6 +90,37 @@ onPosix(describe)('a hang notice', () => {
     };
     const notice = await noticeOf(program, { input: { hang: { after: 10 * AFTER } } });
     assert.deepEqual([names(notice).includes('spin'), notice.waitsIn], [true, null]);
+  });
+
+  onLinux(it)('counts the time that work waited for a CPU as that of the work', async () => {
+    const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(fs.readFileSync(`${PROC}/self/status`, 'utf8'))[1];
+    const hog = ['-c', cpu, 'sh', '-c', 'while :; do :; done'];
+    const hogs = [1, 2, 3, 4, 5].map(() => start('taskset', hog, { timeout: 20_000 }));
+    const program = ({ monitor, doze, spin, input: { cpu, hang } }) => {
+      require('node:child_process').execFileSync('taskset', ['-pc', cpu, `${process.pid}`]);
+      monitor({ hang });
+      setImmediate(() => {
+        spin(hang.after - 400);
+        doze(Infinity);
+      });
+    };
+    try {
+      const notice = await noticeOf(program, { input: { cpu, hang: { after: 20 * AFTER } } });
+      assert.deepEqual([names(notice).includes('spin'), notice.waitsIn], [true, null]);
+    } finally {
+      for (const { child } of hogs) child.kill('SIGKILL');
+    }
+  });
+
+  it('names the function that took the time, and not the last one seen', async () => {
+    const program = ({ monitor, spin, input }) => {
+      const long = () => spin(input.hang.after - 100);
+      const last = () => spin(Infinity);
+      monitor(input);
+      setImmediate(() => long() + last());
+    };
+    const notice = await noticeOf(program, { input: { hang: { after: 10 * AFTER } } });
+    assert.ok(names(notice).includes('long'), JSON.stringify(notice));
   });
 
   it('goes to no file that has taken the number of its descriptor', async () => {
