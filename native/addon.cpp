@@ -34,6 +34,7 @@ Napi::Object Layout(Napi::Env env) {
   cells("timerDue", offsetof(Counters, timer_due));
   cells("clockReading", offsetof(Counters, clock_reading));
   cells("samplesTaken", offsetof(Counters, samples_taken));
+  cells("hasSampledStore", offsetof(Counters, has_sampled_store));
   cells("mapsForgotten", offsetof(Counters, maps_forgotten));
   cells("lostRecords", offsetof(Counters, lost_records));
   cells("lostStalls", offsetof(Counters, lost_stalls));

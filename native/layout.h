@@ -151,8 +151,10 @@ struct Counters {
   Usage usage;
   Polls polls;
   double wait_table[3328];  // Only JavaScript uses it: see lib/model/wait-table.ts.
-  double
-      resources[16];  // 1 once there has been a census, then its counts. Only JavaScript uses it.
+  // 1 once there has been a census, then its counts. Only JavaScript uses it.
+  double resources[15];
+  // Set by the sampler and by JavaScript, until the samples are next delivered.
+  Published has_sampled_store;
   Histogram busy;
   Histogram phases[kPhaseCount];
   Histogram timers_late;

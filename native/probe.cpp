@@ -7,6 +7,7 @@ namespace loopscope {
 namespace {
 
 constexpr double kUpkeepEveryMs = 5;
+constexpr double kMostSamplesWaiting = 32;
 // A host can lose an idle process's CPU for less than this without having stopped it.
 constexpr double kShortestSuspendedWaitMs = 500;
 // Looking for the pool's work passes every handle, and is given a thousandth of the time.
@@ -201,8 +202,7 @@ double Probe::OnUpkeep(double now) {
   CheckWorkerHeap();
   NoteSuspendedWait();
   // A stall's samples are delivered with it.
-  bool has_samples = tracks_contexts_ &&
-                     writer.counters().samples_taken.Get() != samples_delivered_ && !HasStall(now);
+  bool has_samples = SamplesAreDue() && !HasStall(now);
   if (has_samples || (deliver_rows_ && writer.unread_rows() > 0 && RowsAreDue(now))) {
     if (writer.phase() != kPrepare) writer.Enter(kPrepare, now);
     now = Deliver();
@@ -251,6 +251,14 @@ bool Probe::HasStall(double now) {
   return !stalls_.empty() || now - hooks_.writer().stretch_start() >= stall_threshold_;
 }
 
+// A store must be described while it still tells of its stretch. Other samples can wait.
+bool Probe::SamplesAreDue() {
+  const Counters& counters = hooks_.writer().counters();
+  double waiting = counters.samples_taken.Get() - samples_delivered_;
+  return tracks_contexts_ &&
+         waiting >= (counters.has_sampled_store.Get() ? 1 : kMostSamplesWaiting);
+}
+
 // Rows are handed over when poll may sleep, so none is held back; otherwise in batches.
 bool Probe::RowsAreDue(double now) {
   return !internals::HasIdle(hooks_.loop()) || hooks_.writer().ring_is_filling() ||
@@ -278,7 +286,9 @@ void Probe::OnRequests(double now) {
 }
 
 double Probe::Deliver() {
-  samples_delivered_ = hooks_.writer().counters().samples_taken.Get();
+  Counters& counters = hooks_.writer().counters();
+  counters.has_sampled_store.Set(0);
+  samples_delivered_ = counters.samples_taken.Get();
   Napi::HandleScope scope(env_);
   if (!Call(deliver_.Value())) ReleaseStalls();
   return hooks_.clock().Now();

@@ -72,6 +72,7 @@ class Probe final : HookObserver, public PerThread<Probe> {
   void StopReadingHeap();
   void WriteOutOfHeap(const char* reason);
   bool HasStall(double now);
+  bool SamplesAreDue();
   bool RowsAreDue(double now);
   double Deliver();
   double TakeCensus(double now);

@@ -13,7 +13,8 @@ export type Layout = Readonly<
       )
     | ('events' | 'eventsWaiting' | 'rowsWritten' | 'rowsRead')
     | ('timerKind' | 'timerDelay' | 'timerDue' | 'clockReading')
-    | ('samplesTaken' | 'mapsForgotten' | 'gcIsMeasured' | 'poolSize' | 'poolWaitingSince' | 'poolWork')
+    | ('samplesTaken' | 'hasSampledStore')
+    | ('mapsForgotten' | 'gcIsMeasured' | 'poolSize' | 'poolWaitingSince' | 'poolWork')
     | (
         | 'lostRecords'
         | 'lostStalls'

@@ -154,6 +154,7 @@ export class Contexts {
       const tracked: Tracked = { fresh: [], described: [] };
       const note = (each: ContextNote): void => {
         if (tracked.fresh.length < MOST_NOTES) tracked.fresh.push(each);
+        if (each.store !== undefined) this.#memory.noteSampledStore();
       };
       const readsStorage = this.#samplesRead(source.storage);
       const follower = { readsStorage, memory: this.#memory, now: this.#native.now };

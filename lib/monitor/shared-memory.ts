@@ -32,6 +32,11 @@ export class SharedMemory {
     return this.cells[this.#layout.samplesTaken];
   }
 
+  /** Has the samples delivered when this stretch ends. */
+  noteSampledStore(): void {
+    this.cells[this.#layout.hasSampledStore] = 1;
+  }
+
   get waitTime(): number {
     return this.cells[this.#layout.waitTime];
   }

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "layout.h"
 #include "sampler/ring.h"
 #include "v8/v8_heap.h"
 
@@ -15,7 +16,7 @@ class SampledContexts {
  public:
   enum Writer { kLoopThread, kWatchdogThread };
 
-  SampledContexts(napi_env env, uintptr_t field) : env_(env), field_(field) {}
+  SampledContexts(napi_env env, uintptr_t field, Counters& counters);
   ~SampledContexts() { Clear(); }
 
   v8::Tagged Current() const;
@@ -42,6 +43,8 @@ class SampledContexts {
 
   napi_env env_;
   uintptr_t field_;
+  Counters& counters_;
+  const v8::Tagged undefined_;
   Ring<Noted, 1024> noted_[2];
   std::vector<Kept> kept_;
 };

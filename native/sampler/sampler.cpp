@@ -45,7 +45,7 @@ void Sampler::Configure(const SamplerSettings& settings) {
 }
 
 void Sampler::SetContextField(uintptr_t field) {
-  if (!owned_contexts_) owned_contexts_ = std::make_unique<SampledContexts>(env_, field);
+  if (!owned_contexts_) owned_contexts_ = std::make_unique<SampledContexts>(env_, field, counters_);
   contexts_ = owned_contexts_.get();
 }
 
