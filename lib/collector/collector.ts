@@ -29,6 +29,8 @@ export interface Consumer<Start extends ThreadStart> {
 
 function entriesOf(folder: string): { name: string; path: string }[] {
   try {
+    // Most of the folders are never made, and an exception would cost more than the rest of a poll.
+    if (!existsSync(folder)) return [];
     return readdirSync(folder).map((name) => ({ name, path: join(folder, name) }));
   } catch {
     // The program may have emptied the temporary folder. Files that are open can still be read.

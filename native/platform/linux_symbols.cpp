@@ -73,7 +73,7 @@ bool IsLoadedFrom(const Loaded& loaded, const File& file) {
   return file.is_open() && ReadAt<Opening>(file, 0) == Read<Opening>(loaded.header);
 }
 
-// Only the order of the functions is held. The rest is read from the file when it is needed.
+// Only where each function starts is held. The rest is read from the file when it is needed.
 class SymbolTable {
  public:
   explicit SymbolTable(const File& file) {
@@ -90,15 +90,11 @@ class SymbolTable {
   }
 
   void Describe(const File& file, const Loaded& loaded, NativeFunction& function) const {
-    auto symbol_at = [&](uint32_t index) {
-      return ReadAt<Elf64_Sym>(file, symbols_ + index * sizeof(Elf64_Sym));
-    };
     uintptr_t value = loaded.address - loaded.bias;
-    auto after = std::partition_point(by_address_.begin(), by_address_.end(), [&](uint32_t index) {
-      return symbol_at(index).st_value <= value;
-    });
-    if (after == by_address_.begin()) return;
-    Elf64_Sym symbol = symbol_at(after[-1]);
+    auto after = std::partition_point(functions_.begin(), functions_.end(),
+                                      [&](uint64_t each) { return each >> 32 <= value; });
+    if (after == functions_.begin()) return;
+    auto symbol = ReadAt<Elf64_Sym>(file, symbols_ + (after[-1] & UINT32_MAX) * sizeof(Elf64_Sym));
     if (value - symbol.st_value >= symbol.st_size) return;
     auto name = ReadAt<std::array<char, kLongestSymbol>>(file, names_ + symbol.st_name);
     function.symbol.assign(name.begin(), std::find(name.begin(), name.end(), 0));
@@ -108,9 +104,7 @@ class SymbolTable {
 
  private:
   void Sort(const File& file, size_t count) {
-    // Each has an address in its upper half, and an index in its lower.
-    std::vector<uint64_t> functions;
-    functions.reserve(count);
+    functions_.reserve(count);
     for (size_t first = 0; first < count; first += kSymbolsInOneRead) {
       auto symbols = ReadAt<std::array<Elf64_Sym, kSymbolsInOneRead>>(
           file, symbols_ + first * sizeof(Elf64_Sym));
@@ -118,16 +112,15 @@ class SymbolTable {
         const Elf64_Sym& symbol = symbols[index - first];
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size > 0 &&
             symbol.st_value <= UINT32_MAX)
-          functions.push_back(symbol.st_value << 32 | index);
+          functions_.push_back(symbol.st_value << 32 | index);
       }
     }
-    std::sort(functions.begin(), functions.end());
-    by_address_.reserve(functions.size());
-    for (uint64_t function : functions) by_address_.push_back(static_cast<uint32_t>(function));
+    std::sort(functions_.begin(), functions_.end());
   }
 
   uint64_t symbols_, names_;
-  std::vector<uint32_t> by_address_;
+  // Each has an address in its upper half, and an index in its lower.
+  std::vector<uint64_t> functions_;
 };
 
 }  // namespace

@@ -31,6 +31,7 @@ inline std::string Number(double value, int decimals = 9) {
   if (!std::isfinite(value)) return "null";
   double size = std::fabs(value);
   auto whole = static_cast<long long>(size);
+  if (value == static_cast<double>(whole)) return std::to_string(whole);
   double scale = 1;
   for (int digit = 0; digit < decimals; digit++) scale *= 10;
   auto fraction = static_cast<long long>((size - static_cast<double>(whole)) * scale);
@@ -55,7 +56,7 @@ class Object {
  public:
   // `value` is JSON already.
   Object& Set(const char* key, std::string_view value) {
-    (text_ += (text_.size() > 1 ? "," : "") + Word(key) + ':') += value;
+    text_.append(text_.size() > 1 ? ",\"" : "\"").append(key).append("\":").append(value);
     return *this;
   }
   Object& Set(const char* key, double value) { return Set(key, Number(value)); }

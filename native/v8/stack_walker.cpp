@@ -43,6 +43,22 @@ bool IsRecursion(const RawStack& stack, const RawFrame& frame, bool interpreted)
   });
 }
 
+// A function can move in any collection, and what it shares with its like only in a major one.
+// Each read is costly, and a chain of middleware has the same few functions over and over.
+void ReadSharedInfos(RawStack& stack) {
+  uintptr_t words[RawStack::kMostFrames];
+  size_t word_of_frame[RawStack::kMostFrames];
+  size_t count = 0;
+  for (size_t index = 0; index < stack.count; index++) {
+    uintptr_t field = stack.frames[index].function - 1 + v8::Layout().function_shared_info;
+    word_of_frame[index] = std::find(words, words + count, field) - words;
+    if (word_of_frame[index] == count) words[count++] = field;
+  }
+  platform::ReadWords(words, count);
+  for (size_t index = 0; index < stack.count; index++)
+    stack.frames[index].shared_info = words[word_of_frame[index]];
+}
+
 }  // namespace
 
 // The stack is read a page at a time, upwards.
@@ -100,14 +116,7 @@ void StackWalker::Walk(const platform::Registers* registers, RawStack& stack) {
     fp = caller_fp == 0 ? Slot(fp + kCallerFp) : caller_fp;
   }
 
-  // A function can move in any collection, and what it shares with its like only in a major one.
-  uintptr_t shared[RawStack::kMostFrames];
-  for (size_t index = 0; index < stack.count; index++) {
-    shared[index] = stack.frames[index].function - 1 + layout.function_shared_info;
-  }
-  platform::ReadWords(shared, stack.count);
-  for (size_t index = 0; index < stack.count; index++)
-    stack.frames[index].shared_info = shared[index];
+  ReadSharedInfos(stack);
 }
 
 // How many frame pointers lead up the stack from here, each beside an address not of the stack.
