@@ -10,11 +10,15 @@ const LONGEST_METHOD = 20;
 const MOST_SEGMENTS = 10;
 const LONGEST_SEGMENT = 48;
 /** As in `orders`, `getOrderById`, `API` and `oauth2`. Ids and tokens hardly ever have this shape. */
-const WORD = /^(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{1,15}){0,5}|[A-Z]{1,6})?\d?$/;
+const WORD = /^(?:(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{1,15}){0,5}|[A-Z]{1,6})\d?)?$/;
+const SEPARATOR = /[-_.]/;
 const VERSION = /^v\d{1,2}(?:\.\d{1,2}|[a-z]{4,5}\d?)?$/;
 /** Where a router's pattern stops standing for one segment at a time. */
 const WILDCARD = /[*{(?+]/;
+/** A segment with a digit or an @, and with none of a pattern's signs. */
+const MAY_BE_ID = /\/[^/:[*\d@]*[\d@][^/:[*]*(?=\/|$)/g;
 const TRACEPARENT = /^[\da-f]{2}-((?!0{32})[\da-f]{32})-[\da-f]{16}-/;
+const PLAIN_ASCII = /^[ -~]*$/;
 const GRPC_METHOD = /^\/[\w.]+\/\w+$/;
 
 /** What can be read off a request or a label without running any code. */
@@ -49,33 +53,45 @@ export interface Clues {
 export type NameMounts = (prefix: string) => [pattern: string, rest: string];
 
 /** A proxy's client sends a whole URL, which may have a password in it. */
-export const pathOf = (url: string): string =>
-  url.replace(/[?#].*/s, '').replace(/^[^/]+\/\/[^/]*/, '') || '/';
+export function pathOf(url: string): string {
+  const end = url.search(/[?#]/);
+  const path = end < 0 ? url : url.slice(0, end);
+  return path[0] === '/' ? path : path.replace(/^[^/]+\/\/[^/]*/, '') || '/';
+}
 
 export const segmentsOf = (path: string): string[] => path.split('/', 100).filter(Boolean);
 
 const joined = (segments: readonly string[]): string => segments.map((segment) => `/${segment}`).join('');
 
+const isWord = (part: string): boolean => WORD.test(part) || VERSION.test(part);
+
 export function isWordLike(segment: string): boolean {
   if (segment.length > LONGEST_SEGMENT) return false;
-  const isWord = (part: string): boolean => (WORD.test(part) && !/^\d$/.test(part)) || VERSION.test(part);
-  return VERSION.test(segment) || segment.split(/[-_.]/).every(isWord);
+  return isWord(segment) || (SEPARATOR.test(segment) && segment.split(SEPARATOR).every(isWord));
 }
 
-/** Keeps only the segments that look like words, and that have not been seen to vary. */
-export function foldPath(path: string, varying = ''): string {
+/**
+ * Keeps only the segments that look like words, and that have not been seen to vary. `onWord` is
+ * given each of those, and returns whether to stop there.
+ */
+export function foldPath(
+  path: string,
+  varying = '',
+  onWord?: (prefix: string, word: string) => boolean,
+): string {
   const segments = segmentsOf(path);
   let folded = '';
-  for (const segment of segments.slice(0, MOST_SEGMENTS))
-    folded += `/${isWordLike(segment) && !varying.includes(`\n${folded}\n`) ? segment : VARYING_SEGMENT}`;
+  for (const segment of segments.slice(0, MOST_SEGMENTS)) {
+    const isKept = isWordLike(segment) && !(varying.length > 1 && varying.includes(`\n${folded}\n`));
+    if (isKept && onWord?.(folded, segment)) break;
+    folded += `/${isKept ? segment : VARYING_SEGMENT}`;
+  }
   return segments.length > MOST_SEGMENTS ? `${folded}/*` : folded;
 }
 
 /** For a route that may be a pattern already, which stays as it is. */
 export const foldIds = (route: string): string =>
-  route.replace(/(?<=\/)[^/]+/g, (segment) =>
-    /[\d@]/.test(segment) && !/[:[*]/.test(segment) && !isWordLike(segment) ? VARYING_SEGMENT : segment,
-  );
+  route.replace(MAY_BE_ID, (match) => (isWordLike(match.slice(1)) ? match : `/${VARYING_SEGMENT}`));
 
 function matches(pattern: unknown, segments: readonly string[]): boolean {
   if (types.isRegExp(pattern)) return joined(segments).search(pattern) >= 0;
@@ -138,17 +154,20 @@ export const grpcMethodOf = (path: string): string | undefined =>
 
 function routeFrom(clues: Clues, nameMounts?: NameMounts): string {
   const path = pathOf(clues.url ?? '');
-  if (path === `/${clues.operation}` && grpcMethodOf(path)) return path;
+  if (clues.operation && grpcMethodOf(path) === clues.operation) return path;
   return (
     patternOf(clues, nameMounts) ?? (clues.status === 404 ? NOT_FOUND : foldPath(path, clues.varying) || '/')
   );
 }
 
 /** Names come from clients, so they are cut short and can steer no terminal. */
-const asName = (text: string, length: number): string =>
-  printable(text.slice(0, length))
+function asName(text: string, length: number): string {
+  const short = text.slice(0, length);
+  if (PLAIN_ASCII.test(short)) return short;
+  return printable(short)
     .slice(0, length)
     .replace(/\p{Cs}/gu, '\ufffd');
+}
 
 export function contextFrom(clues: Clues, nameMounts?: NameMounts): RequestContext | undefined {
   const { method, operation, traceparent } = clues;

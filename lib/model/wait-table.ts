@@ -33,11 +33,11 @@ export class WaitTable {
 
   /** For `addRequest`. */
   rowOf(route: string): number {
-    let name = route.slice(0, LONGEST_ROUTE_CHARS);
-    if (!this.#rows.has(name) && this.#rows.size >= MOST_ROUTES) name = OTHER_ROUTES;
-    let row = this.#rows.get(name);
-    if (row !== undefined) return row;
-    row = ROWS + this.#rows.size * ROW;
+    const name = route.slice(0, LONGEST_ROUTE_CHARS);
+    const known = this.#rows.get(name);
+    if (known !== undefined) return known;
+    if (this.#rows.size >= MOST_ROUTES && name !== OTHER_ROUTES) return this.rowOf(OTHER_ROUTES);
+    const row = ROWS + this.#rows.size * ROW;
     this.#rows.set(name, row);
     this.#nameAt(row).write(name, 'utf16le');
     // A reader that sees the count then sees the name too.

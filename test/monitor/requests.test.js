@@ -36,6 +36,29 @@ describe("a stall's request", () => {
     assert.deepEqual(routesOf(stalls), ['POST /shops/:shop/import/:kind', 'GET /shops/:shop/orders/:order']);
   });
 
+  it('is counted under its own mount, when one router has several', async () => {
+    const mounts = ['/2024', '/2025', '/users/me', '/users/0', '/users/:user'];
+    const bases = ['/2024', '/2025', '/users/7', '/users/8', '/users/0', '/users/me', '/users/9', '/2024'];
+    const names = await inChild(
+      async ({ dependency, input }) => {
+        const { requestContext, get, listen } = require(input.support);
+        const names = [];
+        requestContext().onAnswer = (store) => names.push(store.name());
+        const express = dependency('express');
+        const orders = express.Router().get('/orders', (_, response) => response.end());
+        const app = input.mounts.reduce((each, mount) => each.use(mount, orders), express());
+        const port = await listen(require('node:http').createServer(app));
+        for (const base of input.bases) await get(port, `${base}/orders`);
+        return names;
+      },
+      { input: { support, mounts, bases } },
+    );
+    assert.deepEqual(
+      names,
+      bases.map((base) => `GET ${mounts.includes(base) ? base : '/users/:user'}/orders`),
+    );
+  });
+
   it('is the bare path in plain http, in every listener of a kept-alive or pipelined connection', async () => {
     const stalls = await run(async ({ sleep, input }) => {
       const { watchRequests, burn, exchange, head, get, post, listen } = require(input.support);

@@ -6,11 +6,13 @@ const { setTimeout: sleep } = require('node:timers/promises');
 
 const built = (name) => require(path.join(__dirname, '../../build-lib', name));
 
+const requestContext = () => built('monitor/requests/requests.js').requestContext();
+
 /** Returns the list that gets the `context` of each block in a function whose name starts with "blocks". */
 function watchRequests(stallThreshold = 25, onStall = () => {}) {
   const { Monitor } = built('monitor/monitor.js');
   const { Probe } = built('monitor/probe.js');
-  const context = built('monitor/requests/requests.js').requestContext();
+  const context = requestContext();
   const stalls = [];
   new Monitor(Probe.shared(), { stallThreshold, timers: false, profile: false, context }).on(
     'stall',
@@ -142,6 +144,7 @@ const EXPRESS_ROUTES = [
 ];
 
 module.exports = {
+  requestContext,
   support: __filename,
   watchRequests,
   burn,

@@ -23,18 +23,25 @@ interface Match {
   pattern?: unknown;
 }
 
-interface Layer {
+interface Layer extends Partial<Match> {
   route?: unknown;
   name: string;
   handle: ExpressApp;
   match(path: string): Match | boolean;
 }
 
-/** Older routers leave the result on the layer, so they are given a copy. */
-function matchOf(layer: Layer, path: string): Match | false {
-  const copy = Object.create(layer);
-  const result = copy.match(path);
-  return result === true ? copy : result;
+/**
+ * Older routers leave the result on the layer, so the earlier one is put back. A stand-in for the layer
+ * would have another shape, which V8 would then check for in the router's own code.
+ */
+function matchOf(layer: Layer, prefix: string): Match | false {
+  const { path, params } = layer;
+  try {
+    const result = layer.match(prefix);
+    return result === true ? ({ path: layer.path, params: layer.params } as Match) : result;
+  } finally {
+    if (layer.params !== params) Object.assign(layer, { path, params });
+  }
 }
 
 function layersOf(handler: ExpressApp): Layer[] {

@@ -135,9 +135,11 @@ export function followServer(server: EventEmitter): void {
   }
 }
 
+const tracerContext = (): Foreign => (globalThis as Foreign)[OPENTELEMETRY_API]?.context;
+
 function noteSpan(request: IncomingMessage): void {
   try {
-    const span = Reflect.get(globalThis, OPENTELEMETRY_API).context.active().getValue(ACTIVE_SPAN);
+    const span = tracerContext().active().getValue(ACTIVE_SPAN);
     const { traceId, spanId, traceFlags }: SpanContext = span?.spanContext() ?? {};
     const store = storeFor(request);
     // An id of zeros means that there is no trace.
@@ -151,6 +153,6 @@ function noteSpan(request: IncomingMessage): void {
 
 /** OpenTelemetry starts a request's span around the server's 'request' event. */
 export function followTraces(server: EventEmitter): void {
-  if (!Reflect.get(globalThis, OPENTELEMETRY_API)?.context) return;
+  if (!tracerContext()) return;
   if (server.listenerCount('request', noteSpan) === 0) server.prependListener('request', noteSpan);
 }

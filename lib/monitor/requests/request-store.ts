@@ -10,6 +10,7 @@ import type { ExpressPlace } from './express.js';
 import { operationInUrl } from './graphql.js';
 import { policy } from './policy.js';
 import { pathsOf, type ServerPaths } from './server-paths.js';
+import { StoreNote } from './store-note.js';
 import { nextId, type Work } from './work.js';
 
 const MOST_NAMES = 1000;
@@ -27,8 +28,6 @@ function currentStretch(): number {
   return (currentIteration() ?? Number.NaN) - Number(phase === 'pending' || phase === 'prepare');
 }
 
-/** By request, or by HTTP/2 stream. */
-export const stores = new WeakMap<object, RequestStore>();
 /** The followed requests that are open on each socket, and end when that closes. */
 const followedOn = new WeakMap<EventEmitter, Set<RequestStore>>();
 
@@ -86,7 +85,7 @@ export class RequestStore implements Work {
 
   /** Has the request lead to this store. */
   attach(request: object, response: object): void {
-    stores.set(request, this);
+    StoreNote.put(request, this);
     this.request = request;
     this.response = response;
   }
@@ -120,13 +119,16 @@ export class RequestStore implements Work {
   /** As `routeOf` gives it. It is remembered for each of a router's routes, so that all requests can be counted. */
   name(): string | null {
     const clues = this.#clues();
-    const { method, expressBaseUrl: base } = clues;
-    const hasOneName = !clues.operation && !clues.koaPattern && !Array.isArray(clues.expressPattern);
-    const route = hasOneName ? (clues.pattern ?? clues.expressRoute ?? clues.fastifyPattern) : undefined;
+    const [method, base] = [clues.method, String(clues.expressBaseUrl ?? '')];
+    const hasOneName = !clues.operation && !clues.koaMount && !Array.isArray(clues.expressPattern);
+    const route = hasOneName
+      ? (clues.pattern ?? clues.expressRoute ?? clues.koaPattern ?? clues.fastifyPattern)
+      : undefined;
     const known = this.paths.names.get(route);
     if (known && known.method === method && known.base === base) return known.name;
     const name = routeOf(this.#contextFrom(clues));
-    if (route && this.paths.names.size < MOST_NAMES) this.paths.names.set(route, { method, base, name });
+    if (route && name && this.paths.names.size < MOST_NAMES)
+      this.paths.names.set(route, { method, base, name });
     return name;
   }
 
@@ -175,7 +177,7 @@ export class RequestStore implements Work {
 
 /** Makes one for a request that was skipped at its start. Undefined for a client's response, which has no method. */
 export function storeFor(message: object): RequestStore | undefined {
-  const known = stores.get(message);
+  const known = StoreNote.of(message);
   if (known && !known.isOver) return known;
   const { method, url, originalUrl = url, socket } = message as IncomingMessage & { originalUrl?: string };
   if (typeof method !== 'string' || typeof originalUrl !== 'string') return undefined;

@@ -4,13 +4,23 @@ import { Given } from '../../model/given.js';
 export class RouterNote extends Given {
   /** The watchdog finds the field by this name. */
   static readonly field = '#router';
-  #router: object | undefined;
+  #router: object;
+
+  private constructor(request: object, router: object) {
+    super(request);
+    this.#router = router;
+  }
 
   static of(request: object): object | undefined {
     return #router in request ? request.#router : undefined;
   }
 
+  /** V8 is slow to find that a private field is missing, and few requests pass two routers. */
   static put(request: object, router: object): void {
-    (#router in request ? request : new RouterNote(request)).#router = router;
+    try {
+      new RouterNote(request, router);
+    } catch {
+      if (#router in request) request.#router = router;
+    }
   }
 }

@@ -1,7 +1,7 @@
 // Learns from a server's traffic where its paths hold names or slugs, which look like any other word.
 // It is kept as text, which the watchdog can read in a hang.
 import type { EventEmitter } from 'node:events';
-import { foldPath, isWordLike, segmentsOf } from '../../model/routes.js';
+import { foldPath } from '../../model/routes.js';
 import { type ExpressPlace, expressMounts } from './express.js';
 
 /** With more different words than this after one prefix, they are taken for ids. */
@@ -17,7 +17,7 @@ export class ServerPaths {
   /** The patterns that Express's routers are mounted on, in the same form. */
   mounts = '\n';
   /** By a router's route or pattern, the name of its latest request. */
-  readonly names = new Map<unknown, { method: unknown; base: unknown; name: string | null }>();
+  readonly names = new Map<unknown, { method: unknown; base: string; name: string }>();
   readonly #server: EventEmitter | undefined;
   readonly #words = new Map<string, Set<string>>();
   #requests = 0;
@@ -45,17 +45,13 @@ export class ServerPaths {
   }
 
   learn(path: string): void {
-    const segments = segmentsOf(path);
-    let prefix = '';
-    for (const [index, folded] of segmentsOf(foldPath(path, this.varying)).entries()) {
-      if (folded === segments[index] && isWordLike(folded) && this.#add(prefix, folded)) return;
-      prefix += `/${folded}`;
-    }
+    foldPath(path, this.varying, (prefix, word) => this.#add(prefix, word));
   }
 
   /** Returns whether that was one word too many. */
   #add(prefix: string, word: string): boolean {
     const words = this.#words.get(prefix) ?? new Set();
+    if (words.has(word) && this.#words.size < MOST_PREFIXES) return false;
     // The oldest prefix makes room, or the ids below a prefix not yet known to vary would keep others out.
     this.#words.delete(prefix);
     if (words.add(word).size > (prefix ? MOST_WORDS.later : MOST_WORDS.first)) {

@@ -12,8 +12,9 @@ import { followServer, followTraces } from './frameworks.js';
 import { operationInBody } from './graphql.js';
 import { policy } from './policy.js';
 import type { RequestSampling } from './request-sampling.js';
-import { RequestStore, storeFor, stores } from './request-store.js';
+import { RequestStore, storeFor } from './request-store.js';
 import { pathsOf } from './server-paths.js';
+import { StoreNote } from './store-note.js';
 
 const { apply } = Reflect;
 const STARTS_REQUEST = new Set<unknown>(['request', 'checkContinue', 'checkExpectation']);
@@ -94,7 +95,7 @@ export class Servers {
     if (request.httpVersionMajor === 2) return this.#noteCompatible(request, response);
     const { method, url, socket } = request;
     // A listener of one event has emitted another.
-    if (typeof method !== 'string' || typeof url !== 'string' || stores.has(request)) return undefined;
+    if (typeof method !== 'string' || typeof url !== 'string' || StoreNote.of(request)) return undefined;
     cell.unstored.paths = pathsOf(server);
     followTraces(server);
     const choice = this.#sampling.choose(url);
@@ -111,11 +112,11 @@ export class Servers {
 
   #startStream(server: EventEmitter, stream: EventEmitter, headers: IncomingHttpHeaders) {
     const { ':method': method, ':path': url = '', 'content-type': type } = headers;
-    if (typeof method !== 'string' || stores.has(stream)) return undefined;
+    if (typeof method !== 'string' || StoreNote.of(stream)) return undefined;
     this.#wrap(Object.getPrototypeOf(stream), storedEmit);
     const store = new RequestStore(server, method, String(url));
     stream.on('close', () => this.#end(store));
-    stores.set(stream, store);
+    StoreNote.put(stream, store);
     store.headers = headers;
     if (type?.startsWith('application/grpc')) store.operation = grpcMethodOf(store.url);
     policy.noteStarts(1);
@@ -126,7 +127,7 @@ export class Servers {
 
   /** HTTP/2 makes the request and response of its compatibility API inside the stream's event. */
   #noteCompatible(request: IncomingMessage, response: object): undefined {
-    const store = stores.get(Reflect.get(request, 'stream'));
+    const store = StoreNote.of(Reflect.get(request, 'stream'));
     if (!store || store.isOver) return;
     store.attach(request, response);
     this.#wrap(Object.getPrototypeOf(request), storedEmit);
@@ -167,7 +168,7 @@ const requestEmit = (next: () => Emit): Emit =>
     if (isUnheard(this, args[0])) return apply(next(), this, args);
     const needsStore =
       !mayRunUnstored() ||
-      (RequestStore.openFollowed > 0 && stores.get(this)?.isOver === false) ||
+      (RequestStore.openFollowed > 0 && StoreNote.of(this)?.isOver === false) ||
       (args[0] === 'data' && operationInBody(args[1]) !== undefined);
     if (needsStore) return emitAs(storeFor(this), next(), this, ...args);
     enterUnstored(this);
@@ -181,6 +182,6 @@ const requestEmit = (next: () => Emit): Emit =>
 /** The same for HTTP/2, where every request has a store. */
 const storedEmit = (next: () => Emit): Emit =>
   function emit(...args) {
-    const store = isOfBody(args[0]) ? stores.get(this) : undefined;
+    const store = isOfBody(args[0]) ? StoreNote.of(this) : undefined;
     return emitAs(store?.isOver ? undefined : store, next(), this, ...args);
   };

@@ -11,8 +11,9 @@ import { readOptions } from '../options.js';
 import { Probe } from '../probe.js';
 import { ownerOf } from '../requests/owners.js';
 import { currentPolls, descriptorOf, type Polls } from '../requests/polls.js';
-import { type RequestStore, stores } from '../requests/request-store.js';
+import type { RequestStore } from '../requests/request-store.js';
 import { requestContext } from '../requests/requests.js';
+import { StoreNote } from '../requests/store-note.js';
 
 /** A block that ends as a request arrives, within the error of that instant, did not hold it up. */
 const LEAST_OVERLAP_MS = 5;
@@ -86,7 +87,7 @@ function guessWait(socket: Socket): Wait {
 }
 
 function waitOfRequest(request: IncomingMessage): Wait {
-  const store = stores.get(request);
+  const store = StoreNote.of(request);
   return store && store.readAt >= 0 ? waitFor(store) : guessWait(request.socket);
 }
 
