@@ -214,7 +214,7 @@ describe('the sampler', () => {
         const ours = await stallOf(parse);
         await require('node:timers/promises').setTimeout(1);
         const [theirs] = dependency('./stall-kit.js').stallsAt(stalls, ours.start + ours.duration / 2);
-        return [ours, theirs].map(({ culprit }) => culprit.function);
+        return [ours, theirs].map(({ culprit }) => culprit?.function);
       },
       { input: copyOfPackage() },
     );

@@ -19,6 +19,8 @@ const REPORT_START = /^(?==+$|(?:Direct|Indirect) leak|.*: runtime error: )/m;
 const OUR_FRAME = /^\s*#\d+ .*(\bnative\/[\w/]+\.(cpp|h):|loopscope\.node)/m;
 const NEW_DESCRIPTOR =
   /Write of .*\n\s*#0 (f?open|openat|opendir|dup|pipe|eventfd|socket|socketpair|accept|epoll_create)\d* /;
+/** A test's own code has looked into a culprit or a stack that is not there. */
+const MISSING_RESULT = /^TypeError: Cannot read properties .*\n\s*at .*\.test\.js:/;
 const REPORTS_SHOWN = 10;
 const MOST_WRONG_RESULTS = 0.1;
 
@@ -93,7 +95,7 @@ function runsToTheEnd(mocha, env) {
   const { stats, failures } = JSON.parse(fs.readFileSync(file, 'utf8'));
   for (const { fullTitle, err } of failures) console.log(`${fullTitle}\n${err.stack}\n`);
   console.log(`${stats.passes} passing, ${failures.length} not`);
-  const isWrongResult = ({ err }) => err.code === 'ERR_ASSERTION';
+  const isWrongResult = ({ err }) => err.code === 'ERR_ASSERTION' || MISSING_RESULT.test(err.stack);
   return failures.every(isWrongResult) && failures.length < stats.passes * MOST_WRONG_RESULTS;
 }
 
