@@ -17,7 +17,6 @@ const SERVERS = {
     await app.ready();
     return app.server;
   },
-  // An application that loopscope was never tuned against.
   'json-server'() {
     const { create, defaults, router } = require('json-server');
     const orders = ORDERS.map((order) => ({ ...order, userId: 7 }));
@@ -37,4 +36,4 @@ Promise.resolve(SERVERS[process.argv[2]]()).then((server) => {
   server.listen(0, '127.0.0.1', () => console.log(server.address().port));
 });
 // It ends with the benchmark, however that ends.
-process.stdin.resume().on('end', () => process.exit());
+process.stdin.on('data', () => gc()).on('end', () => process.exit());

@@ -44,7 +44,7 @@ class Server {
 
   constructor(name: string, setUp: SetUp) {
     // Between its slices a server looks idle to V8, which would shrink its heap and compile its code again.
-    const args = ['--no-memory-reducer', join(import.meta.dirname, 'http-server.cjs'), name];
+    const args = ['--no-memory-reducer', '--expose-gc', join(import.meta.dirname, 'http-server.cjs'), name];
     this.program = new Program(setUp, args);
   }
 
@@ -72,6 +72,11 @@ class Server {
       };
       for (const socket of this.#sockets.slice(0, connections)) socket.write(REQUEST);
     });
+  }
+
+  /** A process's first major collection makes V8 compile much again. It must not fall in some servers' turns only. */
+  collectGarbage(): void {
+    this.program.child.stdin?.write('\n');
   }
 
   slice(connections: number): Promise<void> {
@@ -108,9 +113,12 @@ async function measureSet(name: string): Promise<Cost[][]> {
     servers.push(server);
   }
   const most = Math.max(...CONNECTIONS);
-  for (let share = 1; share <= 10; share++)
-    for (const server of servers)
+  for (let share = 1; share <= 10; share++) {
+    for (const server of servers) {
+      if (share === 3) server.collectGarbage();
       await server.load(most, (count) => count >= (WARM_UP_REQUESTS * share) / 10);
+    }
+  }
   const times: Cost[][] = [];
   for (const connections of CONNECTIONS) {
     for (let round = -2; round < ROUNDS; round++) {
