@@ -44,7 +44,8 @@ const BLOCKERS = {
 
 async function handle(blocker) {
   await new Promise((resolve) => setTimeout(resolve, 1));
-  blocker();
+  // On a fast machine, one call can end before the threshold of a stall.
+  for (const end = performance.now() + 75; performance.now() < end; ) blocker();
   return 'ok';
 }
 
