@@ -8,10 +8,12 @@ const { onLinux, outsideLinux } = require('../support/systems.js');
 function server({ sleep }) {
   const { label } = require('loopscope');
   const { burn, listen } = require(process.env.SUPPORT);
-  const blocks = () => burn(70);
+  const blocks = (ms = 70) => burn(ms);
+  let connectedAt;
   const handlers = {
     quick() {},
-    early: blocks,
+    // The requests that were read with it are in the same callback, so it must outweigh them.
+    early: () => blocks(70 + 2 * (performance.now() - connectedAt)),
     late: () => sleep(2).then(blocks),
     timer: () => new Promise((resolve) => setTimeout(() => resolve(blocks()), 2)),
     labelled: () => label('export\u009b\u202e', () => sleep(2).then(blocks)),
@@ -24,6 +26,9 @@ function server({ sleep }) {
   const app = require('node:http').createServer(async ({ url }, response) => {
     await handlers[url.split('/')[1]]();
     response.end();
+  });
+  app.on('connection', () => {
+    connectedAt = performance.now();
   });
   listen(app).then((port) => console.log(`port ${port}`));
   process.stdin.resume().on('end', () => process.exit());

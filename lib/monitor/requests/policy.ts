@@ -5,8 +5,8 @@ import { runningProbe } from '../probe.js';
 import { Budget, type LoopClock } from './budget.js';
 import { codeOf, LONGEST_WORK_MS, SAMPLES_IN_BLOCK, Suspects } from './suspects.js';
 
-/** The second is more than a server's traffic needs, and less than a loop of bare awaits makes. */
-const HOOK_CALLS_PER_MS = { usual: 100, withSuspect: 2000 };
+/** On a fast CPU, a server at full load makes 2,000, and a loop of bare awaits 20,000. The second lies between. */
+const HOOK_CALLS_PER_MS = { usual: 100, withSuspect: 5000 };
 
 class Policy {
   readonly suspects = new Suspects();
