@@ -1,5 +1,6 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { namesIn } from '../agent/register/folders.js';
 import { reasonOf } from '../model/errors.js';
 import {
   type LiveRecord,
@@ -27,16 +28,8 @@ export interface Consumer<Start extends ThreadStart> {
   missing(entry: MissingEntry): void;
 }
 
-function entriesOf(folder: string): { name: string; path: string }[] {
-  try {
-    // Most of the folders are never made, and an exception would cost more than the rest of a poll.
-    if (!existsSync(folder)) return [];
-    return readdirSync(folder).map((name) => ({ name, path: join(folder, name) }));
-  } catch {
-    // The program may have emptied the temporary folder. Files that are open can still be read.
-    return [];
-  }
-}
+const entriesOf = (folder: string): { name: string; path: string }[] =>
+  namesIn(folder).map((name) => ({ name, path: join(folder, name) }));
 
 function reasonFor(mark: string): string {
   const file = mark + REASON_SUFFIX;

@@ -67,7 +67,7 @@ bool Recorder::Tend(double now) {
   if (is_due) next_check_ = now + kCheckEveryMs;
   if (is_due) thread_pool::CountRest();
   if (is_due && group_ && group_->history && !group_->always_collects) NoteBusyTime(now);
-  if (supervisor_ && (is_due || supervisor_->HasWork() || thread_->HasLines())) {
+  if (supervisor_ && (is_due || HasWork())) {
     // All threads share the pool, so the first speaks for it.
     if (is_due) NotePoolWaits();
     supervisor_->Tend();

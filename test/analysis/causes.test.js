@@ -5,6 +5,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const { divideByCause } = require('../../build-lib/analysis/causes.js');
 const { assertBetween } = require('../support/bounds.js');
 const { inChild, start, startProgram } = require('../support/child.js');
+const { firstCpu } = require('../support/processes.js');
 const { stallsAt } = require('../support/stall-kit.js');
 const { PROC, SLEEPING, isLinux, withProc } = require('../support/systems.js');
 
@@ -51,7 +52,7 @@ withProc(describe)('the cause of a stall', () => {
   });
 
   it('is descheduled while other processes hog the CPU that the loop is pinned to', async () => {
-    const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(fs.readFileSync(`${PROC}/self/status`, 'utf8'))[1];
+    const cpu = firstCpu();
     const hog = ['-c', cpu, 'sh', '-c', 'read go; while :; do :; done'];
     const hogs = [1, 2, 3].map(() => start('taskset', hog, { timeout: 10_000 }));
     const running = startProgram(

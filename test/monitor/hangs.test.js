@@ -3,7 +3,8 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { folderWith, inChild, start, startProgram } = require('../support/child.js');
-const { isLinux, onLinux, onPosix, PROC } = require('../support/systems.js');
+const { firstCpu } = require('../support/processes.js');
+const { isLinux, onLinux, onPosix } = require('../support/systems.js');
 
 const AFTER = 200;
 
@@ -93,7 +94,7 @@ onPosix(describe)('a hang notice', () => {
   });
 
   onLinux(it)('counts the time that work waited for a CPU as that of the work', async () => {
-    const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(fs.readFileSync(`${PROC}/self/status`, 'utf8'))[1];
+    const cpu = firstCpu();
     const hog = ['-c', cpu, 'sh', '-c', 'while :; do :; done'];
     const hogs = [1, 2, 3, 4, 5].map(() => start('taskset', hog, { timeout: 20_000 }));
     const program = ({ monitor, doze, spin, input: { cpu, hang } }) => {

@@ -25,4 +25,7 @@ const collectorsOf = (parent) => childrenOf(parent).filter((pid) => read(pid, 'c
 
 const residentMegabytes = (pid) => Number.parseInt(statusOf(pid, 'VmRSS'), 10) / 1024;
 
-module.exports = { childrenOf, collectorsOf, residentMegabytes, statusOf };
+/** One that this process may use, as an argument for `taskset`. */
+const firstCpu = () => /\d+/.exec(statusOf('self', 'Cpus_allowed_list'))[0];
+
+module.exports = { childrenOf, collectorsOf, firstCpu, residentMegabytes, statusOf };

@@ -57,14 +57,20 @@ function hashOf(text: string): string {
   return hash.toString(36);
 }
 
-export function threadFilesIn(folder: string): string[] {
+export function namesIn(folder: string): string[] {
   try {
-    const names = existsSync(folder) ? readdirSync(folder) : [];
-    return names.filter((name) => name.endsWith(THREAD_SUFFIX)).map((name) => inFolder(folder, name));
+    // Most of the folders are never made, and an exception would cost more than the rest of a collector's poll.
+    return existsSync(folder) ? readdirSync(folder) : [];
   } catch {
+    // The program may have emptied the temporary folder. Files that are open can still be read.
     return [];
   }
 }
+
+export const threadFilesIn = (folder: string): string[] =>
+  namesIn(folder)
+    .filter((name) => name.endsWith(THREAD_SUFFIX))
+    .map((name) => inFolder(folder, name));
 
 const isLocked = (file: string): boolean => binding().isLocked(file);
 
